@@ -1,0 +1,59 @@
+"""`baod check`: what a path holds, and every problem with it. No label is kept in memory."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from ..errors import InputError
+from .dataset import count_classes, open_images, scan
+from .records import Problems, folded, usual_spellings
+
+
+def check(location: str) -> dict[str, Any]:
+    problems = Problems()
+    boxes: Counter[str] = Counter()
+    tags: Counter[str] = Counter()
+    seen: set[int] = set()
+    images = 0
+    for image, label in open_images(scan(location, problems), problems):
+        images += 1
+        if label:
+            count_classes(label, tags if label.boxes is None else boxes, location)
+        if image:
+            if (fingerprint := int(image.key[:15], 16)) in seen:
+                problems.warnings.append(f"{image.path}: is the same image as an earlier one, and counts once in a run")
+            seen.add(fingerprint)
+    if not images and not problems.errors:
+        cause = f" ({problems.warnings[0]})" if problems.warnings else ""
+        raise InputError(f"{location}: no images and no annotations were found{cause}. Check the path.")
+    spellings = usual_spellings(boxes + tags)
+    problems.warnings += [
+        f"{location}: the class {name!r} is read as {usual!r}" for name, usual in spellings.items() if name != usual
+    ]
+    return {
+        "images": images,
+        "boxes": boxes.total(),
+        "classes": _by_usual_spelling(boxes, spellings),
+        "tags": _by_usual_spelling(tags, spellings),
+        "warnings": problems.errors + problems.warnings,
+        "errors": len(problems.errors),
+    }
+
+
+def _by_usual_spelling(counts: Counter[str], spellings: dict[str, str]) -> dict[str, int]:
+    totals: Counter[str] = Counter()
+    for name, count in counts.items():
+        totals[spellings[name]] += count
+    return {name: totals[name] for name in sorted(totals, key=folded)}
+
+
+def describe(summary: dict[str, Any]) -> str:
+    lines = [f"{summary['images']} images, {summary['boxes']} boxes, {len(summary['classes'])} classes"]
+    lines += [f"  {count:>7}  {name}" for name, count in summary["classes"].items()]
+    lines += [f"  {count:>7}  {name} (tagged images)" for name, count in summary["tags"].items()]
+    lines += [
+        f"{'error' if position < summary['errors'] else 'warning'}: {message}"
+        for position, message in enumerate(summary["warnings"])
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,61 @@
+"""What the user sees while BAOD works. All of it goes to stderr, so stdout carries results alone."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_WARNINGS_SHOWN = 10
+_SECONDS_BETWEEN_LINES = 60
+
+
+def _console() -> Console:
+    # File and class names are the user's text, never markup.
+    quiet = os.environ.get("RANK", "0") != "0"
+    return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet)
+
+
+def say(message: str) -> None:
+    _console().print(message)
+
+
+def warn(message: str) -> None:
+    _console().print(f"warning: {message}", style="yellow")
+
+
+def warn_all(messages: Sequence[str], where_the_rest_are: str) -> None:
+    for message in messages[:_WARNINGS_SHOWN]:
+        warn(message)
+    if len(messages) > _WARNINGS_SHOWN:
+        warn(f"and {len(messages) - _WARNINGS_SHOWN} more; {where_the_rest_are}")
+
+
+@contextmanager
+def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
+    """Yield `advance(steps)`. A terminal gets a bar; a log file gets a line a minute."""
+    console = _console()
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    bar = Progress(*columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal)
+    task = bar.add_task(description, total=total, completed=done)
+    last_line = time.monotonic()
+
+    def advance(steps: int) -> None:
+        nonlocal last_line
+        bar.advance(task, steps)
+        if bar.disable and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            console.print(f"{description}: {bar.tasks[0].completed:.0f}/{total}")
+
+    with bar:
+        yield advance
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"

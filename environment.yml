@@ -1,0 +1,20 @@
+# `make env` builds this, and adds the CPU or the CUDA build of Detectron2 to suit the machine.
+name: baod
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11,<3.13
+  - detectron2 >=0.6
+  - pulp >=3.3,<5
+  - highspy >=1.8
+  - pycocotools >=2.0.7
+  - py-opencv >=4.8
+  - transformers >=4.45,<6
+  - pillow >=10
+  - matplotlib-base >=3.8
+  - jinja2 >=3.1
+  - rich >=13
+  - defusedxml >=0.7
+  - filelock >=3.12
+  - pip
+  - setuptools >=68
