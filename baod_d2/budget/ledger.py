@@ -83,7 +83,9 @@ class Ledger:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._db = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None, timeout=60)
+            self._db = sqlite3.connect(
+                f"{path.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None, timeout=60
+            )
             require_version(path, self._scalar("PRAGMA user_version"), FORMAT_VERSION)
             self._db.execute("SELECT 1 FROM open_items LIMIT 0")
         except sqlite3.DatabaseError as error:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -83,7 +85,7 @@ class FileIndex:
         paths = self._by_folder.get((stem, "".join(folders[:1])), paths)
 
         def likeness(path: str) -> tuple[int, bool, bool]:
-            shared = len(os.path.commonprefix([folders, _folders_of(path)]))
+            shared = sum(itertools.takewhile(bool, map(operator.eq, folders, _folders_of(path))))
             file_name = os.path.basename(path)
             return shared, name.lower().endswith(file_name.lower()), name.endswith(file_name)
 

@@ -30,7 +30,9 @@ def read_voc(root: Element, source: str, problems: Problems) -> Entry:
         difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true", "yes")
         boxes.append(Box(name, left, top, max(x0, x1), max(y0, y1), difficult))
     name = (root.findtext("filename") or "").strip()
-    return Entry(source, name, Label.boxed(boxes), stated_size(root.findtext("size/width"), root.findtext("size/height")))
+    return Entry(
+        source, name, Label.boxed(boxes), stated_size(root.findtext("size/width"), root.findtext("size/height"))
+    )
 
 
 def stated_size(width: object, height: object) -> tuple[int, int] | None:

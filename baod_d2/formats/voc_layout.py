@@ -25,7 +25,9 @@ def counterpart(folder: Path, kind: tuple[str, ...], other: tuple[str, ...]) -> 
     return []
 
 
-def _files_near(folder: Path, suffixes: tuple[str, ...], kind: tuple[str, ...], other: tuple[str, ...]) -> Iterator[str]:
+def _files_near(
+    folder: Path, suffixes: tuple[str, ...], kind: tuple[str, ...], other: tuple[str, ...]
+) -> Iterator[str]:
     for root in (folder, *counterpart(folder, kind, other)):
         yield from walk(str(root), suffixes)
 

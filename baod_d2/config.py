@@ -1,0 +1,87 @@
+"""Every config key that BAOD adds."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.utils.file_io import PathManager
+
+__all__ = ["add_baod_config"]
+
+
+def add_baod_config(cfg: CfgNode) -> None:
+    """Add `cfg.BAOD`, and register BAOD's models, hooks and mapper. A second call changes nothing."""
+    for module in (".modeling.rcnn", ".engine.hooks"):
+        import_module(module, __package__)
+    # iopath's telemetry fails on the first file that it opens, and prints a traceback.
+    PathManager.set_logging(False)
+    if "BAOD" in cfg:
+        return
+    # Tagged images and verified negatives have no boxes, and must still reach the mapper.
+    cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS = False
+    if not torch.cuda.is_available():
+        cfg.MODEL.DEVICE = "cpu"
+
+    baod = cfg.BAOD = CfgNode()
+    baod.BUDGETS = (10.0, 20.0, 30.0)  # spend after each round, in percent of the cost of boxing the whole pool
+    baod.ALLOCATOR = "ExactAllocator"  # or "RoundingAllocator", the paper's relaxation with rounding
+    baod.MAPPER = "PseudoLabelMapper"  # a name in MAPPER_REGISTRY
+    baod.HOOKS = ("PseudoLabelHook", "HybridLossHook", "BudgetAllocationHook")  # names in HOOK_REGISTRY
+    baod.PRECISION = "auto"  # "float32", "bfloat16", "float16", or the fastest that the device has
+    baod.COMPILE = False  # run a fine-tuned backbone through torch.compile
+    baod.INFERENCE_BATCH = 8  # images in a batch when scoring and evaluating
+
+    cost = baod.COST = CfgNode()
+    cost.BOX = 34.5  # seconds to box an image
+    cost.TAG = 1.6  # seconds to tag an image
+
+    strategy = baod.STRATEGY = CfgNode()
+    strategy.NAME = "UncertaintySampling"  # a name in STRATEGY_REGISTRY
+    strategy.TAG_SHARE = None  # the part of each order that buys tags (0 for boxes only); None lets Eq. 1 decide
+    strategy.SCORE_THRESH = 0.3  # detections above this score count towards an image's uncertainty
+    strategy.MAX_CANDIDATES = 0  # consider only this many random images each round; 0 for the whole pool
+
+    mining = baod.MINING = CfgNode()
+    mining.NAME = "NoiseCleaning"  # a name in MINER_REGISTRY
+    mining.ALPHA = 0.3  # mined boxes overlap by at most this IoU
+    mining.BETA = 3  # the most boxes mined from one image
+    mining.ACROSS_CLASSES = False  # suppress overlaps between classes too, as Eq. 7 does and Algorithm 1 does not
+    mining.SCORE_THRESH = 0.5  # the teacher's detections above this score are its positive predictions
+
+    loss = baod.LOSS = CfgNode()
+    loss.STRONG_WEIGHT = 1.0  # of a boxed image
+    loss.WEAK_WEIGHT = 1.0  # of a tagged image
+    loss.WEAK_RAMP = 0.0  # the part of training over which the weak weight rises from 0
+
+    train = baod.TRAIN = CfgNode()
+    train.ITERATIONS = 800  # for a budget that would box 250 images; SOLVER.MAX_ITER, if above 0, overrides it
+    train.GROWTH = 0.5  # iterations grow with the budget to this power
+    train.MIN_ITERATIONS = 400  # however small the budget
+    train.BOXED_SHARE = 0.5  # the least part of each batch that is boxed images
+    train.WARM_START = False  # start each round from the last one's weights
+    train.OPTIMIZER = "AdamW"  # or "SGD"
+
+    features = baod.FEATURES = CfgNode()
+    features.MODEL = "facebook/dinov2-small"  # the frozen backbone: a DINOv2 model on Hugging Face, or its folder
+    features.LAYERS = (9, 12)  # the layers whose outputs are concatenated, counted from 1
+    features.PATCHES = 540  # the resolution: about this many patches an image
+    features.CHANNELS = 128  # the width of the trained neck
+    features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
+    features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range
+
+    cache = baod.CACHE = CfgNode()
+    cache.ENABLED = False  # train on the frozen backbone's stored features instead of pixels
+    cache.DIR = ""  # by default $XDG_CACHE_HOME/baod, or ~/.cache/baod
+    cache.MAX_GB = 20.0  # features that do not fit are computed again each time
+
+    # BAOD's own commands fill in the two groups below for each round. Set them in a trainer of your own.
+    teacher = baod.TEACHER = CfgNode()
+    teacher.WEIGHTS = ""  # the detector that predicts on tagged images; by default the model as training starts
+    teacher.PREDICTIONS = ""  # its predictions.sqlite, if it has scored the pool already
+    teacher.REFRESH_PERIOD = 0  # every so many iterations the student becomes the teacher; 0 for never
+
+    order = baod.ORDER = CfgNode()
+    order.POOL = ()  # registered data sets of images that are not boxed yet
+    order.SECONDS = 0.0  # what to spend on them after training

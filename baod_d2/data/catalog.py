@@ -1,0 +1,141 @@
+"""Between BAOD's records and Detectron2's dataset dicts.
+
+A dict with `tags` (class numbers) is a tagged image, and its `annotations` are never read. Otherwise a dict with
+`annotations` is boxed, and one without is not annotated.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.structures import BoxMode
+
+from .. import terminal
+from ..errors import InputError
+from ..formats.dataset import Dataset, collect, merged, read_dataset
+from ..formats.documents import interpreting
+from ..formats.images import content_key
+from ..formats.records import Box, Entry, Image, Label, Problems, clean_name
+from ..formats.voc import stated_size
+
+__all__ = ["register_dataset"]
+
+Record = dict[str, Any]
+
+
+def to_records(images: Iterable[Image], labels: Mapping[str, Label], classes: Sequence[str]) -> list[Record]:
+    numbers = {name: number for number, name in enumerate(classes)}
+    records = []
+    for image in images:
+        record: Record = {"file_name": image.path, "height": image.height, "width": image.width}
+        record["image_id"] = record["image_key"] = image.key
+        if label := labels.get(image.key):
+            record["annotations"] = [_annotation(box, numbers[box.name]) for box in label.boxes or ()]
+            if label.boxes is None:
+                record["tags"] = sorted(numbers[name] for name in label.tags)
+            if label.covers is not None and (unknown := numbers.keys() - label.covers):
+                record["unknown_classes"] = sorted(numbers[name] for name in unknown)
+        records.append(record)
+    return records
+
+
+def _annotation(box: Box, category: int) -> Record:
+    flags = {"iscrowd": int(box.crowd), "difficult": int(box.difficult)}
+    return {"bbox": list(box.corners), "bbox_mode": BoxMode.XYXY_ABS, "category_id": category, **flags}
+
+
+def corners_of(annotation: Record) -> list[float]:
+    return [float(value) for value in BoxMode.convert(annotation["bbox"], annotation["bbox_mode"], BoxMode.XYXY_ABS)]
+
+
+@functools.lru_cache(maxsize=2**17)
+def _key_of_file(path: str, modified: int) -> str:
+    return content_key(path)
+
+
+def key_of(record: Record) -> str:
+    """The image's content key. Dicts that BAOD did not make have none, and their file is read for it."""
+    path = record["file_name"]
+    return record.get("image_key") or _key_of_file(path, os.stat(path).st_mtime_ns)
+
+
+def image_of(record: Record) -> Image:
+    return Image(key_of(record), record["file_name"], record["width"], record["height"])
+
+
+def records_of(names: Iterable[str]) -> list[Record]:
+    return [record for name in names for record in DatasetCatalog.get(name)]
+
+
+def _register(name: str, records: list[Record], classes: Sequence[str]) -> None:
+    DatasetCatalog.register(name, lambda: records)
+    MetadataCatalog.get(name).thing_classes = list(classes)
+
+
+def register_dataset(name: str, path: str | os.PathLike[str]) -> None:
+    """Register the annotated images of a VOC split, a folder or a COCO JSON, with `thing_classes` from the data.
+
+    A folder with no annotations at all registers its images as a pool to choose from.
+    """
+    if name in DatasetCatalog:
+        raise InputError(f"A data set called {name!r} is registered already. Choose another name.")
+    dataset = read_dataset(path)
+    if dataset.labels:
+        terminal.warn_all(dataset.warnings, f"`baod check {path}` lists them all")
+    images = (image for key, image in dataset.images.items() if key in dataset.labels or not dataset.labels)
+    _register(name, to_records(images, dataset.labels, dataset.classes), dataset.classes)
+
+
+@contextmanager
+def registered(name: str, records: list[Record], classes: Sequence[str]) -> Iterator[str]:
+    """A catalog entry that lasts for one round."""
+    _register(name, records, classes)
+    try:
+        yield name
+    finally:
+        DatasetCatalog.remove(name)
+        MetadataCatalog.remove(name)
+
+
+def _entries_of(name: str) -> Iterator[Entry]:
+    with interpreting(f"The data set {name!r}"):
+        try:
+            records = DatasetCatalog.get(name)
+        except OSError as error:
+            raise InputError(f"The data set {name!r} is registered, but its files cannot be read: {error}") from None
+        classes = [clean_name(class_name) for class_name in MetadataCatalog.get(name).thing_classes]
+        for record in records:
+            label = None
+            if "tags" in record:
+                label = Label(frozenset(classes[number] for number in record["tags"]))
+            elif "annotations" in record:
+                label = Label.boxed(_box(annotation, classes) for annotation in record["annotations"])
+            path = os.path.abspath(record["file_name"])
+            yield Entry(name, path, label, stated_size(record.get("width"), record.get("height")), path)
+
+
+def _box(annotation: Record, classes: list[str]) -> Box:
+    flags = bool(annotation.get("difficult")), bool(annotation.get("iscrowd"))
+    return Box(classes[annotation["category_id"]], 0, 0, 0, 0, *flags).moved(*corners_of(annotation))
+
+
+def _open_source(source: str) -> Dataset:
+    if source not in DatasetCatalog:
+        return read_dataset(source)
+    metadata = MetadataCatalog.get(source)
+    if metadata.get("evaluator_type") == "pascal_voc":
+        # Detectron2's own VOC loader fails on numpy 2, and forgets which objects are difficult.
+        return read_dataset(os.path.join(metadata.dirname, "ImageSets", "Main", f"{metadata.split}.txt"))
+    return collect(_entries_of(source), source, Problems())
+
+
+def open_sources(sources: Sequence[str], key: str) -> Dataset:
+    """The registered names or paths under the config key `key`, as one data set."""
+    if not sources:
+        raise InputError(f"{key} is empty. Give a folder, a split such as ImageSets/Main/train.txt, or a COCO JSON.")
+    return merged([_open_source(str(source)) for source in sources])

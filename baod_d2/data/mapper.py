@@ -1,0 +1,121 @@
+"""From a dataset dict to a model input, mining boxes for tagged images on the way."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.data import DatasetMapper
+from detectron2.data import transforms as T  # noqa: N812
+from detectron2.structures import Boxes, BoxMode
+from detectron2.utils.registry import Registry
+
+from ..errors import InputError
+from ..formats.grid import STRIDE, patch_grid
+from ..formats.images import read_upright
+from .catalog import Record, corners_of, key_of
+from .mining import Miner, build_miner
+from .predictions import TeacherStore
+
+__all__ = ["MAPPER_REGISTRY", "PseudoLabelMapper"]
+
+MAPPER_REGISTRY = Registry("BAOD_MAPPER")
+
+
+def build_mapper(cfg: CfgNode, is_train: bool) -> Any:
+    return MAPPER_REGISTRY.get(cfg.BAOD.MAPPER)(cfg, is_train)
+
+
+@MAPPER_REGISTRY.register()
+class PseudoLabelMapper(DatasetMapper):
+    """Maps boxed images as `DatasetMapper` does, and gives tagged ones the boxes mined from the teacher's predictions.
+
+    In training, the result has `weak` (whether it was tagged) and, unless nothing could be mined, `instances`.
+    """
+
+    @configurable
+    def __init__(
+        self,
+        is_train: bool,
+        *,
+        miner: Miner,
+        teacher: TeacherStore,
+        patches: int | None = None,
+        scales: tuple[float, float] = (1.0, 1.0),
+        flip: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        """
+        Args:
+            patches: if given, no pixels are read. The result instead has the `image_key`, `grid` and `flip` with
+                which the model fetches and transforms the cached features.
+            scales, flip: the augmentation of those features.
+        """
+        super().__init__(is_train, **kwargs)
+        self.miner, self.teacher, self.patches, self.scales, self.flip = miner, teacher, patches, scales, flip
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode, is_train: bool = True) -> dict[str, Any]:
+        if is_train and cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
+            raise InputError("DATALOADER.FILTER_EMPTY_ANNOTATIONS would drop every tagged image. Set it to False.")
+        return {
+            **super().from_config(cfg, is_train),
+            "miner": build_miner(cfg),
+            "teacher": TeacherStore(cfg.OUTPUT_DIR),
+            "patches": cfg.BAOD.FEATURES.PATCHES if cfg.BAOD.CACHE.ENABLED else None,
+            "scales": tuple(cfg.BAOD.FEATURES.SCALES),
+            "flip": cfg.INPUT.RANDOM_FLIP == "horizontal",
+        }
+
+    def __call__(self, dataset_dict: Record) -> Record:
+        record = dict(dataset_dict)
+        annotations = record.pop("annotations", None)
+        if self.is_train:
+            record["weak"] = "tags" in record
+            annotations = self._mine(record) if record["weak"] else copy.deepcopy(annotations)
+            if annotations is None:
+                return record
+        transforms, shape = self._place_on_grid(record) if self.patches else self._read_pixels(record)
+        if not self.is_train:
+            return record
+        if crowds := [corners_of(annotation) for annotation in annotations if annotation.get("iscrowd")]:
+            record["crowds"] = Boxes(torch.tensor(transforms.apply_box(np.array(crowds)), dtype=torch.float32))
+        record["annotations"] = annotations
+        self._transform_annotations(record, transforms, shape)
+        return record
+
+    def _mine(self, record: Record) -> list[Record] | None:
+        """`None` where the tags name objects that the teacher did not find: such an image is not background."""
+        if not record["tags"]:
+            return []
+        detections = self.teacher.latest(key_of(record))
+        if not detections or not (mined := self.miner(detections, record["tags"])):
+            return None
+        return [
+            {"bbox": box, "bbox_mode": BoxMode.XYXY_ABS, "category_id": category}
+            for box, category in zip(mined.boxes.tolist(), mined.classes.tolist(), strict=True)
+        ]
+
+    def _read_pixels(self, record: Record) -> tuple[T.Transform, tuple[int, int]]:
+        rgb = np.asarray(read_upright(record["file_name"]))
+        record["height"], record["width"] = rgb.shape[:2]
+        augmented = T.AugInput(rgb[:, :, ::-1] if self.image_format == "BGR" else rgb)
+        transforms = self.augmentations(augmented)
+        record["image"] = torch.from_numpy(augmented.image.transpose(2, 0, 1).copy())
+        return transforms, augmented.image.shape[:2]
+
+    def _place_on_grid(self, record: Record) -> tuple[T.Transform, tuple[int, int]]:
+        assert self.patches
+        rows, columns = patch_grid(record["height"], record["width"], self.patches)
+        flip = False
+        if self.is_train:
+            scale = np.exp(np.random.uniform(*np.log(self.scales)))
+            rows, columns = max(round(rows * scale), 1), max(round(columns * scale), 1)
+            flip = self.flip and np.random.rand() < 0.5
+        record.update(image_key=key_of(record), grid=(rows, columns), flip=flip)
+        height, width = rows * STRIDE, columns * STRIDE
+        resize = T.ResizeTransform(record["height"], record["width"], height, width)
+        return T.TransformList([resize, T.HFlipTransform(width) if flip else T.NoOpTransform()]), (height, width)

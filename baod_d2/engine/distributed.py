@@ -1,0 +1,90 @@
+"""Running on many processes, from `--num-gpus` or under `torchrun`."""
+
+from __future__ import annotations
+
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Callable
+from datetime import timedelta
+from multiprocessing import parent_process
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from detectron2.utils import comm
+from torch import distributed
+from torch.multiprocessing.spawn import ProcessExitedException, start_processes
+
+from ..errors import InputError
+
+Result = TypeVar("Result")
+
+# The other ranks wait while the first one reads a large pool. A rank that dies closes its sockets, and is noticed
+# at once.
+_PATIENCE = timedelta(hours=6)
+
+
+def on_first_rank(work: Callable[[], Result]) -> Result:
+    """Do `work` once, and give every rank its result, or its `InputError`."""
+    if comm.get_world_size() == 1:
+        return work()
+    outcome: list[Any] = [None, None]
+    if comm.is_main_process():
+        try:
+            outcome[0] = work()
+        except InputError as error:
+            outcome[1] = error
+    distributed.broadcast_object_list(outcome, src=0, device=torch.device("cpu"))
+    if outcome[1]:
+        raise outcome[1]
+    return outcome[0]  # type: ignore[no-any-return]
+
+
+def _run_as_rank(main: Callable[[], None], on_gpu: bool, rendezvous: str) -> None:
+    if on_gpu:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    backend = "cpu:gloo,cuda:nccl" if on_gpu else "gloo"
+    distributed.init_process_group(backend, rendezvous, _PATIENCE, ranks, rank)
+    main()
+    distributed.destroy_process_group()
+
+
+def _die_with_parent() -> None:
+    parent = parent_process()
+    assert parent
+    parent.join()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _spawned(rank: int, ranks: int, main: Callable[[], None], on_gpu: bool, folder: str) -> None:
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(ranks))
+    torch.set_num_threads(max(1, torch.get_num_threads() // ranks))
+    try:
+        _run_as_rank(main, on_gpu, Path(folder, "rendezvous").as_uri())
+    except InputError as error:
+        Path(folder, f"error{rank}").write_text(str(error), encoding="utf-8")
+        raise SystemExit(1) from None
+
+
+def launch(main: Callable[[], None], processes: int, device: str) -> None:
+    """Run `main` in one process for each GPU or, on a CPU, in so many processes."""
+    on_gpu = torch.device(device).type == "cuda"
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        _run_as_rank(main, on_gpu, "env://")
+    elif processes < 1 or (on_gpu and processes > torch.cuda.device_count()):
+        raise InputError(f"--num-gpus is {processes}, and this machine has {torch.cuda.device_count()} GPUs.")
+    elif processes == 1:
+        main()
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                start_processes(_spawned, (processes, main, on_gpu, folder), nprocs=processes)
+            except ProcessExitedException as error:
+                messages = [path.read_text(encoding="utf-8") for path in Path(folder).glob("error*")]
+                raise InputError(
+                    messages[0] if messages else f"A worker stopped ({error}). Go on with --resume."
+                ) from None

@@ -1,0 +1,117 @@
+"""One round: train on what is paid for, choose the next order, evaluate."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from detectron2.config import CfgNode
+from torch import nn
+
+from .. import terminal
+from ..data.catalog import Record, corners_of, key_of, registered, to_records
+from ..data.mining import build_miner
+from ..data.predictions import Detections, TeacherStore
+from ..errors import InputError
+from ..formats.records import Image, Label
+from .evaluation import evaluate
+from .hooks import PREDICTIONS_FILE
+from .inference import predict, prepare_features
+from .trainer import MODEL_FILE, HybridTrainer
+
+_REFERENCE_IMAGES = 250
+_MINED_EXAMPLES = 8
+_SMALL_BOX_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """All that a round may know: the pool, and the labels that the ledger holds for it."""
+
+    classes: list[str]
+    pool: Sequence[Image]
+    labels: Mapping[str, Label]
+
+
+def training_length(cfg: CfgNode, budget_in_boxed_images: float) -> int:
+    train = cfg.BAOD.TRAIN
+    grown = round(train.ITERATIONS * (budget_in_boxed_images / _REFERENCE_IMAGES) ** train.GROWTH)
+    return int(cfg.SOLVER.MAX_ITER or max(train.MIN_ITERATIONS, grown))
+
+
+def round_config(cfg: CfgNode, folder: Path, previous: Path | None, seed: int, iterations: int) -> CfgNode:
+    """The config of one round, whose teacher is the model in the folder `previous`."""
+    cfg = cfg.clone()
+    cfg.OUTPUT_DIR, cfg.SEED, cfg.SOLVER.MAX_ITER = str(folder), seed, iterations
+    if previous:
+        scored = previous / PREDICTIONS_FILE
+        cfg.BAOD.TEACHER.WEIGHTS = str(previous / MODEL_FILE)
+        cfg.BAOD.TEACHER.PREDICTIONS = str(scored) if scored.exists() else ""
+        if cfg.BAOD.TRAIN.WARM_START:
+            cfg.MODEL.WEIGHTS = cfg.BAOD.TEACHER.WEIGHTS
+    return cfg
+
+
+def warn_of_small_boxes(cfg: CfgNode, records: Sequence[Record]) -> None:
+    sides = [
+        min(x1 - x0, y1 - y0) * math.sqrt(cfg.BAOD.FEATURES.PATCHES / (record["height"] * record["width"]))
+        for record in records
+        for x0, y0, x1, y1 in map(corners_of, record["annotations"])
+    ]
+    small = sum(side < 1 for side in sides)
+    if cfg.BAOD.CACHE.ENABLED and small > _SMALL_BOX_SHARE * len(sides):
+        terminal.warn(
+            f"{small} of the {len(sides)} known boxes are narrower than one patch at BAOD.FEATURES.PATCHES "
+            f"{cfg.BAOD.FEATURES.PATCHES}. Four times as many patches would double their size."
+        )
+
+
+def train_round(cfg: CfgNode, snapshot: Snapshot, next_seconds: float | None, title: str) -> tuple[nn.Module, Any]:
+    """Train into `OUTPUT_DIR` and, with `next_seconds`, leave the next order there.
+
+    Returns the model, and a summary of what was mined.
+    """
+    cfg = cfg.clone()
+    records = to_records(snapshot.pool, snapshot.labels, snapshot.classes)
+    labelled = [record for record in records if "annotations" in record]
+    warn_of_small_boxes(cfg, labelled)
+    with (
+        registered("baod_labelled", labelled, snapshot.classes) as labelled_name,
+        registered("baod_pool", records, snapshot.classes) as pool_name,
+    ):
+        cfg.DATASETS.TRAIN = (labelled_name,)
+        cfg.BAOD.ORDER.POOL = () if next_seconds is None else (pool_name,)
+        cfg.BAOD.ORDER.SECONDS = next_seconds or 0.0
+        trainer = HybridTrainer(cfg, snapshot.classes, title)
+        try:
+            trainer.run()
+        except FloatingPointError as error:
+            raise InputError(f"Training diverged ({error}). Start again with a lower SOLVER.BASE_LR.") from None
+    return trainer.detector, _mining_summary(cfg, labelled, snapshot.classes)
+
+
+def _mining_summary(cfg: CfgNode, labelled: Sequence[Record], classes: list[str]) -> dict[str, Any]:
+    miner, teacher = build_miner(cfg), TeacherStore(cfg.OUTPUT_DIR)
+    summary: dict[str, Any] = {"images": 0, "boxes": 0, "examples": {}}
+    for record in labelled:
+        found = teacher.latest(key_of(record)) if record.get("tags") else None
+        if found and (mined := miner(found, record["tags"])):
+            summary["images"] += 1
+            summary["boxes"] += len(mined)
+            if summary["images"] <= _MINED_EXAMPLES:
+                boxes = [[classes[int(row[5])], *row[:4]] for row in mined.rows.tolist()]
+                summary["examples"][key_of(record)] = boxes
+    return summary
+
+
+def detect_all(cfg: CfgNode, model: nn.Module, records: Sequence[Record], title: str) -> list[Detections]:
+    prepare_features(cfg, records)
+    found = dict(predict(cfg, model, records, title))
+    return [found[position] for position in range(len(records))]
+
+
+def evaluate_model(cfg: CfgNode, model: nn.Module, records: Sequence[Record], classes: list[str]) -> dict[str, Any]:
+    return evaluate(records, detect_all(cfg, model, records, "Evaluating"), classes)

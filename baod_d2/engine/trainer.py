@@ -1,0 +1,153 @@
+"""BAOD's trainer: Detectron2's loop, with mixed precision on any device and exact resumption."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.engine import TrainerBase, hooks
+from detectron2.solver import build_lr_scheduler, build_optimizer, get_default_optimizer_params
+from detectron2.solver.build import maybe_add_gradient_clipping
+from detectron2.utils import comm
+from detectron2.utils.events import JSONWriter
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from .. import terminal
+from ..data.catalog import Record, records_of
+from ..data.loader import training_batches
+from ..modeling.precision import autocast, compute_dtype
+from ..modeling.weights import load_weights, save_weights
+from ..seeds import derive_seed
+from .hooks import HOOK_REGISTRY
+from .inference import build_detector
+
+MODEL_FILE, CHECKPOINT_FILE = "model.pth", "checkpoint.pth"
+_LOG_PERIOD = 20
+
+
+def _build_adamw(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
+    groups = get_default_optimizer_params(model, weight_decay_norm=cfg.SOLVER.WEIGHT_DECAY_NORM)
+    adamw = maybe_add_gradient_clipping(cfg, torch.optim.AdamW)
+    optimizer: torch.optim.Optimizer = adamw(
+        groups, cfg.SOLVER.BASE_LR, weight_decay=cfg.SOLVER.WEIGHT_DECAY, fused=True
+    )
+    return optimizer
+
+
+OPTIMIZERS: dict[str, Callable[[CfgNode, nn.Module], torch.optim.Optimizer]] = {
+    "AdamW": _build_adamw,
+    "SGD": build_optimizer,
+}
+
+
+class HybridTrainer(TrainerBase):
+    """Trains on `DATASETS.TRAIN` into `OUTPUT_DIR`, going on from whatever an earlier attempt left there."""
+
+    def __init__(self, cfg: CfgNode, classes: list[str], title: str = "Training") -> None:
+        super().__init__()
+        self.cfg, self.classes, self.title, self.folder = cfg, classes, title, Path(cfg.OUTPUT_DIR)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.records = records_of(cfg.DATASETS.TRAIN)
+        torch.manual_seed(derive_seed(cfg.SEED, "weights"))
+        self.model = self.detector = build_detector(cfg, cfg.MODEL.WEIGHTS)
+        self.optimizer = OPTIMIZERS[cfg.BAOD.TRAIN.OPTIMIZER](cfg, self.detector)
+        self.device = torch.device(cfg.MODEL.DEVICE)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=compute_dtype(cfg) == torch.float16)
+        self.register_hooks(
+            [
+                hooks.LRScheduler(self.optimizer, build_lr_scheduler(cfg, self.optimizer)),
+                *(HOOK_REGISTRY.get(name)(cfg) for name in cfg.BAOD.HOOKS),
+            ]
+        )
+        self._batches: Iterator[list[Record]] | None = None
+        self._recent_losses: list[Tensor] = []
+        self._while_training = ExitStack()
+        self._writer: JSONWriter | None = None
+
+    def _resume(self) -> int:
+        if (self.folder / MODEL_FILE).exists():
+            load_weights(self.detector, str(self.folder / MODEL_FILE))
+            return int(self.cfg.SOLVER.MAX_ITER)
+        if not (self.folder / CHECKPOINT_FILE).exists():
+            return 0
+        state = load_weights(self.detector, str(self.folder / CHECKPOINT_FILE))["trainer"]
+        self.load_state_dict(state)
+        self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+        return int(self.iter) + 1
+
+    def run(self) -> None:
+        start = self._resume()
+        if self.cfg.BAOD.COMPILE and not self.cfg.BAOD.CACHE.ENABLED:
+            self.detector.get_submodule("backbone").compile(dynamic=True)
+        if comm.get_world_size() > 1:
+            devices = [torch.cuda.current_device()] if self.device.type == "cuda" else None
+            self.model = DistributedDataParallel(self.detector, device_ids=devices, broadcast_buffers=False)
+        self.model.train()
+        self.train(start, self.cfg.SOLVER.MAX_ITER)
+
+    def drop_prefetched_batches(self) -> None:
+        self._batches = None
+
+    def before_train(self) -> None:
+        super().before_train()
+        self._advance = self._while_training.enter_context(
+            terminal.progress(self.title, self.max_iter, self.start_iter)
+        )
+        if comm.is_main_process():
+            self._writer = self._while_training.enter_context(closing(JSONWriter(str(self.folder / "metrics.json"))))
+
+    def run_step(self) -> None:
+        if self._batches is None:
+            self._batches = training_batches(self.cfg, self.records, self.iter)
+        inputs = next(self._batches)
+        torch.manual_seed(derive_seed(self.cfg.SEED, "step", self.iter, comm.get_rank()))
+        with autocast(self.cfg):
+            losses: dict[str, Tensor] = self.model(inputs)
+        stacked = torch.stack([loss.float() for loss in losses.values()])
+        self.optimizer.zero_grad()
+        self.scaler.scale(stacked.sum()).backward()
+        if self.cfg.SOLVER.CLIP_GRADIENTS.ENABLED:
+            self.scaler.unscale_(self.optimizer)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self._loss_names = list(losses)
+        self._recent_losses.append(stacked.detach())
+
+    def after_step(self) -> None:
+        super().after_step()
+        self._advance(1)
+        done = self.iter + 1
+        finished, checkpoint_due = done == self.max_iter, done % self.cfg.SOLVER.CHECKPOINT_PERIOD == 0
+        if finished or checkpoint_due or done % _LOG_PERIOD == 0:
+            self._log_losses()
+        if finished and comm.is_main_process():
+            save_weights(self.folder / MODEL_FILE, self.detector, self.classes)
+            (self.folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+        elif checkpoint_due and comm.is_main_process():
+            state: dict[str, Any] = {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
+            save_weights(self.folder / CHECKPOINT_FILE, self.detector, self.classes, trainer=self.state_dict() | state)
+
+    def after_train(self) -> None:
+        self._while_training.close()
+        self.drop_prefetched_batches()
+        super().after_train()
+
+    def _log_losses(self) -> None:
+        """Losses stay on the device between logs: reading them makes the host wait for it."""
+        means = torch.stack(comm.all_gather(torch.stack(self._recent_losses).mean(dim=0).cpu())).mean(dim=0)
+        self._recent_losses.clear()
+        if not means.isfinite().all():
+            raise FloatingPointError(f"the loss is not finite at iteration {self.iter}")
+        losses = dict(zip(self._loss_names, means.tolist(), strict=True))
+        for part in ("strong", "weak"):
+            losses[f"loss_{part}"] = sum(losses[name] for name in self._loss_names if name.endswith(part))
+        self.storage.put_scalars(total_loss=float(means.sum()), **losses, smoothing_hint=False)
+        if self._writer:
+            self._writer.write()

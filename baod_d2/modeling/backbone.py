@@ -1,0 +1,75 @@
+"""The default backbone: a frozen vision transformer under a small trained neck."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import BACKBONE_REGISTRY, Backbone
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..formats.grid import STRIDE
+from ..formats.records import Image
+from .features import Features, open_features
+
+OUTPUT = "patches"
+
+
+class FrozenBackbone(Backbone):
+    """The frozen weights are no submodule: checkpoints stay small, and a run on cached features never loads them."""
+
+    def __init__(self, features: Features, channels: int, dropout: float) -> None:
+        super().__init__()
+        self.features, self.dropout = features, dropout
+        self.project = nn.Sequential(nn.Linear(features.encoder.channels, channels), nn.LayerNorm(channels))
+        self.mix = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.GELU())
+        self._out_features = [OUTPUT]
+        self._out_feature_channels = {OUTPUT: channels}
+        self._out_feature_strides = {OUTPUT: STRIDE}
+
+    @property
+    def size_divisibility(self) -> int:
+        return STRIDE
+
+    def _projected(self, frozen: Tensor) -> Tensor:
+        """(N, rows, columns, frozen channels) to (N, channels, rows, columns), stored channels-last."""
+        frozen = frozen.float()
+        if self.training and self.dropout:
+            frozen = frozen * functional.dropout(frozen.new_ones(len(frozen), 1, 1, frozen.shape[3]), self.dropout)
+        return self.project(frozen).permute(0, 3, 1, 2)
+
+    def neck(self, frozen: Tensor) -> dict[str, Tensor]:
+        projected = self._projected(frozen)
+        return {OUTPUT: projected + self.mix(projected)}
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        """From normalised RGB pixels (N, 3, H, W), as any Detectron2 backbone."""
+        size = [side // STRIDE * self.features.encoder.patch for side in images.shape[2:]]
+        return self.neck(self.features.encoder(functional.interpolate(images, size, mode="bicubic", antialias=True)))
+
+    def forward_cached(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
+        """From the mapper's records, each of which names an image, a `grid` to resize its map to, and a `flip`."""
+        images = [
+            Image(record["image_key"], record["file_name"], record["width"], record["height"]) for record in inputs
+        ]
+        rows, columns = (max(record["grid"][axis] for record in inputs) for axis in (0, 1))
+        maps = []
+        for record, frozen in zip(inputs, self.features.get(images), strict=True):
+            # Resizing after the projection moves a sixth of the numbers.
+            projected = self._projected(frozen[None])
+            if projected.shape[2:] != record["grid"]:
+                projected = functional.interpolate(projected, record["grid"], mode="bilinear")
+            if record["flip"]:
+                projected = projected.flip(3)
+            # Padding comes last: with mixed shapes and scales it doubles the area to convolve.
+            cells = (projected + self.mix(projected)).permute(0, 2, 3, 1)
+            maps.append(functional.pad(cells, (0, 0, 0, columns - cells.shape[2], 0, rows - cells.shape[1])))
+        return {OUTPUT: torch.cat(maps).permute(0, 3, 1, 2)}
+
+
+@BACKBONE_REGISTRY.register()
+def build_frozen_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> FrozenBackbone:
+    return FrozenBackbone(open_features(cfg), cfg.BAOD.FEATURES.CHANNELS, cfg.BAOD.FEATURES.DROPOUT)

@@ -1,0 +1,151 @@
+"""An image's frozen features: from the device's memory, from disk, or computed."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import torch
+from detectron2.config import CfgNode
+from detectron2.utils import comm
+from torch import Tensor
+
+from .. import terminal
+from ..formats.grid import batches_by_grid, patch_grid
+from ..formats.images import read_upright
+from ..formats.records import Image
+from .encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
+from .feature_files import FeatureFiles, cache_root
+from .precision import compute_dtype
+
+_GPU_BATCH = 32
+_PART_OF_FREE_GPU_MEMORY = 0.4
+
+
+class Features:
+    def __init__(self, encoder: Encoder, patches: int, root: Path, max_bytes: float) -> None:
+        self.encoder, self.patches = encoder, patches
+        self.files = FeatureFiles(root, f"{encoder.fingerprint}-{patches}", max_bytes)
+        self._on_gpu = encoder.device.type == "cuda"
+        # On a CPU the system's page cache does this job.
+        self._resident: dict[str, Tensor] = {}
+        self._resident_room = (
+            _PART_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info(encoder.device)[0] if self._on_gpu else 0
+        )
+
+    def _shape(self, image: Image) -> tuple[int, int, int]:
+        return *patch_grid(image.height, image.width, self.patches), self.encoder.channels
+
+    def _bytes(self, image: Image) -> int:
+        rows, columns, channels = self._shape(image)
+        return 2 * rows * columns * channels
+
+    def pixels(self, image: Image) -> Tensor:
+        """uint8 (rows x patch, columns x patch, 3)."""
+        height, width = (side * self.encoder.patch for side in self._shape(image)[:2])
+        picture = read_upright(image.path, at_least=max(height, width))
+        return torch.from_numpy(np.array(picture.resize((width, height), PIL.Image.Resampling.BICUBIC)))
+
+    def _to_device(self, tensor: Tensor) -> Tensor:
+        return tensor.pin_memory().to(self.encoder.device, non_blocking=True) if self._on_gpu else tensor
+
+    def _computed(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
+        # One at a time on a CPU, where batches gain little, so that the bits never depend on an image's neighbours.
+        sizes = [(image.height, image.width) for image in images]
+        batches = batches_by_grid(sizes, self.patches, _GPU_BATCH if self._on_gpu else 1)
+        mean, std = (torch.tensor(values, device=self.encoder.device) for values in (IMAGENET_MEAN, IMAGENET_STD))
+        with ThreadPoolExecutor() as threads:
+            decoding = (threads.map(self.pixels, [images[index] for index in batch]) for batch in batches)
+            # pairwise() starts decoding the next batch before this one goes through the network.
+            for batch, (decoded, _) in zip(batches, itertools.pairwise(itertools.chain(decoding, [()])), strict=True):
+                pixels = (self._to_device(torch.stack(list(decoded))) - mean) / std
+                for index, features in zip(batch, self.encoder(pixels.permute(0, 3, 1, 2)), strict=True):
+                    yield images[index], features
+
+    def _store(self, image: Image, features: Tensor) -> None:
+        self.files.write(image.key, features.cpu().numpy())
+
+    def _keep_resident(self, key: str, features: Tensor) -> None:
+        if features.nbytes <= self._resident_room:
+            self._resident_room -= features.nbytes
+            # Features first met while scoring are trained on later, which an inference tensor forbids.
+            with torch.inference_mode(False):
+                self._resident[key] = features.clone()
+
+    def get(self, images: Sequence[Image]) -> list[Tensor]:
+        """float16 (rows, columns, channels) for each image, on the encoder's device."""
+        found = {image.key: self._resident[image.key] for image in images if image.key in self._resident}
+        missing = {}
+        for image in images:
+            if image.key in found:
+                continue
+            stored = self.files.read(image.key, self._shape(image))
+            if stored is None:
+                missing[image.key] = image
+            else:
+                found[image.key] = self._to_device(torch.from_numpy(stored))
+                self._keep_resident(image.key, found[image.key])
+        for image, features in self._computed(list(missing.values())) if missing else ():
+            found[image.key] = features
+            self._store(image, features)
+            self._keep_resident(image.key, features)
+        return [found[image.key] for image in images]
+
+    def prepare(self, images: Sequence[Image]) -> None:
+        """Cache what the images lack, first things first, as far as the limit allows. Every rank takes a share."""
+        missing = [image for image in images if not self.files.has(image.key, self._bytes(image))]
+        needed = sum(map(self._bytes, missing))
+        if needed and comm.is_main_process():
+            self.files.make_room(needed, keep={image.key for image in images})
+        # No rank may write before all have looked, or they would disagree on what is missing.
+        room = comm.all_gather(self.files.room)[0]
+        totals = itertools.accumulate(map(self._bytes, missing))
+        fitting = [image for image, total in zip(missing, totals, strict=True) if total <= room]
+        if len(fitting) < len(missing):
+            terminal.warn(
+                f"the features of {len(missing) - len(fitting)} images do not fit into {self.files.root}, and will be "
+                "computed at each use; raise BAOD.CACHE.MAX_GB, or move BAOD.CACHE.DIR to a larger disk"
+            )
+        share = fitting[comm.get_rank() :: comm.get_world_size()]
+        self.files.room = sum(map(self._bytes, share))
+        if share:
+            seconds = self._seconds_an_image(share) * len(share)
+            terminal.say(
+                f"Caching the features of {len(fitting)} images in {self.files.root}: "
+                f"{sum(map(self._bytes, fitting)) / 1e9:.2f} GB, about {terminal.duration(seconds)}"
+            )
+            with terminal.progress("Caching features", len(share)) as advance:
+                for image, features in self._computed(share):
+                    if self.files.room <= 0:
+                        break
+                    self._store(image, features)
+                    advance(1)
+        comm.synchronize()
+
+    def _seconds_an_image(self, images: Sequence[Image]) -> float:
+        list(self._computed(images[:1]))
+        sample = images[: _GPU_BATCH if self._on_gpu else 2]
+        start = time.perf_counter()
+        for _, features in self._computed(sample):
+            features.cpu()
+        return (time.perf_counter() - start) / len(sample)
+
+
+@functools.lru_cache(maxsize=2)
+def _shared(
+    model: str, layers: tuple[int, ...], device: str, dtype: torch.dtype, patches: int, root: Path, max_gb: float
+) -> Features:
+    return Features(Encoder(model, layers, torch.device(device), dtype), patches, root, max_gb * 1e9)
+
+
+def open_features(cfg: CfgNode) -> Features:
+    """One object serves every model of a process, so the encoder loads once and resident features stay."""
+    features, cache = cfg.BAOD.FEATURES, cfg.BAOD.CACHE
+    settings = (features.MODEL, tuple(features.LAYERS), cfg.MODEL.DEVICE, compute_dtype(cfg), features.PATCHES)
+    return _shared(*settings, cache_root(cache.DIR), cache.MAX_GB)

@@ -1,0 +1,46 @@
+"""Detectron2's standard RoI heads, which also report each detection's class entropy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import ROI_HEADS_REGISTRY, FastRCNNOutputLayers, StandardROIHeads
+from detectron2.structures import Instances
+from torch import Tensor
+
+from .pooler import SeparablePooler
+
+
+class EntropyOutputLayers(FastRCNNOutputLayers):
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        # bf16 has too few digits to rank scores or to place corners.
+        logits, deltas = super().forward(features)
+        return logits.float(), deltas.float()
+
+    def inference(
+        self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]
+    ) -> tuple[list[Instances], list[Tensor]]:
+        detections, kept = super().inference(predictions, proposals)
+        for found, rows, probabilities in zip(
+            detections, kept, self.predict_probs(predictions, proposals), strict=True
+        ):
+            found.entropies = torch.special.entr(probabilities[rows]).sum(dim=1)
+        return detections, kept
+
+
+@ROI_HEADS_REGISTRY.register()
+class HybridROIHeads(StandardROIHeads):
+    """Has the parameters of `StandardROIHeads`, so weights move freely between the two."""
+
+    @classmethod
+    def _init_box_head(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
+        parts: dict[str, Any] = super()._init_box_head(cfg, input_shape)
+        parts["box_predictor"] = EntropyOutputLayers(cfg, parts["box_head"].output_shape)
+        head = cfg.MODEL.ROI_BOX_HEAD
+        if cfg.BAOD.CACHE.ENABLED and (head.POOLER_TYPE, head.POOLER_SAMPLING_RATIO) == ("ROIAlignV2", 0):
+            stride = input_shape[cfg.MODEL.ROI_HEADS.IN_FEATURES[0]].stride
+            parts["box_pooler"] = SeparablePooler(head.POOLER_RESOLUTION, 1 / stride)
+        return parts

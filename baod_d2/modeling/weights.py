@@ -1,0 +1,85 @@
+"""Loading and saving a detector's weights."""
+
+from __future__ import annotations
+
+import pickle
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+from detectron2.checkpoint import DetectionCheckpointer
+from torch import Tensor, nn
+
+from ..errors import InputError
+from ..files import replacing, require_version
+from .hub import pretrained_file
+
+FORMAT_VERSION = 1
+HUB_PREFIX = "hf://"
+
+
+def _resnet_name(name: str) -> str:
+    """A torchvision or timm ResNet's parameter, as Detectron2 calls it."""
+    name = re.sub(r"^(conv1|bn1)\.", r"stem.\1.", name)
+    name = re.sub(r"^layer(\d)", lambda match: f"res{int(match[1]) + 1}", name)
+    name = re.sub(r"bn(\d)\.", r"conv\1.norm.", name)
+    return name.replace("downsample.0", "shortcut").replace("downsample.1", "shortcut.norm")
+
+
+class _Loader(DetectionCheckpointer):
+    """Detectron2's loader, which also reads a ResNet from safetensors, and counts the tensors that it could use."""
+
+    used = 0
+
+    def _load_file(self, filename: str) -> dict[str, Any]:
+        if not filename.endswith(".safetensors"):
+            return super()._load_file(filename)  # type: ignore[no-any-return]
+        from safetensors.torch import load_file
+
+        tensors = load_file(filename)
+        renamed = {_resnet_name(name): tensor for name, tensor in tensors.items() if not name.startswith("fc.")}
+        return {"model": renamed, "matching_heuristics": True}
+
+    def _load_model(self, checkpoint: dict[str, Any]) -> Any:
+        incompatible = super()._load_model(checkpoint)
+        unused = {*incompatible.missing_keys, *(name for name, _, _ in incompatible.incorrect_shapes)}
+        self.used = sum(name not in unused for name, _ in self.model.named_parameters())
+        return incompatible
+
+
+def load_weights(model: nn.Module, location: str) -> dict[str, Any]:
+    """Load every tensor whose name and shape fit, so a detector of other classes gives all but its last layers.
+
+    Returns what else the file holds.
+    """
+    if not location:
+        return {}
+    path = location
+    if location.startswith(HUB_PREFIX) or Path(location).is_dir():
+        path = str(pretrained_file(location.removeprefix(HUB_PREFIX), "model.safetensors", "MODEL.WEIGHTS"))
+    loader = _Loader(model)
+    try:
+        rest: dict[str, Any] = loader.load(path, checkpointables=[])
+    except Exception as error:  # noqa: BLE001  (a download, a pickle and a zip archive each fail in their own way)
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"{location}: these weights cannot be loaded ({cause}). Check MODEL.WEIGHTS.") from None
+    require_version(Path(path), rest.get("baod", {}).get("version", 0), FORMAT_VERSION)
+    if not loader.used:
+        raise InputError(f"{location}: none of its weights fit this model. Use the config that they were trained with.")
+    return rest
+
+
+def save_weights(path: Path, model: nn.Module, classes: list[str], **more: object) -> None:
+    """A Detectron2 checkpoint, with the names of the classes beside the weights."""
+    tensors: dict[str, Tensor] = model.state_dict()
+    with replacing(path) as partial, partial.open("wb") as stream:
+        torch.save({"model": tensors, "baod": {"version": FORMAT_VERSION, "classes": classes}, **more}, stream)
+
+
+def classes_of(location: str) -> list[str]:
+    """The class names in weights that BAOD saved; none for any other file."""
+    try:
+        return list(torch.load(location, map_location="cpu", mmap=True, weights_only=True)["baod"]["classes"])
+    except (OSError, RuntimeError, KeyError, TypeError, pickle.UnpicklingError):
+        return []

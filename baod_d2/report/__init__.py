@@ -1,0 +1,3 @@
+"""Curves, galleries and HTML, from the ledger and the result files. Nothing here imports torch."""
+
+__all__: list[str] = []

@@ -1,0 +1,66 @@
+"""Curves and thumbnails as data URIs, which keep a report in one file."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from ..errors import InputError
+from ..formats.images import read_upright
+from ..formats.records import Box, Image
+
+_THUMBNAIL_SIDE = 280
+
+
+def _data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]]) -> Figure:
+    """mAP against hours of annotation, one line for each name."""
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for name, points in lines.items():
+        axes.plot(*zip(*points, strict=True), marker="o", label=name)
+    axes.set(xlabel="hours of annotation", ylabel="mAP (VOC07, IoU 0.5)")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.3)
+    if len(lines) > 1:
+        axes.legend(frameon=False)
+    return figure
+
+
+def curve(lines: Mapping[str, Sequence[tuple[float, float]]]) -> str:
+    drawing = io.BytesIO()
+    curve_figure(lines).savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
+    return _data_uri("image/svg+xml", drawing.getvalue())
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    """`frames` holds each box's class, and its left, top, width and height in percent of the picture."""
+
+    source: str | None
+    path: str
+    caption: str
+    frames: list[tuple[str, float, float, float, float]]
+
+
+def thumbnail(image: Image, boxes: Iterable[Box], caption: str) -> Thumbnail:
+    try:
+        picture = read_upright(image.path, at_least=_THUMBNAIL_SIDE)
+    except InputError:
+        return Thumbnail(None, image.path, caption, [])
+    picture.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    encoded = io.BytesIO()
+    picture.save(encoded, "JPEG", quality=75)
+    across, down = 100 / image.width, 100 / image.height
+    frames = [
+        (box.name, box.x0 * across, box.y0 * down, (box.x1 - box.x0) * across, (box.y1 - box.y0) * down)
+        for box in boxes
+    ]
+    return Thumbnail(_data_uri("image/jpeg", encoded.getvalue()), image.path, caption, frames)

@@ -1,0 +1,55 @@
+"""`report.html`: what each round bought, and what it achieved."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ..budget.ledger import POOL, Ledger
+from ..files import write_text
+from ..formats.records import Box
+from .pictures import Thumbnail, curve, thumbnail
+from .results import LEDGER_FILE, read_results
+
+_PICTURES_IN_A_ROW = 8
+
+
+def render(template: str, **values: object) -> str:
+    loader = jinja2.PackageLoader("baod_d2.report")
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.filters["score"] = lambda value: "-" if value is None else f"{value:.1f}"
+    return environment.get_template(template).render(values)
+
+
+def order_galleries(ledger: Ledger, number: int) -> dict[str, list[Thumbnail]]:
+    """The most valued images of each action in an order, with what came back for them."""
+    titles = {"box": "Boxed", "upgrade": "Tagged earlier, now boxed", "tag": "Tagged"}
+    galleries: dict[str, list[Thumbnail]] = {title: [] for title in titles.values()}
+    for item in ledger.order(number):
+        row = galleries[titles[item.action]]
+        if len(row) < _PICTURES_IN_A_ROW and (label := ledger.label(item.image)):
+            boxes = () if item.action == "tag" else label.boxes or ()
+            row.append(thumbnail(ledger.image(item.image), boxes, ", ".join(sorted(label.tags)) or "no objects"))
+    return galleries
+
+
+def mined_gallery(ledger: Ledger, result: dict[str, Any]) -> dict[str, list[Thumbnail]]:
+    mined = {key: [Box(*box) for box in boxes] for key, boxes in result["mined_examples"].items()}
+    return {"Mined from tags": [thumbnail(ledger.image(key), boxes, "model-labelled") for key, boxes in mined.items()]}
+
+
+def write_report(folder: Path) -> None:
+    results = read_results(folder)
+    with Ledger(folder / LEDGER_FILE) as ledger:
+        page = render(
+            "simulation.html",
+            name=folder.absolute().name,
+            config=ledger.setting("config"),
+            pool_size=len(ledger.images(POOL)),
+            results=results,
+            curve=curve({"": [(result["spent_seconds"] / 3600, result["map"]) for result in results]}),
+            galleries=[order_galleries(ledger, result["round"]) | mined_gallery(ledger, result) for result in results],
+        )
+    write_text(folder / "report.html", page)

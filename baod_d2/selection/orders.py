@@ -1,0 +1,63 @@
+"""From candidates and a sum of seconds to the items of an order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from detectron2.config import CfgNode
+
+from ..budget import Costs, Offer, Plan
+from ..budget.allocator import solve_exactly, spend
+from ..budget.costs import ACTIONS
+from ..budget.ledger import Item
+from ..data.catalog import Record, key_of
+from ..data.predictions import Detections
+from ..seeds import derive_seed
+from .allocators import ALLOCATOR_REGISTRY
+from .strategies import Candidates, build_strategy
+
+Scorer = Callable[[Sequence[Record]], Iterable[Detections]]
+
+
+def costs_of(cfg: CfgNode) -> Costs:
+    return Costs(cfg.BAOD.COST.BOX, cfg.BAOD.COST.TAG)
+
+
+def worth_boxing(record: Record) -> bool:
+    """Not so a boxed image, or one whose tags verify that it holds nothing."""
+    return bool(record["tags"] or record.get("unknown_classes")) if "tags" in record else "annotations" not in record
+
+
+def _items(records: Sequence[Record], offer: Offer, plan: Plan, costs: Costs) -> list[Item]:
+    items = []
+    for action, price in zip(ACTIONS, costs.prices, strict=True):
+        values = getattr(offer, action)
+        for index in sorted(getattr(plan, action), key=lambda index: -values[index]):
+            items.append(Item(key_of(records[index]), action, price, float(values[index])))
+    return items
+
+
+def first_order(records: Sequence[Record], seconds: float, costs: Costs, seed: int) -> list[Item]:
+    """Boxes for random images: there is no model yet. Every method starts from the same ones."""
+    records = list(filter(worth_boxing, records))
+    scores = np.random.default_rng(derive_seed(seed, "first order")).random(len(records))
+    offer = Offer.from_scores(scores, ["tags" in record for record in records], tag_share=0)
+    return _items(records, offer, spend(offer, seconds, costs, solve_exactly), costs)
+
+
+def next_order(cfg: CfgNode, records: Sequence[Record], seconds: float, score: Scorer) -> list[Item]:
+    rng = np.random.default_rng(derive_seed(cfg.SEED, "order"))
+    records = list(filter(worth_boxing, records))
+    if not records:
+        return []
+    if 0 < cfg.BAOD.STRATEGY.MAX_CANDIDATES < len(records):
+        records = [
+            records[index] for index in np.sort(rng.choice(len(records), cfg.BAOD.STRATEGY.MAX_CANDIDATES, False))
+        ]
+    offer = build_strategy(cfg)(Candidates(records, lambda: score(records)), rng)
+    if offer.tag_share is None:
+        offer = replace(offer, tag_share=cfg.BAOD.STRATEGY.TAG_SHARE)
+    plan = spend(offer, seconds, costs_of(cfg), ALLOCATOR_REGISTRY.get(cfg.BAOD.ALLOCATOR)(cfg))
+    return _items(records, offer, plan, costs_of(cfg))

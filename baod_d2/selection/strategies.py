@@ -1,0 +1,73 @@
+"""Strategies: the value of tagging, boxing or upgrading each candidate."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from detectron2.config import CfgNode
+from detectron2.utils.registry import Registry
+from numpy.typing import NDArray
+
+from ..budget import Offer
+from ..data.catalog import Record
+from ..data.predictions import Detections
+
+__all__ = ["STRATEGY_REGISTRY"]
+
+STRATEGY_REGISTRY = Registry("BAOD_STRATEGY")
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The images that are not boxed yet. `detections()` runs the model over them, and yields in their order."""
+
+    records: Sequence[Record]
+    detections: Callable[[], Iterable[Detections]]
+
+    @property
+    def tagged(self) -> NDArray[np.bool_]:
+        return np.array(["tags" in record for record in self.records], dtype=bool)
+
+
+class Strategy(Protocol):
+    def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer: ...
+
+
+def build_strategy(cfg: CfgNode) -> Strategy:
+    strategy: Strategy = STRATEGY_REGISTRY.get(cfg.BAOD.STRATEGY.NAME)(cfg)
+    return strategy
+
+
+@STRATEGY_REGISTRY.register()
+class RandomSampling:
+    def __init__(self, cfg: CfgNode | None = None) -> None:
+        pass
+
+    def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
+        return Offer.from_scores(rng.random(len(candidates.records)), candidates.tagged)
+
+
+def uncertainties(detections: Iterable[Detections], score_thresh: float) -> NDArray[np.float64]:
+    """The mean class entropy of each image's detections.
+
+    An image with none gets the median. At 0 it would look like the easiest image; at the maximum, a pool of mostly
+    empty frames would have its whole budget spent on boxing them.
+    """
+    confident = (found.entropies[found.scores > score_thresh] for found in detections)
+    scores = np.fromiter((entropies.mean() if len(entropies) else np.nan for entropies in confident), dtype=float)
+    known = scores[~np.isnan(scores)]
+    return np.nan_to_num(scores, nan=float(np.median(known)) if len(known) else 1.0)
+
+
+@STRATEGY_REGISTRY.register()
+class UncertaintySampling:
+    """Boxes for the images that the model doubts most, and tags for those that it doubts least."""
+
+    def __init__(self, cfg: CfgNode) -> None:
+        self.score_thresh = cfg.BAOD.STRATEGY.SCORE_THRESH
+
+    def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
+        return Offer.from_scores(uncertainties(candidates.detections(), self.score_thresh), candidates.tagged)

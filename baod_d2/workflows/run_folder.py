@@ -1,0 +1,119 @@
+"""A simulation's OUTPUT_DIR: starting one, and checking that a resumed one is the same run."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+from detectron2.config import CfgNode
+
+from ..budget.ledger import EVALUATION, POOL, Ledger
+from ..config_file import flattened
+from ..errors import InputError
+from ..files import write_text
+from ..formats.dataset import Dataset
+from ..report.results import LEDGER_FILE
+
+_OUTPUTS = (LEDGER_FILE, "rounds", "rounds.csv", "report.html", "model_final.pth", "config.yaml")
+# These may change when a run moves to another machine. The data is compared by content, not by path.
+_FREE_TO_CHANGE = (
+    "OUTPUT_DIR",
+    "DATASETS.",
+    "DATALOADER.NUM_WORKERS",
+    "MODEL.DEVICE",
+    "SOLVER.CHECKPOINT_PERIOD",
+    "BAOD.BUDGETS",
+    "BAOD.CACHE.DIR",
+    "BAOD.CACHE.MAX_GB",
+    "BAOD.COMPILE",
+    "BAOD.INFERENCE_BATCH",
+)
+
+
+def require_unused(folder: Path) -> None:
+    if used := [name for name in _OUTPUTS if (folder / name).exists()]:
+        advice = "Add --resume to go on with it, or choose" if LEDGER_FILE in used else "Choose"
+        raise InputError(f"{folder}: holds an earlier run ({used[0]}). {advice} another OUTPUT_DIR.")
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"{folder}: another BAOD command is working here. Wait for it to finish.") from None
+    with lock:
+        yield
+
+
+@contextmanager
+def logging_to(path: Path | None) -> Iterator[None]:
+    """Send Detectron2's messages to a file, or nowhere, and keep them off the terminal."""
+    handler = logging.FileHandler(path, encoding="utf-8") if path else logging.NullHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(levelname)s: %(message)s"))
+    loggers = [logging.getLogger(name) for name in ("detectron2", "fvcore", "baod_d2", "py.warnings")]
+    logging.captureWarnings(True)
+    for logger in loggers:
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.captureWarnings(False)
+        for logger in loggers:
+            logger.removeHandler(handler)
+        handler.close()
+
+
+def _fingerprint(pool: Dataset, test: Dataset) -> str:
+    return hashlib.sha256(json.dumps([sorted(pool.images), sorted(test.images), pool.classes]).encode()).hexdigest()
+
+
+def _require_same_run(ledger: Ledger, settings: dict[str, Any], fingerprint: str) -> None:
+    folder, advice = ledger.path.parent, "Resume with the original settings, or choose another OUTPUT_DIR."
+    if ledger.setting("data") != fingerprint:
+        raise InputError(f"{folder}: was started on other images or classes. {advice}")
+    stored = ledger.setting("config")
+    for key in sorted(stored.keys() & settings.keys()):
+        if stored[key] != settings[key] and not key.startswith(_FREE_TO_CHANGE):
+            raise InputError(f"{folder}: was started with {key} {stored[key]}, not {settings[key]}. {advice}")
+    # Rounds may be added at the end.
+    if settings["BAOD.BUDGETS"][: len(stored["BAOD.BUDGETS"])] != stored["BAOD.BUDGETS"]:
+        raise InputError(f"{folder}: was started with BAOD.BUDGETS {stored['BAOD.BUDGETS']}. {advice}")
+
+
+def start_or_resume(cfg: CfgNode, pool: Dataset, test: Dataset, seed: int) -> int:
+    """Make the ledger, or check the one that is there. Returns the run's seed, which is `seed` for a new run."""
+    folder = Path(cfg.OUTPUT_DIR)
+    settings, fingerprint = json.loads(json.dumps(dict(flattened(cfg)))), _fingerprint(pool, test)
+    resuming = (folder / LEDGER_FILE).exists()
+    if not resuming:
+        require_unused(folder)
+    with (Ledger if resuming else Ledger.creating)(folder / LEDGER_FILE) as ledger, ledger.transaction():
+        if resuming:
+            seed = ledger.setting("config")["SEED"] if cfg.SEED < 0 else cfg.SEED
+            _require_same_run(ledger, settings | {"SEED": seed}, fingerprint)
+        ledger.set("config", settings | {"SEED": seed})
+        ledger.set("data", fingerprint)
+        ledger.set("classes", pool.classes)
+        ledger.add_images(pool.images.values(), POOL)
+        ledger.add_images(test.images.values(), EVALUATION)
+    saved = cfg.clone()
+    saved.SEED = seed
+    write_text(folder / "config.yaml", saved.dump())
+    return seed
+
+
+def initial_weights(folder: Path) -> str | None:
+    """The MODEL.WEIGHTS that the run in `folder` started from."""
+    if not (folder / LEDGER_FILE).exists():
+        return None
+    with Ledger(folder / LEDGER_FILE) as ledger:
+        return str(ledger.setting("config")["MODEL.WEIGHTS"])

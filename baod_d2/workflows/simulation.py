@@ -1,0 +1,178 @@
+"""The paper's experiment: rounds of annotation on a data set whose labels are hidden until they are paid for."""
+
+from __future__ import annotations
+
+import json
+import logging
+import secrets
+import shutil
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from detectron2.config import CfgNode
+from detectron2.utils import comm
+
+from .. import terminal
+from ..budget.costs import TOLERANCE_SECONDS
+from ..budget.ledger import EVALUATION, POOL, Ledger
+from ..budget.order_file import read_order
+from ..data.catalog import Record, to_records
+from ..data.loader import require_divisible_batch
+from ..engine.distributed import on_first_rank
+from ..engine.hooks import ORDER_FILE
+from ..engine.inference import build_detector, prepare_features
+from ..engine.round import Snapshot, evaluate_model, round_config, train_round, training_length
+from ..engine.trainer import MODEL_FILE
+from ..errors import InputError
+from ..files import replacing
+from ..formats.records import Image, Label
+from ..modeling.weights import classes_of
+from ..report.results import LEDGER_FILE, RESULT_FILE, round_folder, write_result, write_rounds_csv
+from ..report.run_report import write_report
+from ..seeds import derive_seed
+from ..selection.orders import costs_of, first_order
+from .run_folder import initial_weights, logging_to, require_unused, sole_writer, start_or_resume
+from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set
+
+FINAL_MODEL_FILE = "model_final.pth"
+_logger = logging.getLogger(__name__)
+
+
+class Simulation:
+    """Every rank trains and scores. The first alone reads the labels, and writes the ledger and the results."""
+
+    def __init__(self, cfg: CfgNode, resume: bool) -> None:
+        self.cfg, self.resume, self.folder = cfg.clone(), resume, Path(cfg.OUTPUT_DIR)
+        self._held = ExitStack()
+
+    def run(self) -> None:
+        require_divisible_batch(self.cfg)
+        with self._held:
+            self._held.enter_context(logging_to(None))
+            self.cfg.SEED, self.classes, self.pool, self.test = on_first_rank(self._open)
+            self.cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(self.classes)
+            pool_seconds = len(self.pool) * self.cfg.BAOD.COST.BOX
+            self.budgets = [percent / 100 * pool_seconds for percent in self.cfg.BAOD.BUDGETS]
+            for number in range(1, len(self.budgets) + 1):
+                self._play_round(number)
+            on_first_rank(self._publish)
+        terminal.say(f"Report: {self.folder / 'report.html'}")
+
+    def _open(self) -> tuple[int, list[str], list[Image], list[Record]]:
+        cfg = self.cfg
+        if not self.resume:
+            require_unused(self.folder)
+        pool, test = open_pool_and_test_set(cfg)
+        if cfg.BAOD.BUDGETS[0] / 100 * len(pool.images) < 1 - TOLERANCE_SECONDS:
+            raise InputError(
+                f"The first of BAOD.BUDGETS, {cfg.BAOD.BUDGETS[0]:g}% of {len(pool.images)} images, does not pay for "
+                "boxing one image. Raise it."
+            )
+        cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(pool.classes)
+        # Weights that are missing or do not fit must fail before the folder counts as used.
+        build_detector(cfg, cfg.MODEL.WEIGHTS)
+        self._held.enter_context(sole_writer(self.folder))
+        seed = start_or_resume(cfg, pool, test, cfg.SEED if cfg.SEED >= 0 else secrets.randbits(31))
+        self._held.enter_context(logging_to(self.folder / "log.txt"))
+        for warning in pool.warnings + test.warnings:
+            _logger.warning(warning)
+        terminal.warn_all(pool.warnings + test.warnings, f"see {self.folder / 'log.txt'}")
+        terminal.say(
+            f"{len(pool.images)} images in the pool, {len(test.images)} for testing, {len(pool.classes)} classes, "
+            f"on {cfg.MODEL.DEVICE}"
+        )
+        self._annotator = SimulatedAnnotator(pool.labels)
+        self._ledger = self._held.enter_context(Ledger(self.folder / LEDGER_FILE))
+        test_records = to_records(self._ledger.images(EVALUATION), test.labels, pool.classes)
+        return seed, pool.classes, self._ledger.images(POOL), test_records
+
+    def _buy(self, number: int) -> tuple[dict[str, Label], float] | None:
+        """Place and fulfil the round's order, unless that is done. `None` if the whole round is."""
+        ledger, folder = self._ledger, round_folder(self.folder, number)
+        needs_order = (
+            number < len(self.budgets) and ledger.last_order() <= number and not (folder / ORDER_FILE).exists()
+        )
+        if (folder / RESULT_FILE).exists() and not needs_order:
+            return None
+        if ledger.last_order() < number:
+            if number == 1:
+                items = first_order(to_records(self.pool, {}, ()), self.budgets[0], costs_of(self.cfg), self.cfg.SEED)
+            elif (order := round_folder(self.folder, number - 1) / ORDER_FILE).exists():
+                items = read_order(order)
+            else:
+                raise InputError(f"{order}: was not written. BAOD.HOOKS needs BudgetAllocationHook for a second round.")
+            ledger.place_order(items, self.budgets[number - 1])
+        self._annotator.fulfil(ledger)
+        return ledger.labels(POOL, up_to_order=number), ledger.spent_seconds(up_to_order=number)
+
+    def _play_round(self, number: int) -> None:
+        bought = on_first_rank(lambda: self._buy(number))
+        if bought is None:
+            return
+        labels, spent = bought
+        started, folder = time.monotonic(), round_folder(self.folder, number)
+        iterations = training_length(self.cfg, self.budgets[number - 1] / self.cfg.BAOD.COST.BOX)
+        previous = round_folder(self.folder, number - 1) if number > 1 else None
+        cfg = round_config(self.cfg, folder, previous, derive_seed(self.cfg.SEED, "round", number), iterations)
+        prepare_features(cfg, to_records((image for image in self.pool if image.key in labels), {}, ()) + self.test)
+        # What an order could not spend is carried over, since each budget is a running total.
+        next_seconds = max(0.0, self.budgets[number] - spent) if number < len(self.budgets) else None
+        title = f"Round {number} of {len(self.budgets)}"
+        model, mined = train_round(cfg, Snapshot(self.classes, self.pool, labels), next_seconds, title)
+        scores = evaluate_model(cfg, model, self.test, self.classes)
+        boxed = sum(label.boxes is not None for label in labels.values())
+        result = {
+            "round": number,
+            "spent_seconds": spent,
+            "spent_percent": round(100 * spent / (len(self.pool) * cfg.BAOD.COST.BOX), 3),
+            "boxed_images": boxed,
+            "tagged_images": len(labels) - boxed,
+            **scores,
+            "mined_images": mined["images"],
+            "mined_boxes": mined["boxes"],
+            "mined_examples": mined["examples"],
+            "iterations": iterations,
+            "compute_seconds": round(time.monotonic() - started, 1),
+        }
+        on_first_rank(lambda: self._record(folder, result))
+        terminal.say(
+            f"{title}: {terminal.duration(spent)} of annotation ({result['spent_percent']:.1f}%), {boxed} boxed, "
+            f"{len(labels) - boxed} tagged: mAP {scores['map']:.1f}, COCO AP {scores['coco_ap']:.1f}"
+        )
+
+    def _record(self, folder: Path, result: dict[str, Any]) -> None:
+        if not (folder / RESULT_FILE).exists():
+            write_result(folder, result)
+        write_rounds_csv(self.folder)
+
+    def _publish(self) -> None:
+        with replacing(self.folder / FINAL_MODEL_FILE) as partial:
+            shutil.copyfile(round_folder(self.folder, len(self.budgets)) / MODEL_FILE, partial)
+        write_rounds_csv(self.folder)
+        write_report(self.folder)
+
+
+def simulate(cfg: CfgNode, resume: bool = False) -> None:
+    Simulation(cfg, resume).run()
+
+
+def evaluate_only(cfg: CfgNode) -> None:
+    """Score OUTPUT_DIR's final model on DATASETS.TEST; or MODEL.WEIGHTS, unless that run started from it."""
+    cfg, folder = cfg.clone(), Path(cfg.OUTPUT_DIR)
+    weights = cfg.MODEL.WEIGHTS
+    if weights in ("", initial_weights(folder)):
+        weights = str(folder / FINAL_MODEL_FILE)
+    classes = classes_of(weights)
+    if not classes:
+        raise InputError(f"{weights}: is not a detector that BAOD trained. Train first, or set MODEL.WEIGHTS to one.")
+    cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(classes)
+    with logging_to(None):
+        test = on_first_rank(lambda: open_test_set(cfg, classes))
+        terminal.warn_all(test.warnings, "`baod check` lists them all")
+        terminal.say(f"Evaluating {weights}")
+        records = to_records(map(test.images.__getitem__, sorted(test.images)), test.labels, classes)
+        scores = evaluate_model(cfg, build_detector(cfg, weights), records, classes)
+    if comm.is_main_process():
+        print(json.dumps({"weights": weights, **scores}, indent=2, ensure_ascii=False))

@@ -1,0 +1,69 @@
+"""A simulation's pool and test set, and the annotator that reveals the pool's labels for a price."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from detectron2.config import CfgNode
+
+from ..budget.ledger import Ledger
+from ..data.catalog import open_sources
+from ..errors import InputError
+from ..formats.dataset import Dataset, with_classes
+from ..formats.records import Label, folded
+
+
+def _boxed_part(cfg: CfgNode, key: str) -> Dataset:
+    dataset = open_sources(cfg.DATASETS[key], f"DATASETS.{key}")
+    labels = {image: label for image, label in dataset.labels.items() if label.boxes is not None}
+    if not any(label.boxes for label in labels.values()):
+        raise InputError(
+            f"{', '.join(map(str, cfg.DATASETS[key]))}: has images but no boxes. A simulation needs boxed images in "
+            f"DATASETS.{key}; `baod check` shows what a path holds."
+        )
+    if unboxed := len(dataset.images) - len(labels):
+        dataset.warnings.insert(0, f"DATASETS.{key}: {unboxed} images are not boxed, and are left out")
+    return replace(dataset, images={image: dataset.images[image] for image in labels}, labels=labels)
+
+
+def open_test_set(cfg: CfgNode, classes: list[str]) -> Dataset:
+    test = _boxed_part(cfg, "TEST")
+    known = set(map(folded, classes))
+    foreign = [name for name in test.classes if folded(name) not in known]
+    if foreign == test.classes:
+        raise InputError(
+            f"{', '.join(map(str, cfg.DATASETS.TEST))}: shares no class with the pool. It has "
+            f"{', '.join(foreign[:10])}; the pool has {', '.join(classes[:10])}. Check DATASETS.TRAIN and DATASETS.TEST."
+        )
+    if foreign:
+        test.warnings.insert(0, f"DATASETS.TEST: the pool lacks the classes {', '.join(foreign)}, which are not scored")
+    test = with_classes(test, classes)
+    if all(box.difficult or box.crowd for label in test.labels.values() for box in label.boxes or ()):
+        raise InputError("DATASETS.TEST: every object is marked difficult or crowd, which leaves nothing to score.")
+    return test
+
+
+def open_pool_and_test_set(cfg: CfgNode) -> tuple[Dataset, Dataset]:
+    pool = _boxed_part(cfg, "TRAIN")
+    test = open_test_set(cfg, pool.classes)
+    if shared := [pool.images.pop(key).path for key in test.images if key in pool.images]:
+        names = ", ".join(shared[:3]) + (", ..." if shared[3:] else "")
+        pool.warnings.insert(0, f"{len(shared)} test images are also in the pool, and are left out of it: {names}")
+    if not pool.images:
+        raise InputError("Every image of DATASETS.TRAIN is also in DATASETS.TEST. Give a separate test set.")
+    return pool, test
+
+
+class SimulatedAnnotator:
+    """The only holder of the pool's hidden labels. They leave it through the ledger alone."""
+
+    def __init__(self, hidden: Mapping[str, Label]) -> None:
+        self._hidden = hidden
+
+    def fulfil(self, ledger: Ledger) -> None:
+        covers = frozenset(ledger.setting("classes"))
+        with ledger.transaction():
+            for item in ledger.open_items():
+                label = self._hidden[item.image]
+                ledger.deliver(item, Label(label.tags, None if item.action == "tag" else label.boxes, covers))

@@ -1,0 +1,12 @@
+# `make demo`: the recipe, small enough for a few minutes on two cores. datasets/make_shapes.py makes the data.
+_BASE_: baod.yaml
+OUTPUT_DIR: output/demo
+DATASETS:
+  TRAIN: [datasets/shapes/ImageSets/Main/train.txt]
+  TEST: [datasets/shapes/ImageSets/Main/test.txt]
+SOLVER:
+  MAX_ITER: 150
+BAOD:
+  BUDGETS: [4, 10, 20]
+  FEATURES:
+    PATCHES: 192
