@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import platform
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,9 @@ def package_specs() -> list[str]:
     specs = [line.strip()[2:] for line in lines if line.strip().startswith("- ")]
     smi = shutil.which("nvidia-smi")
     has_gpu = smi is not None and subprocess.run([smi, "-L"], capture_output=True, check=False).returncode == 0
+    if not has_gpu and platform.machine() == "x86_64":
+        # Left alone, the solver may take the OpenBLAS build, which has no batched matrix product.
+        specs.append("pytorch * cpu_mkl*")
     return [*specs, f"detectron2 >=0.6 {'cuda' if has_gpu else 'cpu'}*"]
 
 

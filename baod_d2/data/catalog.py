@@ -128,7 +128,7 @@ def _open_source(source: str) -> Dataset:
     if source not in DatasetCatalog:
         return read_dataset(source)
     metadata = MetadataCatalog.get(source)
-    if metadata.get("evaluator_type") == "pascal_voc":
+    if all(metadata.get(field) for field in ("dirname", "split", "year")):
         # Detectron2's own VOC loader fails on numpy 2, and forgets which objects are difficult.
         return read_dataset(os.path.join(metadata.dirname, "ImageSets", "Main", f"{metadata.split}.txt"))
     return collect(_entries_of(source), source, Problems())

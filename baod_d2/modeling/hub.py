@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from pathlib import Path
 
 from ..errors import InputError
@@ -17,7 +16,7 @@ def pretrained_file(model: str, name: str, key: str) -> Path:
         return folder / name
     import huggingface_hub
 
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    huggingface_hub.logging.set_verbosity_error()
     try:
         # A file that is here already is used as it is: a run must not depend on the network, or change with it.
         cached = huggingface_hub.try_to_load_from_cache(model, name)
