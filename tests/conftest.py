@@ -97,5 +97,7 @@ def finished_run(small_settings, tmp_path_factory):
     from baod_d2.cli import main
 
     folder = tmp_path_factory.mktemp("finished") / "run"
-    assert main(["simulate", "--config-file", "paper/opt_us.yaml", *words(small_settings), "OUTPUT_DIR", str(folder)]) == 0
+    assert (
+        main(["simulate", "--config-file", "paper/opt_us.yaml", *words(small_settings), "OUTPUT_DIR", str(folder)]) == 0
+    )
     return folder

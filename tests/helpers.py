@@ -29,7 +29,9 @@ def write_image(path, size=(64, 48), mode="RGB", **options):
 
 
 def voc_object(name, corners=(11, 6, 30, 40), more=""):
-    box = "".join(f"<{tag}>{value}</{tag}>" for tag, value in zip(("xmin", "ymin", "xmax", "ymax"), corners, strict=True))
+    box = "".join(
+        f"<{tag}>{value}</{tag}>" for tag, value in zip(("xmin", "ymin", "xmax", "ymax"), corners, strict=True)
+    )
     return f"<object><name>{name}</name>{more}<bndbox>{box}</bndbox></object>"
 
 
@@ -56,7 +58,12 @@ def words(settings):
 
 
 def child_environment(**more):
-    return {**os.environ, "PYTHONPATH": str(ROOT), "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0", **more}
+    return {
+        **os.environ,
+        "PYTHONPATH": str(ROOT),
+        "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0",
+        **more,
+    }
 
 
 def run_python(*arguments, **options):

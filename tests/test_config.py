@@ -15,7 +15,9 @@ def test_adding_the_config_twice_keeps_the_users_settings():
     assert cfg.BAOD.COST.BOX == 7
 
 
-@pytest.mark.parametrize("name", ["baod.yaml", "demo.yaml", "faster_rcnn_R_50_FPN.yaml", "paper/rs.yaml", "paper/rs_hybrid.yaml"])
+@pytest.mark.parametrize(
+    "name", ["baod.yaml", "demo.yaml", "faster_rcnn_R_50_FPN.yaml", "paper/rs.yaml", "paper/rs_hybrid.yaml"]
+)
 def test_detectron2_reads_the_shipped_configs_as_baod_does(name):
     cfg = get_cfg()
     add_baod_config(cfg)
@@ -51,7 +53,11 @@ def test_a_users_file_can_build_on_a_shipped_one(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("BAOD: [", "not valid YAML"), ("_BASE_: mine.yaml", "back to itself"), ("BAOD:\n  COSTS: {BOX: 2}", "BAOD.COST.BOX?")],
+    [
+        ("BAOD: [", "not valid YAML"),
+        ("_BASE_: mine.yaml", "back to itself"),
+        ("BAOD:\n  COSTS: {BOX: 2}", "BAOD.COST.BOX?"),
+    ],
 )
 def test_a_bad_file_is_named(tmp_path, text, cause):
     (tmp_path / "mine.yaml").write_text(text)

@@ -60,7 +60,12 @@ class Encoder:
 
 def patch_features(network: nn.Module, pixels: Tensor, layers: tuple[int, ...], patch: int) -> Tensor:
     rows, columns = pixels.shape[2] // patch, pixels.shape[3] // patch
-    states = network(pixels, output_hidden_states=True).hidden_states
+    # Layer by layer, to stop at the last one needed, and because `output_hidden_states` is not thread-safe in all
+    # releases of transformers.
+    states = [network.get_submodule("embeddings")(pixels)]
+    for layer in range(max(layers)):
+        output = network.get_submodule(f"encoder.layer.{layer}")(states[-1])
+        states.append(output[0] if isinstance(output, tuple) else output)
     normalise = network.get_submodule("layernorm")
     # The class token, and any registers, come before the patches.
     tokens = torch.cat([normalise(states[layer][:, -rows * columns :]) for layer in layers], dim=2)

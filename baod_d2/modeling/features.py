@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import itertools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import PIL.Image
@@ -24,8 +26,26 @@ from .encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
 from .feature_files import FeatureFiles, cache_root
 from .precision import compute_dtype
 
+Item = TypeVar("Item")
+
 _GPU_BATCH = 32
 _PART_OF_FREE_GPU_MEMORY = 0.4
+
+
+def _ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """The same items, with `count` more of them already started."""
+    started: collections.deque[Item] = collections.deque()
+    for item in items:
+        started.append(item)
+        if len(started) > count:
+            yield started.popleft()
+    yield from started
+
+
+def _use_one_core() -> None:
+    # A thread takes torch's default at its first call, which must come before the setting, or would undo it.
+    torch.get_num_threads()
+    torch.set_num_threads(1)
 
 
 class Features:
@@ -33,6 +53,7 @@ class Features:
         self.encoder, self.patches = encoder, patches
         self.files = FeatureFiles(root, f"{encoder.fingerprint}-{patches}", max_bytes)
         self._on_gpu = encoder.device.type == "cuda"
+        self._mean, self._std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=encoder.device)
         # On a CPU the system's page cache does this job.
         self._resident: dict[str, Tensor] = {}
         self._resident_room = (
@@ -55,18 +76,31 @@ class Features:
     def _to_device(self, tensor: Tensor) -> Tensor:
         return tensor.pin_memory().to(self.encoder.device, non_blocking=True) if self._on_gpu else tensor
 
+    def _encode(self, pixels: Iterable[Tensor]) -> Tensor:
+        batch = self._to_device(torch.stack(list(pixels)))
+        return self.encoder(((batch - self._mean) / self._std).permute(0, 3, 1, 2))
+
     def _computed(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
-        # One at a time on a CPU, where batches gain little, so that the bits never depend on an image's neighbours.
-        sizes = [(image.height, image.width) for image in images]
-        batches = batches_by_grid(sizes, self.patches, _GPU_BATCH if self._on_gpu else 1)
-        mean, std = (torch.tensor(values, device=self.encoder.device) for values in (IMAGENET_MEAN, IMAGENET_STD))
+        return self._computed_in_batches(images) if self._on_gpu else self._computed_side_by_side(images)
+
+    def _computed_in_batches(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
+        batches = batches_by_grid(((image.height, image.width) for image in images), self.patches, _GPU_BATCH)
         with ThreadPoolExecutor() as threads:
             decoding = (threads.map(self.pixels, [images[index] for index in batch]) for batch in batches)
-            # pairwise() starts decoding the next batch before this one goes through the network.
-            for batch, (decoded, _) in zip(batches, itertools.pairwise(itertools.chain(decoding, [()])), strict=True):
-                pixels = (self._to_device(torch.stack(list(decoded))) - mean) / std
-                for index, features in zip(batch, self.encoder(pixels.permute(0, 3, 1, 2)), strict=True):
-                    yield images[index], features
+            for batch, decoded in zip(batches, _ahead(decoding, 2), strict=True):
+                yield from zip((images[index] for index in batch), self._encode(decoded), strict=True)
+
+    def _computed_side_by_side(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
+        """One image on each core: faster than all cores on one, and the bits do not depend on how many there are."""
+        cores = torch.get_num_threads()
+        self.encoder.network.eval()  # Loads it, before the threads would each try to.
+        try:
+            with ThreadPoolExecutor(cores, initializer=_use_one_core) as threads:
+                jobs = (threads.submit(lambda image: self._encode([self.pixels(image)]), image) for image in images)
+                yield from zip(images, (job.result()[0] for job in _ahead(jobs, 2 * cores)), strict=True)
+        finally:
+            # The workers' setting is also the default for threads that start later.
+            torch.set_num_threads(cores)
 
     def _store(self, image: Image, features: Tensor) -> None:
         self.files.write(image.key, features.cpu().numpy())
@@ -130,7 +164,7 @@ class Features:
 
     def _seconds_an_image(self, images: Sequence[Image]) -> float:
         list(self._computed(images[:1]))
-        sample = images[: _GPU_BATCH if self._on_gpu else 2]
+        sample = images[: _GPU_BATCH if self._on_gpu else 2 * torch.get_num_threads()]
         start = time.perf_counter()
         for _, features in self._computed(sample):
             features.cpu()

@@ -104,7 +104,10 @@ def test_a_budget_that_fits_exactly_is_spent_despite_rounding():
 def test_the_papers_rounding_is_feasible_and_within_a_box_of_the_optimum(seed):
     rng = np.random.default_rng(seed)
     scores, tagged, budget = rng.beta(2, 5, 150), rng.random(150) < 0.3, rng.uniform(10, 4000)
-    rounded, exact = solve_by_rounding(Offer.from_scores(scores, tagged), budget, Costs()), allocate(scores, tagged, budget)
+    rounded, exact = (
+        solve_by_rounding(Offer.from_scores(scores, tagged), budget, Costs()),
+        allocate(scores, tagged, budget),
+    )
     assert_valid(rounded, scores, tagged, budget, Costs())
     assert exact.value - scores.max() <= rounded.value <= exact.value + 1e-9
 

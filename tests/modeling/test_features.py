@@ -80,3 +80,15 @@ def test_a_full_disk_costs_only_time(opened, images, monkeypatch, capsys):
     features.prepare(images)
     assert_equal(features.get(images), expected)
     assert capsys.readouterr().err.count("No space left") == 1 and not stored(features)
+
+
+def test_features_are_the_models_own_hidden_states(opened):
+    encoder, pixels = opened().encoder, torch.randn(2, 3, 28, 42)
+    expected = encoder.network(pixels).last_hidden_state[:, 1:].reshape(2, 2, 3, 32)
+    assert torch.equal(encoder(pixels)[..., 32:], expected.half())
+
+
+def test_the_batched_path_of_gpus_agrees_with_the_cpus(opened, images):
+    features, threads = opened(), torch.get_num_threads()
+    torch.testing.assert_close(*(dict(path(images)) for path in (features._computed_in_batches, features._computed)))
+    assert torch.get_num_threads() == threads

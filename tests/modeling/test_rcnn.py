@@ -90,7 +90,11 @@ def test_the_pooler_equals_roi_align_forwards_and_backwards():
     corners = (torch.rand(40, 2, 2) * torch.tensor([22 * 16, 13 * 16])).sort(dim=1).values.reshape(40, 4)
     corners[0] = torch.tensor([0, 0, 22 * 16, 13 * 16])
     boxes = [Boxes(part) for part in corners.split([25, 0, 15])]
-    ours, theirs = (pool([features], boxes) for pool in (SeparablePooler(5, 1 / 16), ROIPooler(5, [1 / 16], 0, "ROIAlignV2")))
+    ours, theirs = (
+        pool([features], boxes) for pool in (SeparablePooler(5, 1 / 16), ROIPooler(5, [1 / 16], 0, "ROIAlignV2"))
+    )
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
     upstream = torch.randn_like(theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(out, features, upstream) for out in (ours, theirs)), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(out, features, upstream) for out in (ours, theirs)), atol=1e-4, rtol=0
+    )

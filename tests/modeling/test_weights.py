@@ -12,7 +12,9 @@ def test_a_detector_of_other_classes_gives_all_but_its_last_layer(make_cfg, tmp_
     theirs, ours = build_model(make_cfg({"MODEL.ROI_HEADS.NUM_CLASSES": 7})), build_model(make_cfg())
     torch.save({"model": theirs.state_dict()}, tmp_path / "theirs.pth")
     load_weights(ours, str(tmp_path / "theirs.pth"))
-    different = [name for name, weight in ours.state_dict().items() if not torch.equal(weight, theirs.state_dict()[name])]
+    different = [
+        name for name, weight in ours.state_dict().items() if not torch.equal(weight, theirs.state_dict()[name])
+    ]
     assert different == ["roi_heads.box_predictor.cls_score.weight", "roi_heads.box_predictor.cls_score.bias"]
 
 

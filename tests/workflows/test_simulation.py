@@ -46,7 +46,9 @@ def test_a_run_keeps_to_its_budgets_and_learns_from_tags(finished_run):
         assert percent * 0.4 * 34.5 - 34.5 <= spent <= percent * 0.4 * 34.5 + 1e-6
     assert (rows[0]["boxed_images"], rows[0]["tagged_images"]) == ("8", "0") and int(rows[1]["mined_boxes"]) > 0
     logged = json.loads((finished_run / "rounds/002/metrics.json").read_text().splitlines()[-1])
-    assert logged["loss_weak"] > 0 and logged["loss_strong"] + logged["loss_weak"] == pytest.approx(logged["total_loss"])
+    assert logged["loss_weak"] > 0 and logged["loss_strong"] + logged["loss_weak"] == pytest.approx(
+        logged["total_loss"]
+    )
 
 
 def test_the_report_stands_alone(finished_run):
@@ -66,7 +68,10 @@ def test_no_unpaid_box_and_no_test_label_reaches_training_or_selection(simulate,
             names = label.tags if label else ["square", "square"]
             rewritten += bool(write_xml(path, *(voc_object(name, (2, 3, 40, 50)) for name in names)))
     assert rewritten > 30
-    assert simulate({f"DATASETS.{split.upper()}": changed / f"ImageSets/Main/{split}.txt" for split in ("train", "test")}) == 0
+    assert (
+        simulate({f"DATASETS.{split.upper()}": changed / f"ImageSets/Main/{split}.txt" for split in ("train", "test")})
+        == 0
+    )
     run = tmp_path / "run"
     assert same_weights(run / "rounds/002/model.pth", finished_run / "rounds/002/model.pth")
     assert orders(run)[0] == orders(finished_run)[0]
@@ -183,6 +188,9 @@ def test_a_class_name_stays_text(simulate, shapes, tmp_path):
     changed = shutil.copytree(shapes, tmp_path / "changed")
     for path in (changed / "Annotations").iterdir():
         path.write_text(path.read_text().replace("circle", "=&lt;script&gt;[/b]"))
-    assert simulate({"DATASETS.TRAIN": changed, "DATASETS.TEST": changed / "ImageSets/Main/test.txt", "BAOD.BUDGETS": 20}) == 0
+    assert (
+        simulate({"DATASETS.TRAIN": changed, "DATASETS.TEST": changed / "ImageSets/Main/test.txt", "BAOD.BUDGETS": 20})
+        == 0
+    )
     page = (tmp_path / "run/report.html").read_text()
     assert "<script>" not in page and "=&lt;script&gt;" in page

@@ -1,0 +1,95 @@
+"""What the benchmarks share: where the data is, timing, and stock Detectron2 as a baseline."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = Path(os.environ.get("BAOD_SHARED", ROOT.parent / "shared"))
+sys.path[:0] = [str(ROOT), str(ROOT / "datasets")]
+
+
+def real_data(relative):
+    path = SHARED / "data" / relative
+    if not path.exists():
+        print(f"skipped: needs data/{relative} in ../shared or $BAOD_SHARED")
+        sys.exit(0)
+    return path
+
+
+def work_folder(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="a new folder for caches and outputs")
+    folder = parser.parse_args().folder.absolute()
+    if folder.exists():
+        parser.error(f"{folder} exists, and a cache in it would spoil the measurement")
+    folder.mkdir(parents=True)
+    return folder
+
+
+def seconds(work, repeats=1):
+    """The median time of `work()`."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def measure_process(*arguments, quiet=False):
+    """The seconds and the peak megabytes of a Python process."""
+    start = time.perf_counter()
+    command, environment = (
+        [sys.executable, *map(str, arguments)],
+        {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL if quiet else None) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"failed: {command}")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def report(what, ours, baseline, unit):
+    print(f"{what}: {ours:.4g} {unit} against {baseline:.4g} {unit}, ratio {ours / baseline:.3f}", flush=True)
+
+
+def words(settings):
+    return [str(word) for pair in settings.items() for word in pair]
+
+
+def stock_config(dataset, output, more=None):
+    """BAOD's R50-FPN config with nothing of BAOD in the model."""
+    from detectron2.data import DatasetCatalog, MetadataCatalog
+
+    from baod_d2 import load_config, register_dataset
+
+    if "benchmark" not in DatasetCatalog:
+        register_dataset("benchmark", dataset)
+    settings = {
+        "MODEL.META_ARCHITECTURE": "GeneralizedRCNN",
+        "MODEL.ROI_HEADS.NAME": "StandardROIHeads",
+        "MODEL.ROI_HEADS.NUM_CLASSES": len(MetadataCatalog.get("benchmark").thing_classes),
+        "DATASETS.TRAIN": "benchmark",
+        "DATALOADER.NUM_WORKERS": 0,
+        "SOLVER.MAX_ITER": 1000,
+        "OUTPUT_DIR": output,
+    }
+    return load_config("faster_rcnn_R_50_FPN.yaml", words(settings | (more or {})))
+
+
+def stock_trainer(cfg):
+    """A `DefaultTrainer` with the config's weights loaded, ready for `run_step()` inside an `EventStorage`."""
+    from detectron2.engine import DefaultTrainer
+
+    from baod_d2.modeling.weights import load_weights
+
+    trainer = DefaultTrainer(cfg)
+    load_weights(trainer.model, cfg.MODEL.WEIGHTS)
+    trainer.iter = 0
+    return trainer
