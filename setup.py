@@ -21,7 +21,7 @@ setup(
         "baod_d2.report.templates",
     ],
     package_dir={"baod_d2.configs": "configs"},
-    package_data={"": ["*.yaml", "*.html", "py.typed"]},
+    package_data={"": ["*.yaml", "*.html", "*.txt", "py.typed"]},
     # Detectron2 is missing on purpose: it is not on PyPI, so pip could not resolve it. See the README.
     install_requires=[
         "defusedxml>=0.7",
@@ -40,5 +40,6 @@ setup(
         "torchvision>=0.19",
         "transformers>=4.45,<6",
     ],
+    extras_require={"label-studio": ["label-studio-sdk>=2,<3"]},
     entry_points={"console_scripts": ["baod = baod_d2.cli:main"]},
 )

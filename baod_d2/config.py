@@ -41,6 +41,7 @@ def add_baod_config(cfg: CfgNode) -> None:
     strategy.NAME = "UncertaintySampling"  # a name in STRATEGY_REGISTRY
     strategy.TAG_SHARE = None  # the part of each order that buys tags (0 for boxes only); None lets Eq. 1 decide
     strategy.SCORE_THRESH = 0.3  # detections above this score count towards an image's uncertainty
+    strategy.SPREAD_OVER_SCENES = False  # keep near-duplicates, such as video frames, from crowding an order
     strategy.MAX_CANDIDATES = 0  # consider only this many random images each round; 0 for the whole pool
 
     mining = baod.MINING = CfgNode()
@@ -75,6 +76,10 @@ def add_baod_config(cfg: CfgNode) -> None:
     cache.ENABLED = False  # train on the frozen backbone's stored features instead of pixels
     cache.DIR = ""  # by default $XDG_CACHE_HOME/baod, or ~/.cache/baod
     cache.MAX_GB = 20.0  # features that do not fit are computed again each time
+
+    campaign = baod.CAMPAIGN = CfgNode()
+    campaign.EVALUATION_SHARE = 0.15  # without --val, the part of the budget that boxes a random evaluation set
+    campaign.SUGGESTION_THRESH = 0.5  # detections above this score are suggested, and drawn by `baod predict`
 
     # BAOD's own commands fill in the two groups below for each round. Set them in a trainer of your own.
     teacher = baod.TEACHER = CfgNode()

@@ -101,12 +101,20 @@ def command_line_settings(opts: Sequence[str]) -> list[tuple[str, Any, object]]:
     return [(key, value, "command line") for key, value in zip(opts[::2], opts[1::2], strict=True)]
 
 
-def load_config(config_file: str | Path, opts: Sequence[Any] = ()) -> CfgNode:
-    """Read a config file, or a shipped one such as `paper/opt_us.yaml`, and apply `[KEY, VALUE, ...]` on top."""
+def read_settings(config_file: str | Path, opts: Sequence[Any]) -> list[tuple[str, Any, object]]:
+    return [*_settings_in(find_config(str(config_file))), *command_line_settings(opts)]
+
+
+def build_config(settings: Sequence[tuple[str, Any, object]]) -> CfgNode:
     cfg = get_cfg()
     add_baod_config(cfg)
     cfg.SOLVER.MAX_ITER = 0
     cfg.SEED = 0
-    apply_settings(cfg, [*_settings_in(find_config(str(config_file))), *command_line_settings(opts)])
+    apply_settings(cfg, settings)
     check_config(cfg)
     return cfg
+
+
+def load_config(config_file: str | Path, opts: Sequence[Any] = ()) -> CfgNode:
+    """Read a config file, or a shipped one such as `paper/opt_us.yaml`, and apply `[KEY, VALUE, ...]` on top."""
+    return build_config(read_settings(config_file, opts))

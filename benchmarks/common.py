@@ -93,3 +93,17 @@ def stock_trainer(cfg):
     load_weights(trainer.model, cfg.MODEL.WEIGHTS)
     trainer.iter = 0
     return trainer
+
+
+def random_encoder(folder, full_size=False):
+    """Settings for a DINOv2 with random weights: of dinov2-small's size, or a tiny one."""
+    import transformers
+
+    width, layers, heads = (384, 12, 6) if full_size else (32, 2, 2)
+    config = transformers.Dinov2Config(hidden_size=width, num_hidden_layers=layers, num_attention_heads=heads)
+    transformers.Dinov2Model(config).save_pretrained(folder / "encoder")
+    return {
+        "BAOD.FEATURES.MODEL": folder / "encoder",
+        "BAOD.FEATURES.LAYERS": (layers - 1, layers),
+        "BAOD.CACHE.DIR": folder / "cache",
+    }

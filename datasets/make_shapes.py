@@ -9,18 +9,18 @@ import argparse
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
 CLASSES = ("circle", "square", "triangle")
 Object = tuple[str, int, int, int, int]
 
 
-def draw_scene(rng: np.random.Generator, width: int, height: int) -> tuple[NDArray[np.uint8], list[Object]]:
+def draw_scene(rng: np.random.Generator, width: int, height: int) -> tuple[Image.Image, list[Object]]:
     """A picture with one to three shapes, and their boxes with 0-based, inclusive corners."""
     blotches = rng.integers(20, 110, (4, 5, 3), dtype=np.uint8)
-    picture = np.asarray(cv2.resize(blotches, (width, height), interpolation=cv2.INTER_CUBIC), dtype=np.uint8)
+    picture = Image.fromarray(blotches).resize((width, height), Image.Resampling.BICUBIC)
+    pen = ImageDraw.Draw(picture)
     objects: list[Object] = []
     for _ in range(rng.integers(1, 4)):
         name = CLASSES[rng.integers(len(CLASSES))]
@@ -29,13 +29,13 @@ def draw_scene(rng: np.random.Generator, width: int, height: int) -> tuple[NDArr
         x0, y0, x1, y1 = x - radius, y - radius, x + radius, y + radius
         if any(x0 < right and left < x1 and y0 < bottom and top < y1 for _, left, top, right, bottom in objects):
             continue
-        colour = rng.integers(130, 256, 3).tolist()
+        colour = tuple(rng.integers(130, 256, 3).tolist())
         if name == "circle":
-            cv2.circle(picture, (x, y), radius, colour, cv2.FILLED)
+            pen.ellipse((x0, y0, x1, y1), colour)
         elif name == "square":
-            cv2.rectangle(picture, (x0, y0), (x1, y1), colour, cv2.FILLED)
+            pen.rectangle((x0, y0, x1, y1), colour)
         else:
-            cv2.fillPoly(picture, [np.array([(x0, y1), (x1, y1), (x, y0)])], colour)
+            pen.polygon([(x0, y1), (x1, y1), (x, y0)], colour)
         objects.append((name, x0, y0, x1, y1))
     return picture, objects
 
@@ -65,7 +65,7 @@ def make_shapes(
         names = [f"{split}_{number:04d}" for number in range(count)]
         for name in names:
             picture, objects = draw_scene(rng, *size)
-            cv2.imwrite(str(root / "JPEGImages" / f"{name}.jpg"), picture)
+            picture.save(root / "JPEGImages" / f"{name}.jpg", quality=95)
             write_voc(root / "Annotations" / f"{name}.xml", *size, objects)
         (root / "ImageSets" / "Main" / f"{split}.txt").write_text("".join(f"{name}\n" for name in names))
 

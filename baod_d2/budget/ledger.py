@@ -6,7 +6,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,9 @@ PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE images (
     key TEXT PRIMARY KEY, path TEXT NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
-    role TEXT NOT NULL CHECK (role IN ('{POOL}', '{EVALUATION}'))
+    look INTEGER NOT NULL, role TEXT NOT NULL CHECK (role IN ('{POOL}', '{EVALUATION}'))
 ) WITHOUT ROWID;
+CREATE TABLE files (path TEXT PRIMARY KEY, image TEXT NOT NULL REFERENCES images, stamp TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE orders (number INTEGER PRIMARY KEY, time TEXT NOT NULL, details TEXT NOT NULL);
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,
@@ -48,6 +49,7 @@ CREATE VIEW open_items AS
         WHERE image = item.image AND order_number = item.order_number AND kind IN ('delivered', 'cancelled')
     );
 """
+_IMAGES = "SELECT key, path, width, height, look FROM images"
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,15 @@ class Item:
     seconds: float
     value: float | None = None
     order: int | None = None
+    details: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    number: int
+    kind: str
+    item: Item
+    label: Label | None
 
 
 def encode_label(label: Label) -> str:
@@ -118,6 +129,13 @@ class Ledger:
         with self._db:
             yield
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Within the block, every read sees the same moment."""
+        self._db.execute("BEGIN")
+        with self._db:
+            yield
+
     def _scalar(self, query: str, *parameters: object) -> Any:
         row = self._db.execute(query, parameters).fetchone()
         return row[0] if row else None
@@ -132,17 +150,27 @@ class Ledger:
         """A known image keeps its role, and takes the new path."""
         with self.transaction():
             self._db.executemany(
-                "INSERT INTO images VALUES (?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET path = excluded.path",
-                ((image.key, image.path, image.width, image.height, role) for image in images),
+                "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET path = excluded.path",
+                ((image.key, image.path, image.width, image.height, image.look, role) for image in images),
             )
 
     def images(self, role: str) -> list[Image]:
         """In the order of their keys, so that no result depends on what the files are called."""
-        rows = self._db.execute("SELECT key, path, width, height FROM images WHERE role = ? ORDER BY key", (role,))
-        return [Image(*row) for row in rows]
+        return [Image(*row) for row in self._db.execute(f"{_IMAGES} WHERE role = ? ORDER BY key", (role,))]
 
     def image(self, key: str) -> Image:
-        return Image(*self._db.execute("SELECT key, path, width, height FROM images WHERE key = ?", (key,)).fetchone())
+        return Image(*self._db.execute(f"{_IMAGES} WHERE key = ?", (key,)).fetchone())
+
+    def files(self) -> list[tuple[str, str, str]]:
+        """Each known file's path, the key of its content, and its size and time when that was read."""
+        return self._db.execute("SELECT path, image, stamp FROM files").fetchall()
+
+    def add_files(self, files: Iterable[tuple[str, str, str]]) -> None:
+        with self.transaction():
+            self._db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", files)
+
+    def forget_files(self, paths: Iterable[str]) -> None:
+        self._db.executemany("DELETE FROM files WHERE path = ?", ((path,) for path in paths))
 
     def labels(self, role: str, up_to_order: int | None = None) -> dict[str, Label]:
         """The latest label of each annotated image; optionally as it stood when an earlier order was done."""
@@ -170,12 +198,31 @@ class Ledger:
     def open_items(self) -> list[Item]:
         return self._items("open_items")
 
-    def _items(self, source: str, *parameters: object) -> list[Item]:
-        query = f"SELECT image, action, seconds, value, order_number FROM {source} ORDER BY id"
-        return [Item(*row) for row in self._db.execute(query, parameters)]
+    def order_details(self, number: int) -> Any:
+        return json.loads(self._scalar("SELECT details FROM orders WHERE number = ?", number))
 
-    def _append(self, kind: str, item: Item, label: Label | None = None, details: object = None) -> None:
-        stored = (label and encode_label(label), details and json.dumps(details))
+    def history(self, key: str) -> list[Event]:
+        return list(self._events("events WHERE image = ?", key))
+
+    def deliveries(self) -> Iterator[Event]:
+        return self._events("events WHERE kind = 'delivered'")
+
+    def last_event(self) -> int:
+        return int(self._scalar("SELECT IFNULL(MAX(id), 0) FROM events"))
+
+    def _events(self, source: str, *parameters: object) -> Iterator[Event]:
+        query = (
+            f"SELECT id, kind, label, details, image, action, seconds, value, order_number FROM {source} ORDER BY id"
+        )
+        for number, kind, label, details, image, action, seconds, value, order in self._db.execute(query, parameters):
+            item = Item(image, action, seconds, value, order, details and json.loads(details))
+            yield Event(number, kind, item, label and decode_label(label))
+
+    def _items(self, source: str, *parameters: object) -> list[Item]:
+        return [event.item for event in self._events(source, *parameters)]
+
+    def _append(self, kind: str, item: Item, label: Label | None = None) -> None:
+        stored = (label and encode_label(label), json.dumps(item.details) if item.details else None)
         self._db.execute(
             "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (_now(), kind, item.image, item.action, item.seconds, item.order, item.value, *stored),
@@ -185,8 +232,16 @@ class Ledger:
         text = self._scalar("SELECT label FROM events WHERE image = ? AND label IS NOT NULL ORDER BY id DESC", key)
         return decode_label(text) if text else None
 
-    def _is_open(self, key: str) -> bool:
-        return self._scalar("SELECT 1 FROM open_items WHERE image = ?", key) is not None
+    def can_order(self, item: Item) -> bool:
+        """Whether the image is free, and in the state that the action starts from."""
+        if self._scalar("SELECT 1 FROM open_items WHERE image = ?", item.image):
+            return False
+        label = self.label(item.image)
+        if label is None:
+            return item.action != "upgrade"
+        # Tags that name nothing verify a negative, unless there are classes that they did not look for.
+        in_doubt = label.covers is not None and not label.covers.issuperset(self.setting("classes") or ())
+        return item.action == "upgrade" and label.boxes is None and (bool(label.tags) or in_doubt)
 
     def place_order(self, items: Iterable[Item], budget_seconds: float, details: object = None) -> int:
         """Reserve the items and return the order's number. Nothing is ordered twice, or past `budget_seconds`."""
@@ -195,16 +250,15 @@ class Ledger:
             left = max(0.0, budget_seconds - self.spent_seconds() - self.ordered_seconds())
             self._db.execute("INSERT INTO orders VALUES (?, ?, ?)", (number, _now(), json.dumps(details)))
             for item in items:
-                label = self.label(item.image)
-                if self._is_open(item.image) or (label and label.complete) or (item.action == "upgrade") != bool(label):
+                if not self.can_order(item):
                     raise InputError(f"{self.image(item.image).path}: cannot be ordered for {item.action!r} now.")
-                self._append("ordered", Item(item.image, item.action, item.seconds, item.value, number))
+                self._append("ordered", replace(item, order=number))
             cost = self._scalar("SELECT TOTAL(seconds) FROM open_items WHERE order_number = ?", number)
             if cost > left + 2 * TOLERANCE_SECONDS:
                 raise InputError(f"The order costs {cost:g} s, but only {left:g} s of the budget are left.")
         return number
 
-    def deliver(self, item: Item, label: Label, details: object = None) -> None:
+    def deliver(self, item: Item, label: Label) -> None:
         """Charge the item's price and keep the label. An item with no order number is work that nobody ordered."""
         if item.action == "tag" and label.boxes is not None:
             raise ValueError("A tag's price does not buy boxes.")
@@ -212,4 +266,11 @@ class Ledger:
             query = "SELECT 1 FROM events WHERE image = ? AND order_number = ? AND kind = 'delivered'"
             if self._scalar(query, item.image, item.order):
                 raise ValueError(f"Order {item.order} has been charged for image {item.image} already.")
-            self._append("delivered", item, label, details)
+            self._append("delivered", item, label)
+
+    def correct(self, key: str, label: Label, details: object = None) -> None:
+        """Replace an image's label, free of charge. The earlier ones stay in its history."""
+        self._append("corrected", Item(key, "tag" if label.boxes is None else "box", 0, details=details), label)
+
+    def cancel(self, item: Item) -> None:
+        self._append("cancelled", replace(item, seconds=0, details=None))

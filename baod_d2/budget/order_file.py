@@ -9,12 +9,15 @@ from pathlib import Path
 from ..formats.tables import write_csv
 from .ledger import Item
 
-COLUMNS = ("image", "action", "seconds", "value", "key")
+COLUMNS = ("image", "action", "seconds", "value", "key", "file")
 
 
-def write_order(path: Path, items: Iterable[Item], names: Mapping[str, str]) -> None:
-    """`names` gives the file name for each image key."""
-    rows = ((names[item.image], item.action, item.seconds, item.value, item.image) for item in items)
+def write_order(
+    path: Path, items: Iterable[Item], names: Mapping[str, str], copies: Mapping[str, str] | None = None
+) -> None:
+    """For each image key, `names` gives its file, and `copies` the annotator's copy of it."""
+    files = copies or {}
+    rows = ((names[i.image], i.action, i.seconds, i.value, i.image, files.get(i.image)) for i in items)
     write_csv(path, COLUMNS, (dict(zip(COLUMNS, row, strict=True)) for row in rows))
 
 

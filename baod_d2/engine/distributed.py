@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import torch
 from detectron2.utils import comm
 from torch import distributed
-from torch.multiprocessing.spawn import ProcessExitedException, start_processes
+from torch.multiprocessing.spawn import ProcessException, start_processes
 
 from ..errors import InputError
 
@@ -83,8 +83,8 @@ def launch(main: Callable[[], None], processes: int, device: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 start_processes(_spawned, (processes, main, on_gpu, folder), nprocs=processes)
-            except ProcessExitedException as error:
-                messages = [path.read_text(encoding="utf-8") for path in Path(folder).glob("error*")]
-                raise InputError(
-                    messages[0] if messages else f"A worker stopped ({error}). Go on with --resume."
-                ) from None
+            except ProcessException as error:
+                if messages := [path.read_text(encoding="utf-8") for path in Path(folder).glob("error*")]:
+                    raise InputError(messages[0]) from None
+                cause = str(error).strip().splitlines()[-1]
+                raise InputError(f"A worker stopped ({cause}). Go on with --resume.") from None

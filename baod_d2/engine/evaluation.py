@@ -31,7 +31,7 @@ class Matches:
     objects: NDArray[np.int64]
 
     def average_precisions(self, weights: NDArray[Any] | None = None) -> NDArray[np.float64]:
-        """The 11-point AP of each class, or NaN where it has no objects. `weights` counts each image so many times."""
+        """The 11-point AP of each class, or NaN where it has no objects. `weights`, all above 0, weigh the images."""
         weights = np.ones(len(self.objects)) if weights is None else weights
         result = np.full(self.objects.shape[1], np.nan)
         for category, total in enumerate(weights @ self.objects):
@@ -39,9 +39,11 @@ class Matches:
                 own = self.classes == category
                 counted = weights[self.images[own]]
                 found = np.cumsum(counted * self.hits[own])
-                precision = found / np.maximum(np.cumsum(counted), 1)
+                precision = found / np.cumsum(counted)
+                # Sums of fractional weights may fall a hair short of their own total.
+                recall = np.where(np.isclose(found, total, rtol=1e-12), 1, found / total)
                 result[category] = 100 * np.mean(
-                    [precision[found / total >= level].max(initial=0) for level in _RECALL_LEVELS]
+                    [precision[recall >= level].max(initial=0) for level in _RECALL_LEVELS]
                 )
         return result
 

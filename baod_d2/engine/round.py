@@ -34,11 +34,14 @@ class Snapshot:
     classes: list[str]
     pool: Sequence[Image]
     labels: Mapping[str, Label]
+    reserved: frozenset[str] = frozenset()  # On order already, and so not for sale.
 
 
 def training_length(cfg: CfgNode, budget_in_boxed_images: float) -> int:
     train = cfg.BAOD.TRAIN
-    grown = round(train.ITERATIONS * (budget_in_boxed_images / _REFERENCE_IMAGES) ** train.GROWTH)
+    # Whole images, so that a campaign, which knows only what it spent, trains as long as a simulation.
+    images = math.floor(budget_in_boxed_images + 1e-6)
+    grown = round(train.ITERATIONS * (images / _REFERENCE_IMAGES) ** train.GROWTH)
     return int(cfg.SOLVER.MAX_ITER or max(train.MIN_ITERATIONS, grown))
 
 
@@ -77,10 +80,11 @@ def train_round(cfg: CfgNode, snapshot: Snapshot, next_seconds: float | None, ti
     cfg = cfg.clone()
     records = to_records(snapshot.pool, snapshot.labels, snapshot.classes)
     labelled = [record for record in records if "annotations" in record]
+    for_sale = [record for record in records if record["image_key"] not in snapshot.reserved]
     warn_of_small_boxes(cfg, labelled)
     with (
         registered("baod_labelled", labelled, snapshot.classes) as labelled_name,
-        registered("baod_pool", records, snapshot.classes) as pool_name,
+        registered("baod_pool", for_sale, snapshot.classes) as pool_name,
     ):
         cfg.DATASETS.TRAIN = (labelled_name,)
         cfg.BAOD.ORDER.POOL = () if next_seconds is None else (pool_name,)
@@ -95,15 +99,15 @@ def train_round(cfg: CfgNode, snapshot: Snapshot, next_seconds: float | None, ti
 
 def _mining_summary(cfg: CfgNode, labelled: Sequence[Record], classes: list[str]) -> dict[str, Any]:
     miner, teacher = build_miner(cfg), TeacherStore(cfg.OUTPUT_DIR)
-    summary: dict[str, Any] = {"images": 0, "boxes": 0, "examples": {}}
+    summary: dict[str, Any] = {"mined_images": 0, "mined_boxes": 0, "mined_examples": {}}
     for record in labelled:
         found = teacher.latest(key_of(record)) if record.get("tags") else None
         if found and (mined := miner(found, record["tags"])):
-            summary["images"] += 1
-            summary["boxes"] += len(mined)
-            if summary["images"] <= _MINED_EXAMPLES:
+            summary["mined_images"] += 1
+            summary["mined_boxes"] += len(mined)
+            if summary["mined_images"] <= _MINED_EXAMPLES:
                 boxes = [[classes[int(row[5])], *row[:4]] for row in mined.rows.tolist()]
-                summary["examples"][key_of(record)] = boxes
+                summary["mined_examples"][key_of(record)] = boxes
     return summary
 
 

@@ -55,6 +55,8 @@ class HybridTrainer(TrainerBase):
         self.records = records_of(cfg.DATASETS.TRAIN)
         torch.manual_seed(derive_seed(cfg.SEED, "weights"))
         self.model = self.detector = build_detector(cfg, cfg.MODEL.WEIGHTS)
+        if cfg.BAOD.COMPILE and not cfg.BAOD.CACHE.ENABLED:
+            self.detector.get_submodule("backbone").compile(dynamic=True)
         self.optimizer = OPTIMIZERS[cfg.BAOD.TRAIN.OPTIMIZER](cfg, self.detector)
         self.device = torch.device(cfg.MODEL.DEVICE)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=compute_dtype(cfg) == torch.float16)
@@ -84,8 +86,6 @@ class HybridTrainer(TrainerBase):
 
     def run(self) -> None:
         start = self._resume()
-        if self.cfg.BAOD.COMPILE and not self.cfg.BAOD.CACHE.ENABLED:
-            self.detector.get_submodule("backbone").compile(dynamic=True)
         if comm.get_world_size() > 1:
             devices = [torch.cuda.current_device()] if self.device.type == "cuda" else None
             self.model = DistributedDataParallel(self.detector, device_ids=devices, broadcast_buffers=False)

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .documents import interpreting
-from .image_index import ANNOTATION_FOLDERS, FileIndex, walk
-from .images import SUFFIXES
 from .limits import MAX_IMAGES, require_at_most
-from .records import Box, Entry, Label, Problems, clean_name, number
+from .records import Box, Entry, Image, Label, Problems, clean_name, number
 from .voc import stated_size
 
 
@@ -53,18 +49,19 @@ def read_coco(document: dict[str, Any], source: str, problems: Problems) -> list
         ]
 
 
-def locate_images(entries: list[Entry], path: Path, problems: Problems) -> Iterator[Entry]:
-    """Look beside the file, then below it; from `annotations/instances_x.json`, in the sibling folder `x` first."""
-    root = path.parent.parent if path.parent.name.lower() in ANNOTATION_FOLDERS else path.parent
-    split = path.stem.rpartition("_")[2]
-    index = None
-    for entry in entries:
-        with problems.collecting():
-            beside = os.path.join(path.parent, entry.name)
-            if os.path.isfile(beside):
-                entry.path = os.path.normpath(beside)
-            else:
-                index = index or FileIndex(walk(str(root), SUFFIXES))
-                in_split = index.candidates(f"{split}/{entry.name}")
-                entry.path = in_split[0] if len(in_split) == 1 else index.find(entry.name, entry.source)
-            yield entry
+def coco_document(
+    classes: Sequence[str], images: Iterable[tuple[str, Image, Iterable[tuple[Box, dict[str, Any]]]]]
+) -> dict[str, Any]:
+    """From each image's file name, record, and boxes with any further fields, such as a score."""
+    numbers = {name: number for number, name in enumerate(classes, 1)}
+    listed: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for image_id, (file_name, image, boxes) in enumerate(images, 1):
+        listed.append({"id": image_id, "file_name": file_name, "width": image.width, "height": image.height})
+        for box, more in boxes:
+            x, y, width, height = (round(value, 2) for value in (box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0))
+            place = {"bbox": [x, y, width, height], "area": round(width * height, 2), "segmentation": []}
+            kind = {"category_id": numbers[box.name], "iscrowd": int(box.crowd), "difficult": int(box.difficult)}
+            annotations.append({"id": len(annotations) + 1, "image_id": image_id, **kind, **place, **more})
+    categories = [{"id": number, "name": name, "supercategory": ""} for name, number in numbers.items()]
+    return {"info": {}, "licenses": [], "images": listed, "annotations": annotations, "categories": categories}

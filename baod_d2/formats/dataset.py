@@ -7,12 +7,12 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
-from .coco import is_coco, locate_images, read_coco
-from .documents import parse_json
+from .documents import parse_xml
+from .exports import DOCUMENT_SUFFIXES, locate_images, read_document
 from .geometry import fit_label
 from .image_index import walk
 from .images import inspect_image
@@ -43,21 +43,25 @@ def scan(location: str | os.PathLike[str], problems: Problems) -> Iterator[Entry
         raise InputError(f"{path}: does not exist. Give a folder, a split such as ImageSets/Main/train.txt, or a JSON.")
     if suffix == ".txt":
         return read_split(path, problems)
-    if suffix == ".xml":
+    if suffix == ".xml" and parse_xml(str(path)).tag == "annotation":
         return read_folder(path.parent, [str(path)], problems, whole=False)
-    if suffix == ".json" and is_coco(document := parse_json(str(path))):
-        return locate_images(read_coco(document, str(path), problems), path, problems)
-    raise InputError(f"{path}: is not a VOC split (.txt), a VOC annotation (.xml) or a COCO JSON with 'images'.")
+    entries = read_document(path, problems) if suffix in DOCUMENT_SUFFIXES else None
+    if entries is None:
+        raise InputError(f"{path}: is not a VOC split (.txt), nor a VOC, COCO, CVAT, Label Studio or tags file.")
+    return locate_images(entries, path, problems)
 
 
 def _scan_folder(folder: Path, problems: Problems) -> Iterator[Entry]:
-    if next(xml_near(folder), None) is None:
-        coco_files = [path for path in walk(str(folder), (".json",)) if is_coco(parse_json(path))]
-        if len(coco_files) > 1:
-            raise InputError(f"{folder}: holds several COCO files ({', '.join(coco_files[:5])}). Name one of them.")
-        if coco_files:
-            return scan(coco_files[0], problems)
-    return read_folder(folder, xml_near(folder), problems)
+    """A folder holds VOC files, or one export of another format, or only images."""
+    xml_files = list(itertools.islice(xml_near(folder), 2))
+    exports = []
+    if len(xml_files) == 1 and os.path.basename(xml_files[0]).lower() == "annotations.xml":
+        exports = xml_files
+    elif not xml_files:
+        exports = [path for path in walk(str(folder), (".json",)) if read_document(Path(path), Problems()) is not None]
+    if len(exports) > 1:
+        raise InputError(f"{folder}: holds several annotation files ({', '.join(exports[:5])}). Name one of them.")
+    return scan(exports[0], problems) if exports else read_folder(folder, xml_near(folder), problems)
 
 
 def open_images(entries: Iterable[Entry], problems: Problems) -> Iterator[tuple[Image | None, Label | None]]:
@@ -83,11 +87,15 @@ def count_classes(label: Label, counts: Counter[str], source: object) -> None:
     require_at_most(source, len(counts), MAX_CLASSES, "classes")
 
 
+def _without_withheld(entry: Entry) -> Entry:
+    return replace(entry, label=None) if entry.withheld else entry
+
+
 def collect(entries: Iterable[Entry], source: str, problems: Problems) -> Dataset:
     images: dict[str, Image] = {}
     labels: dict[str, Label] = {}
     counts: Counter[str] = Counter()
-    for image, label in open_images(entries, problems):
+    for image, label in open_images(map(_without_withheld, entries), problems):
         if image is None:
             continue
         first = images.setdefault(image.key, image)

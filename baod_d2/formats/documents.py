@@ -1,13 +1,14 @@
-"""Parsing XML, JSON and text files within the limits, with errors that name the file."""
+"""XML, JSON and text files: parsed within the limits, with errors that name the file."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ElementTree, ParseError, SubElement, indent
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
@@ -67,3 +68,21 @@ def interpreting(source: str) -> Iterator[None]:
         raise InputError(f"{source}: lacks the field {error}. Repair it, or export it again.") from None
     except (ValueError, TypeError, AttributeError, IndexError) as error:
         raise InputError(f"{source}: {error}. Repair it, or export it again.") from None
+
+
+def unix_time(text: object) -> float | None:
+    try:
+        return datetime.fromisoformat(str(text).strip()).timestamp()
+    except ValueError:
+        return None
+
+
+def add_fields(parent: Element, **fields: object) -> Element:
+    for tag, value in fields.items():
+        SubElement(parent, tag).text = str(value)
+    return parent
+
+
+def write_xml(path: Path, root: Element) -> None:
+    indent(root)
+    ElementTree(root).write(path, encoding="utf-8")

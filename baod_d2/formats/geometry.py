@@ -2,9 +2,21 @@
 
 from __future__ import annotations
 
+import cmath
+import math
 from dataclasses import replace
 
 from .records import Box, Entry, Image, Label, Problems
+
+
+def around_rotated(box: Box, degrees: float, pivot: tuple[float, float]) -> Box:
+    """The upright box around `box` turned clockwise about `pivot`."""
+    if not degrees:
+        return box
+    centre, turn = complex(*pivot), cmath.rect(1, math.radians(degrees))
+    corners = [centre + (complex(x, y) - centre) * turn for x in (box.x0, box.x1) for y in (box.y0, box.y1)]
+    xs, ys = [corner.real for corner in corners], [corner.imag for corner in corners]
+    return box.moved(min(xs), min(ys), max(xs), max(ys))
 
 
 def _upright(box: Box, orientation: int, width: int, height: int) -> Box:
@@ -27,10 +39,15 @@ def fit_label(entry: Entry, image: Image | None, orientation: int, problems: Pro
     width, height = float("inf"), float("inf")
     if image:
         width, height = image.width, image.height
-        if entry.size not in (None, (width, height)):
+        if entry.size and entry.size != (width, height):
             if entry.size == (height, width) and orientation in (5, 6, 7, 8):
                 # The tool ignored the EXIF rotation, which shows in the size that it wrote.
                 boxes = tuple(_upright(box, orientation, image.width, image.height) for box in boxes)
+            elif entry.scalable:
+                across, down = width / entry.size[0], height / entry.size[1]
+                boxes = tuple(
+                    box.moved(box.x0 * across, box.y0 * down, box.x1 * across, box.y1 * down) for box in boxes
+                )
             else:
                 problems.warnings.append(
                     f"{where}: states the size {entry.size}, but {image.path} has {(width, height)}; "

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import array
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -48,8 +50,34 @@ def inspect_image(path: str) -> tuple[Image, int]:
         if orientation in (5, 6, 7, 8) and picture.format != "TIFF":
             width, height = height, width
         picture.draft(None, (1, 1))
-        picture.load()
-        return Image(content_key(path), path, width, height), orientation
+        return Image(content_key(path), path, width, height, _look(picture)), orientation
+
+
+def _look(picture: PIL.Image.Image) -> int:
+    """A 63-bit difference hash: whether the picture gets brighter from each cell of a coarse grid to the next."""
+    grey = picture.convert("I" if picture.mode.startswith("I") else "L").resize((10, 7), PIL.Image.Resampling.BOX)
+    cells = array.array("f", grey.convert("F").tobytes())
+    brighter = (cells[cell + 1] > cells[cell] for cell in range(70) if cell % 10 < 9)
+    return sum(bit << position for position, bit in enumerate(brighter))
+
+
+def orientation_of(path: str) -> int:
+    with _opened(path) as picture:
+        return int(picture.getexif().get(_EXIF_ORIENTATION, 1))
+
+
+def copy_upright(source: str, target_stem: str) -> str:
+    """Copy an image for an annotation tool, and return the copy's path.
+
+    Tools disagree on EXIF rotation and browsers lack some formats, so such an image is encoded anew.
+    """
+    with _opened(source) as picture:
+        suffix = {"JPEG": ".jpg", "PNG": ".png"}.get(picture.format or "")
+        plain = picture.getexif().get(_EXIF_ORIENTATION, 1) == 1 and picture.mode in ("RGB", "RGBA", "L", "P")
+    if suffix and plain:
+        return shutil.copyfile(source, target_stem + suffix)
+    read_upright(source).save(f"{target_stem}.jpg", quality=95)
+    return f"{target_stem}.jpg"
 
 
 def read_upright(path: str, at_least: int | None = None) -> PIL.Image.Image:

@@ -12,6 +12,9 @@ from dataclasses import dataclass, field, replace
 
 from ..errors import InputError
 
+# Marks that annotators set like classes. Many tools store nothing for an image that was looked at and left as it was.
+NO_OBJECTS, DONE = "no_objects", "done"
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Box:
@@ -70,6 +73,7 @@ class Image:
     path: str
     width: int
     height: int
+    look: int = 0  # A perceptual hash: near-duplicates differ in few of its bits.
 
 
 @dataclass(slots=True)
@@ -81,6 +85,25 @@ class Entry:
     label: Label | None
     size: tuple[int, int] | None = None
     path: str | None = None
+    key: str | None = None  # BAOD's own id, where the tool carried it through.
+    scalable: bool = False  # The boxes are fractions of `size`, whatever the image's real size.
+    one_image_file: bool = False  # The source describes this image alone, so someone saved it for this image.
+    confirmed: bool = False  # A person marked the image as finished.
+    withheld: str | None = None  # Why the label, though stored, must not be used.
+    edited: float | None = None  # When the tool says that this label was last changed, in Unix time.
+    exported: float | None = None  # When its file was written.
+    seconds: float | None = None  # How long the annotator took.
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One image of an order, as an annotator gets it."""
+
+    image: Image
+    file_name: str
+    action: str
+    suggested: tuple[Box, ...] = ()
+    known_tags: tuple[str, ...] = ()
 
 
 @dataclass
@@ -104,6 +127,26 @@ class Problems:
             raise InputError("\n".join(self.errors[:10]) + more)
 
 
+def same_label(first: Label, second: Label, tolerance: float = 0.01) -> bool:
+    """Equal but for the order of the boxes, what they cover, and `tolerance` pixels at each corner."""
+    if (
+        first.tags != second.tags
+        or first.complete != second.complete
+        or len(first.boxes or ()) != len(second.boxes or ())
+    ):
+        return False
+    unmatched = list(second.boxes or ())
+    for box in first.boxes or ():
+        for position, other in enumerate(unmatched):
+            alike = (box.name, box.difficult, box.crowd) == (other.name, other.difficult, other.crowd)
+            if alike and all(abs(a - b) <= tolerance for a, b in zip(box.corners, other.corners, strict=True)):
+                del unmatched[position]
+                break
+        else:
+            return False
+    return True
+
+
 def clean_name(name: str) -> str:
     return sys.intern(" ".join(unicodedata.normalize("NFC", name).split()))
 
@@ -111,6 +154,11 @@ def clean_name(name: str) -> str:
 def folded(name: str) -> str:
     """Equal for names that differ only in letter case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
+
+
+def mark_of(name: str) -> str | None:
+    spelled = folded(name).replace(" ", "_")
+    return spelled if spelled in (NO_OBJECTS, DONE) else None
 
 
 def usual_spellings(counts: Counter[str]) -> dict[str, str]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from xml.etree.ElementTree import Element
+from collections.abc import Iterable
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement
 
-from .documents import interpreting
-from .records import Box, Entry, Label, Problems, clean_name, number
+from .documents import add_fields, interpreting, write_xml
+from .records import Box, Entry, Image, Label, Problems, clean_name, number
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
@@ -30,9 +32,25 @@ def read_voc(root: Element, source: str, problems: Problems) -> Entry:
         difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true", "yes")
         boxes.append(Box(name, left, top, max(x0, x1), max(y0, y1), difficult))
     name = (root.findtext("filename") or "").strip()
+    size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
     return Entry(
-        source, name, Label.boxed(boxes), stated_size(root.findtext("size/width"), root.findtext("size/height"))
+        source, name, Label.boxed(boxes), size, one_image_file=True, confirmed=root.get("verified", "").lower() == "yes"
     )
+
+
+def write_voc(path: Path, file_name: str, image: Image, boxes: Iterable[Box], source: str = "BAOD") -> None:
+    """Whole pixels counted from 1, as the devkit and LabelImg have them. A crowd becomes a difficult object."""
+    root = add_fields(Element("annotation"), filename=file_name)
+    add_fields(SubElement(root, "source"), annotation=source)
+    add_fields(SubElement(root, "size"), width=image.width, height=image.height, depth=3)
+    for box in boxes:
+        flags = {"pose": "Unspecified", "truncated": 0, "difficult": int(box.difficult or box.crowd)}
+        element = add_fields(SubElement(root, "object"), name=box.name, **flags)
+        # Readers take equal corners for a box of no area, so the least is two pixels.
+        left, top = min(round(box.x0) + 1, image.width - 1), min(round(box.y0) + 1, image.height - 1)
+        right, bottom = max(round(box.x1), left + 1), max(round(box.y1), top + 1)
+        add_fields(SubElement(element, "bndbox"), xmin=left, ymin=top, xmax=right, ymax=bottom)
+    write_xml(path, root)
 
 
 def stated_size(width: object, height: object) -> tuple[int, int] | None:

@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..formats.grid import STRIDE
 from . import roi_heads  # noqa: F401  (registers HybridROIHeads)
 from .backbone import FrozenBackbone
+from .coverage import with_unknown_classes
 
 __all__ = ["HybridRCNN"]
 
@@ -94,7 +95,10 @@ class HybridRCNN(GeneralizedRCNN):
         return {f"{name}_{part}": losses.get(f"{name}_{part}", zero) for name in names for part in PARTS}
 
     def _losses(self, images: ImageList, features: dict[str, Tensor], inputs: list[Record]) -> dict[str, Tensor]:
-        targets = [record["instances"].to(self.device) for record in inputs]
+        targets = [
+            with_unknown_classes(record["instances"].to(self.device), record.get("unknown_classes", ()))
+            for record in inputs
+        ]
         proposals, rpn_losses = self.proposal_generator(images, features, targets)
         for position, record in enumerate(inputs):
             if "crowds" in record:

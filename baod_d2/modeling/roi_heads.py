@@ -11,6 +11,7 @@ from detectron2.modeling import ROI_HEADS_REGISTRY, FastRCNNOutputLayers, Standa
 from detectron2.structures import Instances
 from torch import Tensor
 
+from .coverage import unknown_classes
 from .pooler import SeparablePooler
 
 
@@ -19,6 +20,17 @@ class EntropyOutputLayers(FastRCNNOutputLayers):
         # bf16 has too few digits to rank scores or to place corners.
         logits, deltas = super().forward(features)
         return logits.float(), deltas.float()
+
+    def losses(self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]) -> dict[str, Tensor]:
+        logits, deltas = predictions
+        if proposals and proposals[0].has("unknown_classes"):
+            # Where nobody looked for a class, "background" only means "background, or that class".
+            background = torch.cat([part.gt_classes for part in proposals]) == self.num_classes
+            possible = torch.cat([part.unknown_classes for part in proposals]) & background[:, None]
+            objects, rest = logits[:, :-1], logits[:, -1:]
+            merged = torch.cat([objects.masked_fill(~possible, -torch.inf), rest], dim=1).logsumexp(1, keepdim=True)
+            logits = torch.cat([objects.masked_fill(possible, -torch.inf), merged], dim=1)
+        return super().losses((logits, deltas), proposals)
 
     def inference(
         self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]
@@ -34,6 +46,14 @@ class EntropyOutputLayers(FastRCNNOutputLayers):
 @ROI_HEADS_REGISTRY.register()
 class HybridROIHeads(StandardROIHeads):
     """Has the parameters of `StandardROIHeads`, so weights move freely between the two."""
+
+    def label_and_sample_proposals(self, proposals: list[Instances], targets: list[Instances]) -> list[Instances]:
+        sampled: list[Instances] = super().label_and_sample_proposals(proposals, targets)
+        if any(map(unknown_classes, targets)):
+            for part, target in zip(sampled, targets, strict=True):
+                unknown = torch.tensor([number in unknown_classes(target) for number in range(self.num_classes)])
+                part.unknown_classes = unknown.to(part.gt_classes.device).expand(len(part), -1)
+        return sampled
 
     @classmethod
     def _init_box_head(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from ..formats.tables import write_csv
 
 FORMAT_VERSION = 1
 LEDGER_FILE, RESULT_FILE = "ledger.sqlite", "result.json"
+FINAL_MODEL_FILE = "model_final.pth"
 COLUMNS = (
     "round",
     "spent_seconds",

@@ -5,22 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from ..budget.ledger import POOL, Ledger
 from ..files import write_text
 from ..formats.records import Box
 from .pictures import Thumbnail, curve, thumbnail
 from .results import LEDGER_FILE, read_results
+from .templating import render
 
 _PICTURES_IN_A_ROW = 8
-
-
-def render(template: str, **values: object) -> str:
-    loader = jinja2.PackageLoader("baod_d2.report")
-    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters["score"] = lambda value: "-" if value is None else f"{value:.1f}"
-    return environment.get_template(template).render(values)
 
 
 def order_galleries(ledger: Ledger, number: int) -> dict[str, list[Thumbnail]]:

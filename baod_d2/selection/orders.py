@@ -14,6 +14,7 @@ from ..budget.costs import ACTIONS
 from ..budget.ledger import Item
 from ..data.catalog import Record, key_of
 from ..data.predictions import Detections
+from ..formats.similarity import ranks_within, scenes
 from ..seeds import derive_seed
 from .allocators import ALLOCATOR_REGISTRY
 from .strategies import Candidates, build_strategy
@@ -39,11 +40,24 @@ def _items(records: Sequence[Record], offer: Offer, plan: Plan, costs: Costs) ->
     return items
 
 
-def first_order(records: Sequence[Record], seconds: float, costs: Costs, seed: int) -> list[Item]:
-    """Boxes for random images: there is no model yet. Every method starts from the same ones."""
-    records = list(filter(worth_boxing, records))
-    scores = np.random.default_rng(derive_seed(seed, "first order")).random(len(records))
+def _spread(offer: Offer, records: Sequence[Record], boxes_affordable: float) -> Offer:
+    """Offer only the best few images of each scene: as few as still leave twice the order to choose from."""
+    if not all("look" in record for record in records):
+        return offer
+    groups = scenes([record["look"] for record in records])
+    ranks = ranks_within(groups, np.nan_to_num(np.fmax(offer.box, offer.upgrade), nan=-np.inf))
+    crowding = ranks > np.searchsorted(np.bincount(ranks).cumsum(), 2 * boxes_affordable)
+    box, tag, upgrade = (np.where(crowding, np.nan, getattr(offer, action)) for action in ACTIONS)
+    return Offer(box, tag, upgrade, offer.tag_share)
+
+
+def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float) -> list[Item]:
+    """Boxes for random images: there is no model yet. Methods with one seed start from the same ones."""
+    records, costs = list(filter(worth_boxing, records)), costs_of(cfg)
+    scores = np.random.default_rng(derive_seed(cfg.SEED, "first order")).random(len(records))
     offer = Offer.from_scores(scores, ["tags" in record for record in records], tag_share=0)
+    if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
+        offer = _spread(offer, records, seconds / costs.box)
     return _items(records, offer, spend(offer, seconds, costs, solve_exactly), costs)
 
 
@@ -59,5 +73,7 @@ def next_order(cfg: CfgNode, records: Sequence[Record], seconds: float, score: S
     offer = build_strategy(cfg)(Candidates(records, lambda: score(records)), rng)
     if offer.tag_share is None:
         offer = replace(offer, tag_share=cfg.BAOD.STRATEGY.TAG_SHARE)
+    if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
+        offer = _spread(offer, records, seconds / cfg.BAOD.COST.BOX)
     plan = spend(offer, seconds, costs_of(cfg), ALLOCATOR_REGISTRY.get(cfg.BAOD.ALLOCATOR)(cfg))
     return _items(records, offer, plan, costs_of(cfg))

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import filelock
 from detectron2.config import CfgNode
 
 from ..budget.ledger import EVALUATION, POOL, Ledger
@@ -40,36 +36,6 @@ def require_unused(folder: Path) -> None:
     if used := [name for name in _OUTPUTS if (folder / name).exists()]:
         advice = "Add --resume to go on with it, or choose" if LEDGER_FILE in used else "Choose"
         raise InputError(f"{folder}: holds an earlier run ({used[0]}). {advice} another OUTPUT_DIR.")
-
-
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(folder / ".lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(f"{folder}: another BAOD command is working here. Wait for it to finish.") from None
-    with lock:
-        yield
-
-
-@contextmanager
-def logging_to(path: Path | None) -> Iterator[None]:
-    """Send Detectron2's messages to a file, or nowhere, and keep them off the terminal."""
-    handler = logging.FileHandler(path, encoding="utf-8") if path else logging.NullHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(name)s %(levelname)s: %(message)s"))
-    loggers = [logging.getLogger(name) for name in ("detectron2", "fvcore", "baod_d2", "py.warnings")]
-    logging.captureWarnings(True)
-    for logger in loggers:
-        logger.setLevel(logging.INFO)
-        logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logging.captureWarnings(False)
-        for logger in loggers:
-            logger.removeHandler(handler)
-        handler.close()
 
 
 def _fingerprint(pool: Dataset, test: Dataset) -> str:

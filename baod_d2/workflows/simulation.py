@@ -29,14 +29,14 @@ from ..errors import InputError
 from ..files import replacing
 from ..formats.records import Image, Label
 from ..modeling.weights import classes_of
-from ..report.results import LEDGER_FILE, RESULT_FILE, round_folder, write_result, write_rounds_csv
+from ..report.results import FINAL_MODEL_FILE, LEDGER_FILE, RESULT_FILE, round_folder, write_result, write_rounds_csv
 from ..report.run_report import write_report
 from ..seeds import derive_seed
-from ..selection.orders import costs_of, first_order
-from .run_folder import initial_weights, logging_to, require_unused, sole_writer, start_or_resume
+from ..selection.orders import first_order
+from .guards import logging_to, sole_writer
+from .run_folder import initial_weights, require_unused, start_or_resume
 from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set
 
-FINAL_MODEL_FILE = "model_final.pth"
 _logger = logging.getLogger(__name__)
 
 
@@ -98,7 +98,7 @@ class Simulation:
             return None
         if ledger.last_order() < number:
             if number == 1:
-                items = first_order(to_records(self.pool, {}, ()), self.budgets[0], costs_of(self.cfg), self.cfg.SEED)
+                items = first_order(self.cfg, to_records(self.pool, {}, ()), self.budgets[0])
             elif (order := round_folder(self.folder, number - 1) / ORDER_FILE).exists():
                 items = read_order(order)
             else:
@@ -130,9 +130,7 @@ class Simulation:
             "boxed_images": boxed,
             "tagged_images": len(labels) - boxed,
             **scores,
-            "mined_images": mined["images"],
-            "mined_boxes": mined["boxes"],
-            "mined_examples": mined["examples"],
+            **mined,
             "iterations": iterations,
             "compute_seconds": round(time.monotonic() - started, 1),
         }

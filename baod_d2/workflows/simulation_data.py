@@ -34,7 +34,8 @@ def open_test_set(cfg: CfgNode, classes: list[str]) -> Dataset:
     if foreign == test.classes:
         raise InputError(
             f"{', '.join(map(str, cfg.DATASETS.TEST))}: shares no class with the pool. It has "
-            f"{', '.join(foreign[:10])}; the pool has {', '.join(classes[:10])}. Check DATASETS.TRAIN and DATASETS.TEST."
+            f"{', '.join(foreign[:10])}; the pool has {', '.join(classes[:10])}. "
+            "Check DATASETS.TRAIN and DATASETS.TEST."
         )
     if foreign:
         test.warnings.insert(0, f"DATASETS.TEST: the pool lacks the classes {', '.join(foreign)}, which are not scored")

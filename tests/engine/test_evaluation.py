@@ -69,6 +69,14 @@ def test_difficult_objects_and_crowds_count_neither_way(flag, found):
         assert (scores["map"], scores["coco_ap"]) == (100, 100)
 
 
+def test_a_class_that_nobody_looked_for_is_not_scored_as_absent():
+    records = [image({"bbox": [0, 0, 10, 10]}), image()]
+    found = [detections((0, 0, 10, 10, 0.5, 0)), detections((0, 0, 10, 10, 0.9, 0))]
+    assert evaluate(records, found, ["a"])["map"] == 50
+    records[1]["unknown_classes"] = [0]
+    assert [evaluate(records, found, ["a"])[metric] for metric in ("map", "coco_ap")] == [100, 100]
+
+
 def test_no_detections_score_nothing():
     scores = evaluate([image({"bbox": [0, 0, 10, 10]})], [detections()], ["a"])
     assert (scores["map"], scores["coco_ap"]) == (0, 0)

@@ -16,6 +16,13 @@ from helpers import run_python, shared, voc_object, write_image, write_xml
         ("formats/labelimg/BloodImage_00338.xml", 1, 13),
         ("formats/roboflow/1be.xml", 1, 8),
         ("formats/roboflow/_annotations.coco.json", 2, 10),
+        ("formats/cvat/images_job_attributes.xml", 4, 157),
+        ("formats/cvat/images_rotation.xml", 1, 38),
+        ("formats/cvat/images_project_subsets.xml", 6, 3),
+        ("formats/label_studio/rectangles_multi_annotation.json", 2, 4),
+        ("formats/label_studio/rectangles_rotated.json", 3, 25),
+        ("formats/label_studio/rectangles_predictions_reviews.json", 2, 3),
+        ("formats/label_studio/choices_single_task.json", 1, 0),
         ("formats/coco/instances_with_binary_mask.json", 3, 4),
         ("formats/coco/panoptic_coco_detection_format.json", 2, 50),
     ],
@@ -29,6 +36,12 @@ def test_real_samples_give_their_listed_counts(sample, images, boxes):
 def test_real_class_lists(name, present):
     summary = check(str(shared(f"formats/voc_tags/{name}_train.txt")))
     assert (summary["images"], summary["boxes"], summary["tags"]) == (2501, 0, {name: present})
+
+
+def test_real_tags_and_a_real_video(capsys):
+    assert check(str(shared("formats/label_studio/choices_single_task.json")))["tags"] == {"Cat": 1}
+    assert main(["check", str(shared("formats/cvat/video_tracks.xml"))]) == 1
+    assert "it is a video" in capsys.readouterr().err
 
 
 def test_playing_cards_agree_with_their_own_table():

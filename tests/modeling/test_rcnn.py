@@ -67,6 +67,21 @@ def test_a_crowd_is_not_taught_as_background(model_and_inputs):
     assert background_samples(record) > 20
 
 
+def test_a_class_that_nobody_looked_for_is_not_taught_as_absent(model_and_inputs):
+    model, [record, *_] = model_and_inputs
+    record["instances"] = record["instances"][:0]
+
+    def gradients(record):
+        model.zero_grad()
+        sum(losses_of(model, [record]).values()).backward()
+        objectness = model.proposal_generator.rpn_head.objectness_logits.bias.grad
+        return model.roi_heads.box_predictor.cls_score.bias.grad[:3].sign().tolist(), bool(objectness.any())
+
+    # A positive gradient pushes a class down.
+    assert gradients(record) == ([1, 1, 1], True)
+    assert gradients(record | {"unknown_classes": [1]}) == ([1, -1, 1], False)
+
+
 def test_cached_features_and_pixels_give_the_same_map(make_cfg, shape_records):
     cfg = make_cfg({"INPUT.MIN_SIZE_TEST": 96})
     model = build_model(cfg).eval()

@@ -1,0 +1,86 @@
+"""Writing labels, with copies of their images, as a VOC, COCO or YOLO data set."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import yaml
+
+from ..files import write_json, write_text
+from .coco import coco_document
+from .images import copy_upright
+from .records import NO_OBJECTS, Box, Image, Label
+from .tables import write_csv
+from .task_lists import unique_stem
+from .voc import write_voc
+
+MINED = "mined"
+_MINED_MARK = "model-labelled: mined from tags"
+
+Labelled = Sequence[tuple[Image, Label]]
+SplitWriter = Callable[[Path, str, Labelled, Sequence[str]], None]
+
+
+def _copied(folder: Path, labelled: Labelled) -> Iterable[tuple[Path, Image, tuple[Box, ...]]]:
+    folder.mkdir(parents=True, exist_ok=True)
+    for image, label in labelled:
+        yield Path(copy_upright(image.path, str(folder / unique_stem(image)))), image, label.boxes or ()
+
+
+def _as_voc(root: Path, split: str, labelled: Labelled, classes: Sequence[str]) -> None:
+    (root / "Annotations").mkdir(parents=True, exist_ok=True)
+    stems = []
+    for copy, image, boxes in _copied(root / "JPEGImages", labelled):
+        source = _MINED_MARK if split == MINED else "BAOD"
+        write_voc(root / "Annotations" / f"{copy.stem}.xml", copy.name, image, boxes, source)
+        stems.append(f"{copy.stem}\n")
+    write_text(root / "ImageSets" / "Main" / f"{split}.txt", "".join(stems))
+
+
+def _as_coco(root: Path, split: str, labelled: Labelled, classes: Sequence[str]) -> None:
+    mark = {"source": _MINED_MARK} if split == MINED else {}
+    images = (
+        (copy.name, image, [(box, mark) for box in boxes]) for copy, image, boxes in _copied(root / split, labelled)
+    )
+    write_json(root / "annotations" / f"instances_{split}.json", coco_document(classes, images))
+
+
+def _as_yolo(root: Path, split: str, labelled: Labelled, classes: Sequence[str]) -> None:
+    numbers = {name: number for number, name in enumerate(classes)}
+    (root / "labels" / split).mkdir(parents=True)
+    for copy, image, boxes in _copied(root / "images" / split, labelled):
+        lines = [
+            f"{numbers[box.name]} {(box.x0 + box.x1) / 2 / image.width:.6f} {(box.y0 + box.y1) / 2 / image.height:.6f} "
+            f"{(box.x1 - box.x0) / image.width:.6f} {(box.y1 - box.y0) / image.height:.6f}\n"
+            for box in boxes
+            if not box.crowd
+        ]
+        (root / "labels" / split / f"{copy.stem}.txt").write_text("".join(lines))
+    splits = {name: f"images/{name}" for name in sorted(os.listdir(root / "images"))}
+    write_text(root / "data.yaml", yaml.safe_dump({**splits, "names": dict(enumerate(classes))}))
+
+
+LABEL_WRITERS: dict[str, SplitWriter] = {"voc": _as_voc, "coco": _as_coco, "yolo": _as_yolo}
+
+
+def write_label_set(root: Path, write: SplitWriter, splits: Mapping[str, Labelled], classes: Sequence[str]) -> None:
+    for split, labelled in splits.items():
+        if labelled:
+            # A data set of its own, so that no tool which reads a whole folder takes mined boxes for people's.
+            write(root / MINED if split == MINED else root, split, labelled, classes)
+
+
+def write_tags(root: Path, tagged: Labelled, boxed: Labelled, classes: Sequence[str]) -> None:
+    """What box formats cannot hold: tags, and the classes that nobody looked for in an image."""
+    if tagged:
+        rows = ({"image": image.path, "tags": ", ".join(sorted(label.tags)) or NO_OBJECTS} for image, label in tagged)
+        write_csv(root / "tags.csv", ("image", "tags"), rows)
+    gaps = [
+        {"image": image.path, "not looked for": ", ".join(unknown)}
+        for image, label in (*boxed, *tagged)
+        if (unknown := [name for name in classes if label.covers is not None and name not in label.covers])
+    ]
+    if gaps:
+        write_csv(root / "coverage.csv", ("image", "not looked for"), gaps)

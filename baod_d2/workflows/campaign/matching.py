@@ -1,0 +1,109 @@
+"""Fitting what a tool exported to the campaign: which image each entry means, and which classes."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from ...budget.ledger import EVALUATION, POOL
+from ...errors import InputError
+from ...formats.geometry import fit_label
+from ...formats.image_index import FileIndex
+from ...formats.images import content_key, orientation_of
+from ...formats.records import Entry, Image, Label, Problems, clean_name, folded, mark_of
+from ...formats.task_lists import KEY_DIGITS, key_in_name
+from .state import Campaign
+
+
+@dataclass
+class Returned:
+    """An entry with the campaign's image, and its label in that image's pixels and the campaign's classes."""
+
+    entry: Entry
+    image: Image
+    label: Label
+
+
+def parse_class_map(pairs: Iterable[str]) -> dict[str, str]:
+    """`old=new` renames a class, and `old=` ignores it."""
+    mapping = {}
+    for pair in filter(str.strip, (pair for listed in pairs for pair in listed.split(","))):
+        old, equals, new = pair.partition("=")
+        if not equals or not old.strip():
+            raise InputError(f"{pair!r}: write OLD=NEW to rename a class, or OLD= to ignore it.")
+        mapping[folded(old)] = clean_name(new)
+    return mapping
+
+
+class Matcher:
+    def __init__(self, campaign: Campaign, class_map: Mapping[str, str]) -> None:
+        self._images = {image.key: image for role in (POOL, EVALUATION) for image in campaign.ledger.images(role)}
+        self._by_short_key = {key[:KEY_DIGITS]: key for key in self._images}
+        self._key_of_path = {path: key for path, key, _ in campaign.ledger.files()}
+        self._campaign, self._known = campaign, campaign.class_named()
+        self._class_map, self._hinted = class_map, False
+
+    @functools.cached_property
+    def _index(self) -> FileIndex:
+        return FileIndex(self._key_of_path)
+
+    def image(self, entry: Entry) -> Image:
+        if isinstance(entry.key, str) and entry.key in self._images:
+            return self._images[entry.key]
+        if entry.path and os.path.isfile(entry.path) and (key := content_key(entry.path)) in self._images:
+            return self._images[key]
+        # A VOC file is named after its image, and more reliably than by its <filename>.
+        names = [entry.source, entry.name] if entry.one_image_file else [entry.name]
+        for name in names:
+            if named := self._by_short_key.get(key_in_name(name) or ""):
+                return self._images[named]
+            paths = self._index.candidates(name)
+            if len({self._key_of_path[path] for path in paths}) > 1 and name is names[0] and names[1:]:
+                paths = FileIndex(paths).candidates(entry.name) or paths
+            keys = {self._key_of_path[path] for path in paths}
+            if len(keys) > 1:
+                raise InputError(
+                    f"{entry.source}: {name!r} could be any of {', '.join(paths[:5])}. Name its folder too."
+                )
+            if keys:
+                return self._images[keys.pop()]
+        advice = "Add it with `baod add --images`."
+        raise InputError(
+            f"{entry.source}: the campaign has no image {entry.name!r}.{self._similar(entry.name)} {advice}"
+        )
+
+    def _similar(self, name: str) -> str:
+        # Comparing with every name is slow, and one hint is enough to see what went wrong.
+        if self._hinted:
+            return ""
+        self._hinted = True
+        close = difflib.get_close_matches(os.path.basename(name), list(map(os.path.basename, self._key_of_path)))
+        return f" The nearest names are {', '.join(close)}." if close else ""
+
+    def class_of(self, name: str, source: str) -> str | None:
+        """`None` for a class that is ignored, and for a mark."""
+        mapped = self._class_map.get(folded(name), name)
+        if not mapped or mark_of(mapped):
+            return None
+        if folded(mapped) not in self._known:
+            raise InputError(
+                f"{source}: {mapped!r} is not a class of this campaign ({', '.join(self._campaign.classes)}). Add it "
+                f"with `baod set --classes`, or use --map {name}=CLASS to rename it or --map {name}= to ignore it."
+            )
+        return self._known[folded(mapped)]
+
+    def returned(self, entry: Entry, problems: Problems) -> Returned:
+        assert entry.label
+        image, named = self.image(entry), sorted(entry.label.tags | (entry.label.covers or set()))
+        classes = {name: current for name in named if (current := self.class_of(name, entry.source))}
+        # Tools without tags can still draw a box called "done" or "no_objects".
+        confirmed = entry.confirmed or any(map(mark_of, entry.label.tags))
+        # The stated size is that of the copy that was annotated, which a tool may have resized.
+        entry = replace(entry, label=entry.label.renamed(classes), confirmed=confirmed, scalable=True)
+        turned = entry.size == (image.height, image.width) and os.path.isfile(image.path)
+        label = fit_label(entry, image, orientation_of(image.path) if turned else 1, problems)
+        assert label
+        return Returned(entry, image, label)

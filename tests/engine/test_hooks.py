@@ -1,0 +1,38 @@
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+from detectron2.data import DatasetCatalog
+from detectron2.engine import HookBase
+
+from baod_d2.data.catalog import registered
+from baod_d2.engine.trainer import HybridTrainer
+from helpers import ROOT, read_csv, words
+
+
+def test_the_hooks_and_the_mapper_work_in_a_default_trainer(small_settings, tmp_path):
+    settings = {"OUTPUT_DIR": tmp_path / "run", "DATALOADER.NUM_WORKERS": 2, "SOLVER.MAX_ITER": 40}
+    settings |= {"BAOD.TEACHER.REFRESH_PERIOD": 20, "BAOD.LOSS.WEAK_WEIGHT": 0.5, "BAOD.LOSS.WEAK_RAMP": 0.95}
+    example = runpy.run_path(ROOT / "docs/examples/own_trainer.py")
+    example["main"](small_settings["DATASETS.TRAIN"], *words(small_settings | settings))
+    logged = [json.loads(line) for line in (tmp_path / "run/metrics.json").read_text().splitlines()]
+    assert [line["weight_weak"] for line in logged] == [0.25, 0.5]
+    assert max(line["loss_cls_weak"] for line in logged) > 0 and logged[-1]["loss_cls_strong"] > 0
+    order = read_csv(tmp_path / "run/order.csv")
+    assert 120 - 34.5 <= sum(float(row["seconds"]) for row in order) <= 120
+    assert {row["key"] for row in order} <= {image["image_key"] for image in DatasetCatalog.get("to_choose_from")}
+
+
+def test_nothing_is_ordered_when_training_fails(make_cfg, shape_records):
+    class FailsAtTheLastStep(HookBase):
+        def before_step(self):
+            if self.trainer.iter == self.trainer.max_iter - 1:
+                raise MemoryError
+
+    cfg = make_cfg({"DATASETS.TRAIN": "failing", "BAOD.ORDER.POOL": "failing", "BAOD.ORDER.SECONDS": 100})
+    with registered("failing", shape_records, "abc"), pytest.raises(MemoryError):
+        trainer = HybridTrainer(cfg, list("abc"))
+        trainer.register_hooks([FailsAtTheLastStep()])
+        trainer.run()
+    assert not Path(cfg.OUTPUT_DIR, "order.csv").exists()

@@ -1,0 +1,103 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+from globox import AnnotationSet
+
+from baod_d2.formats.dataset import read_dataset
+from helpers import read_csv, run_python
+
+TORCHSCRIPT = """
+import torch, torchvision, numpy, PIL.Image
+model = torch.jit.load(sys.argv[1] + "/model.ts")
+def detect(path):
+    return model(torch.from_numpy(numpy.array(PIL.Image.open(path).convert("RGB"))).permute(2, 0, 1))
+"""
+STOCK_DETECTRON2 = """
+from detectron2.config import get_cfg
+from detectron2.data.detection_utils import read_image
+from detectron2.engine import DefaultPredictor
+cfg = get_cfg()
+cfg.merge_from_file(sys.argv[1] + "/config.yaml")
+predictor = DefaultPredictor(cfg)
+def detect(path):
+    found = predictor(read_image(path, "BGR").copy())["instances"]
+    return found.pred_boxes.tensor, found.scores, found.pred_classes
+"""
+PRINT_DETECTIONS = """
+print(json.dumps([[part.tolist() for part in detect(path)] for path in sys.argv[2:]]))
+assert not any(name.startswith("baod") for name in sys.modules)
+"""
+
+
+def independently_read(kind, folder):
+    if kind == "voc":
+        return AnnotationSet.from_pascal_voc(folder / "Annotations")
+    if kind == "coco":
+        return [one for path in folder.glob("annotations/*.json") for one in AnnotationSet.from_coco(path)]
+    names = {"0": "circle", "1": "square", "2": "triangle"}
+    return [
+        one
+        for split in ("train", "val")
+        for one in AnnotationSet.from_yolo_v5(
+            folder / "labels" / split, image_folder=folder / "images" / split
+        ).map_labels(names)
+    ]
+
+
+def test_an_independent_reader_agrees_with_the_exports(started, tmp_path):
+    for spend in ("5m", "2m"):
+        started.finish(started.next(spend))
+    labels = started.labels()
+    expected = {
+        name[:-4]: sorted((box.name, *box.corners) for box in label.boxes)
+        for name, label in labels.items()
+        if label.boxes
+    }
+    for kind in ("voc", "coco", "yolo"):
+        started.run("export", "--to", kind, "--out", tmp_path / kind)
+        first_pixel = [kind == "voc"] * 2 + [0, 0]
+        read = {
+            one.image_id.partition("-")[0]: sorted(
+                (box.label, *np.round(np.subtract(box.ltrb, first_pixel), 2)) for box in one.boxes
+            )
+            for one in independently_read(kind, tmp_path / kind)
+        }
+        assert read == expected and not (tmp_path / kind / "mined").exists()
+    tagged = {Path(row["image"]).name for row in read_csv(tmp_path / "voc/tags.csv")}
+    assert tagged == {name for name, label in labels.items() if label.boxes is None} and tagged
+    assert len(read_dataset(tmp_path / "coco/annotations/instances_val.json").labels) == 8
+    assert "not empty" in started.run("export", "--to", "voc", "--out", tmp_path / "voc", expect=1)
+
+    started.run("export", "--to", "coco", "--out", tmp_path / "with", "--mined")
+    mined = json.loads((tmp_path / "with/mined/annotations/instances_mined.json").read_text())["annotations"]
+    assert mined and all("model-labelled" in annotation["source"] for annotation in mined)
+
+
+@pytest.mark.parametrize("detector", ["frozen", "resnet"])
+def test_the_exported_detector_gives_the_same_boxes_without_baod(player, shapes, small_resnet, tmp_path, detector):
+    config = ("--config-file", "faster_rcnn_R_50_FPN.yaml") if detector == "resnet" else ()
+    player.settings |= small_resnet if config else {"SOLVER.MAX_ITER": 30}
+    player.init(shapes / "JPEGImages", "--labels", shapes / "ImageSets/Main/train.txt", *config)
+    player.run("train")
+    (tmp_path / "new").mkdir()
+    for number, size in enumerate([(128, 96), (150, 310), (333, 200)]):
+        PIL.Image.open(shapes / f"JPEGImages/test_000{number}.jpg").resize(size).save(tmp_path / f"new/{number}.png")
+    player.run("predict", tmp_path / "new", "--out", tmp_path / "found")
+    assert PIL.Image.open(tmp_path / "found/images/1.png.jpg").size == (150, 310)
+    player.run("export", "--to", "detector", "--out", tmp_path / "detector")
+
+    script = "import sys, json" + (STOCK_DETECTRON2 if config else TORCHSCRIPT) + PRINT_DETECTIONS
+    result = run_python("-c", script, tmp_path / "detector", *sorted((tmp_path / "new").iterdir()))
+    assert result.returncode == 0, result.stderr
+    annotations = json.loads((tmp_path / "found/predictions.json").read_text())["annotations"]
+    for image_id, (boxes, scores, classes) in enumerate(json.loads(result.stdout), 1):
+        ours = [annotation for annotation in annotations if annotation["image_id"] == image_id]
+        assert len(ours) == len(boxes) > 0
+        theirs = np.column_stack([boxes, 100 * np.array(scores), classes])
+        for annotation in ours:
+            x, y, width, height = annotation["bbox"]
+            row = [x, y, x + width, y + height, 100 * annotation["score"], annotation["category_id"] - 1]
+            assert np.abs(theirs - row).max(axis=1).min() < 0.2

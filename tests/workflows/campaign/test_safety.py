@@ -1,0 +1,180 @@
+import errno
+import multiprocessing
+import os
+import random
+import shutil
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+
+import pytest
+import torch
+
+from annotators import truth_for
+from baod_d2.budget.ledger import Ledger
+from baod_d2.cli import main
+from baod_d2.engine.trainer import HybridTrainer
+from baod_d2.workflows.campaign import handout
+from baod_d2.workflows.guards import sole_writer
+from helpers import ROOT, read_csv, run_python
+
+
+def run_and_die(arguments, lines, counted):
+    """Run a command, and kill it with SIGKILL at the so-manyth line of the campaign's and the ledger's code."""
+    torch.set_num_threads(1)
+    watched = tuple(str(ROOT / "baod_d2" / part) for part in ("workflows", "budget/ledger", "files", "engine/trainer"))
+
+    def trace(frame, event, _):
+        if not frame.f_code.co_filename.startswith(watched):
+            return None
+        counted.value += event == "line"
+        if counted.value == lines:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return trace
+
+    sys.settrace(trace)
+    os._exit(main(arguments))
+
+
+def in_a_child(arguments, lines):
+    context = multiprocessing.get_context("fork")
+    counted = context.RawValue("q", 0)
+    child = context.Process(target=run_and_die, args=(list(map(str, arguments)), lines, counted))
+    child.start()
+    child.join(120)
+    child.kill()
+    return child.exitcode, counted.value
+
+
+def events(folder):
+    with closing(sqlite3.connect(folder / "ledger.sqlite")) as database:
+        return database.execute("SELECT kind, image, action, seconds, order_number, label FROM events").fetchall()
+
+
+@pytest.mark.parametrize("command", ["next", "ingest"])
+def test_killed_at_random_moments_it_loses_nothing_and_charges_nothing_twice(started, tmp_path, monkeypatch, command):
+    # Drawing the report takes longer than all the rest, and it is written last.
+    monkeypatch.setattr("baod_d2.report.pictures.curve", lambda lines: "")
+    started.run("set", "SOLVER.MAX_ITER", "3", "SOLVER.CHECKPOINT_PERIOD", "1")
+    order = started.next("5m")
+    arguments = [started.work(order / "box", truth_for(order))]
+    if command == "next":
+        started.run("ingest", *arguments)
+        arguments = ["--spend", "2m"]
+    start, before = shutil.copytree(started.folder, tmp_path / "start"), events(started.folder)
+    code, lines = in_a_child([command, started.folder, *arguments], -1)
+    after, files = events(started.folder), sorted(started.folder.glob("orders/**/*"))
+    assert code == 0 and len(after) > len(before)
+    outcomes = set()
+    for trial in range(25):
+        shutil.rmtree(started.folder)
+        shutil.copytree(start, started.folder)
+        # One moment from each of 25 stretches, counted back from the very last line.
+        moment = lines - (trial and int((trial + random.Random(trial).random()) / 25 * (lines - 1)))
+        assert in_a_child([command, started.folder, *arguments], moment)[0] == -signal.SIGKILL
+        started.status()
+        assert events(started.folder) in (before, after)
+        outcomes.add(len(events(started.folder)))
+        assert in_a_child([command, started.folder, *arguments], -1)[0] == 0
+        assert events(started.folder) == after and sorted(started.folder.glob("orders/**/*")) == files
+    assert outcomes == {len(before), len(after)}
+
+
+def test_a_full_disk_loses_nothing(started, monkeypatch):
+    def no_space(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(handout, "copy_upright", no_space)
+        assert "No space left" in started.run("next", "--spend", "10m", "--to", "cvat", expect=1)
+    order = started.next("10m")
+    assert order.name == "001" and len(list((order / "box/images").iterdir())) == 17
+
+    opened = Ledger.__init__
+
+    def opened_on_a_full_disk(ledger, path):
+        opened(ledger, path)
+        ledger._db.execute("PRAGMA max_page_count = 1")
+
+    work = started.work(order / "box", truth_for(order))
+    with monkeypatch.context() as patch:
+        patch.setattr(Ledger, "__init__", opened_on_a_full_disk)
+        assert "disk is full" in started.run("ingest", work, expect=1)
+    assert started.status()["spent_seconds"] == 0
+    started.run("ingest", work)
+    assert started.status()["boxed_images"] == 17
+
+
+def test_training_blocks_neither_ingest_nor_status_and_its_order_respects_what_came_in(started, tmp_path, monkeypatch):
+    started.finish(started.next("5m"))
+    free = [f"train_{number:04d}.jpg" for number in range(40) if f"train_{number:04d}.jpg" not in started.labels()]
+    (tmp_path / "tags.csv").write_text("\n".join(["image,tags", *(f"{name},no_objects" for name in free[4:])]))
+    run = HybridTrainer.run
+
+    def run_with_company(trainer):
+        started.run("ingest", tmp_path / "tags.csv")
+        assert started.status()["tagged_images"] == 28
+        assert "another BAOD command is training" in started.run("train", expect=1)
+        run(trainer)
+
+    monkeypatch.setattr(HybridTrainer, "run", run_with_company)
+    assert {os.path.basename(row["image"]) for row in read_csv(started.next("14m") / "order.csv")} <= set(free[:4])
+    assert read_csv(started.folder / "rounds.csv")[0]["tagged_images"] == "0"
+
+
+def test_a_second_writer_gets_a_message(started):
+    with sole_writer(started.folder, "writing"):
+        assert "another BAOD command is writing" in started.run("cancel", expect=1)
+
+
+def test_the_folder_moves_and_lost_images_are_found_by_content(player, shapes, tmp_path):
+    player.folder = tmp_path / "project/campaign"
+    player.init(shutil.copytree(shapes / "JPEGImages", tmp_path / "project/images"))
+    order = player.next("5m")
+    player.finish(order)
+    changed, missing = (os.path.basename(row["image"]) for row in read_csv(order / "order.csv")[:2])
+    project = (tmp_path / "project").rename(tmp_path / "moved")
+    player.folder = project / "campaign"
+    assert player.status()["missing_images"] == []
+
+    (project / "images" / changed).write_bytes(b"edited")
+    (project / "images" / missing).unlink()
+    assert "2 images are missing or changed" in player.run("train")
+    status = player.status()
+    assert (len(status["missing_images"]), status["boxed_images"]) == (2, 8)
+    (tmp_path / "backup").mkdir()
+    for name in (changed, missing):
+        shutil.copy(shapes / "JPEGImages" / name, tmp_path / "backup" / f"renamed {name}")
+    player.run("add", "--images", tmp_path / "backup")
+    player.run("train")
+    assert player.status()["missing_images"] == []
+    assert [row["boxed_images"] for row in read_csv(player.folder / "rounds.csv")] == ["4", "6"]
+
+
+def test_a_newer_format_is_refused(started):
+    with Ledger(started.folder / "ledger.sqlite") as ledger:
+        ledger.set("campaign", 99)
+    assert "Upgrade BAOD" in started.run("status", expect=1)
+
+
+def test_names_stay_text(player, shapes, tmp_path):
+    (tmp_path / "images").mkdir()
+    shutil.copy(shapes / "JPEGImages/train_0000.jpg", tmp_path / 'images/"><script>é.jpg')
+    player.init(tmp_path / "images", classes="<b>&co,@sum")
+    order = player.next("1m")
+    [copy] = (order / "box/images").iterdir()
+    player.run("ingest", player.work(order / "box", {copy.name: [("<b>&co", 5, 5, 50, 50)]}))
+    player.run("train")
+    page = (player.folder / "report.html").read_text()
+    assert "<script>" not in page and "<b>&co" not in page and "&lt;b&gt;&amp;co" in page
+
+
+def test_the_quick_commands_do_not_import_torch(started):
+    started.next("1m")
+    script = (
+        "import sys; from baod_d2.cli import main\n"
+        "failed = any(main([name, sys.argv[1]]) for name in ('next', 'ingest', 'status', 'cancel'))\n"
+        "sys.exit(failed or 'torch' in sys.modules)"
+    )
+    assert run_python("-c", script, started.folder).returncode == 0

@@ -1,0 +1,50 @@
+"""Pack what the GPU checks need for an offline machine that has only Python 3.12, torch and torchvision.
+
+Run it in BAOD's environment, on that machine's kind of processor. It writes bundle/packages.tar.xz.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+BUNDLE = Path(__file__).resolve().parent.parent / "bundle" / "packages.tar.xz"
+# These are copied from this environment: Detectron2 has no wheel, and its helpers must match it.
+COPIED = ("detectron2", "fvcore", "iopath")
+WHEELS = (
+    "cloudpickle defusedxml highspy hypothesis matplotlib omegaconf portalocker pulp<4 pycocotools pytest rich "
+    "setuptools tabulate termcolor transformers<6 yacs"
+)
+# torch and torchvision bring these, in the versions that they were built for.
+ALREADY_THERE = ("numpy", "pil", "pillow", "bin")
+# Faster R-CNN uses torchvision's operators, but importing detectron2.layers imports the compiled ones.
+STAND_IN = 'def __getattr__(name):\n    raise AttributeError(f"detectron2._C.{name} is not in this bundle")\n'
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        site = Path(scratch)
+        install = ["install", "--quiet", "--no-compile", "--no-warn-conflicts", "--target", scratch]
+        subprocess.run([sys.executable, "-m", "pip", *install, *WHEELS.split()], check=True)
+        for name in COPIED:
+            spec = importlib.util.find_spec(name)
+            assert spec and spec.origin, f"{name} is not installed here"
+            shutil.copytree(Path(spec.origin).parent, site / name, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+        (site / "detectron2" / "_C.py").write_text(STAND_IN)
+        for bundled_solver in site.glob("pulp/solverdir/cbc"):
+            shutil.rmtree(bundled_solver)
+        BUNDLE.parent.mkdir(exist_ok=True)
+        with tarfile.open(BUNDLE, "w:xz", preset=1) as archive:
+            for path in sorted(site.iterdir()):
+                if path.name.lower().replace("-", ".").partition(".")[0] not in ALREADY_THERE:
+                    archive.add(path, path.name)
+    print(f"{BUNDLE}: {BUNDLE.stat().st_size / 2**20:.0f} MiB")
+
+
+if __name__ == "__main__":
+    main()
