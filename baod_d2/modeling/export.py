@@ -3,16 +3,18 @@
 # No `from __future__ import annotations`: TorchScript reads the annotations.
 import math
 from pathlib import Path
+from typing import Any
 
 import torch
 from detectron2.config import CfgNode
-from detectron2.export.torchscript_patch import patch_builtin_len
 from detectron2.modeling import build_model
+from detectron2.modeling.roi_heads.fast_rcnn import fast_rcnn_inference_single_image
 from detectron2.structures import ImageList
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ..formats.grid import STRIDE
+from .backbone import OUTPUT
 from .encoder import IMAGENET_MEAN, IMAGENET_STD, patch_features
 from .weights import save_weights
 
@@ -38,16 +40,21 @@ def export_stock_detector(cfg: CfgNode, model: nn.Module, classes: list[str], fo
 class _Network(nn.Module):
     """The part that is traced: from pixels that fill whole patches to detections in the detector's own scale."""
 
-    def __init__(self, detector: nn.Module) -> None:
+    def __init__(self, detector: Any) -> None:
         super().__init__()
-        self.neck, self.rpn, self.heads = map(detector.get_submodule, ("backbone", "proposal_generator", "roi_heads"))
-        encoder = self.neck.features.encoder  # type: ignore[union-attr]
+        self.neck, self.rpn, self.heads = detector.backbone, detector.proposal_generator, detector.roi_heads
+        encoder = self.neck.features.encoder
         self.encoder, self.layers, self.patch = encoder.network, encoder.layers, encoder.patch
 
     def forward(self, pixels: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        frozen = patch_features(self.encoder, pixels, self.layers, self.patch).half()
-        features, images = self.neck.neck(frozen), ImageList(pixels, [size])  # type: ignore[operator]
-        [found], _ = self.heads(images, features, self.rpn(images, features)[0])
+        features = self.neck.neck(patch_features(self.encoder, pixels, self.layers, self.patch).half())
+        proposals = self.rpn(ImageList(pixels, [size]), features)[0][0].proposal_boxes.tensor
+        # The heads' own forward pass counts proposals with len(), which a trace would fix at the example's number.
+        [align], predictor = self.heads.box_pooler.level_poolers, self.heads.box_predictor
+        logits, deltas = predictor(self.heads.box_head(align(features[OUTPUT], functional.pad(proposals, (1, 0)))))
+        boxes = predictor.box2box_transform.apply_deltas(deltas, proposals)
+        limits = predictor.test_score_thresh, predictor.test_nms_thresh, predictor.test_topk_per_image
+        found, _ = fast_rcnn_inference_single_image(boxes, logits.softmax(dim=1), size, *limits)
         return found.pred_boxes.tensor, found.scores, found.pred_classes
 
 
@@ -86,6 +93,6 @@ def export_torchscript(cfg: CfgNode, model: nn.Module, classes: list[str], folde
     stock.load_state_dict(model.state_dict())
     network = _Network(stock).eval().requires_grad_(False)
     example = torch.zeros(1, 3, 6 * network.patch, 8 * network.patch), torch.tensor([6 * STRIDE, 8 * STRIDE])
-    with torch.no_grad(), patch_builtin_len():
+    with torch.no_grad():
         traced = torch.jit.trace(network, example, check_trace=False)
     torch.jit.script(_Detector(traced, cfg.BAOD.FEATURES.PATCHES, network.patch, classes)).save(folder / "model.ts")

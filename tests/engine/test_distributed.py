@@ -1,5 +1,6 @@
 """Real processes on gloo."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -31,6 +32,15 @@ def test_two_processes_give_the_order_of_one_from_the_same_weights(small_setting
     assert len(list((tmp_path / "cold cache").rglob("*.npy"))) == 48 and result.stderr.count("Report:") == 1
 
 
+def last_child_of(parent):
+    children = []
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with contextlib.suppress(OSError):
+            if f"PPid:\t{parent}\n" in status.read_text() and "spawn_main" in status.with_name("cmdline").read_text():
+                children.append(int(status.parent.name))
+    return max(children)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
 def test_a_killed_worker_stops_the_run_and_it_resumes(small_settings, tmp_path):
     run = tmp_path / "run"
@@ -43,8 +53,7 @@ def test_a_killed_worker_stops_the_run_and_it_resumes(small_settings, tmp_path):
     ) as process:
         while not (run / "rounds/002/checkpoint.pth").exists() and process.poll() is None:
             time.sleep(0.005)
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        os.kill(int(children[-1]), signal.SIGKILL)
+        os.kill(last_child_of(process.pid), signal.SIGKILL)
         message = process.communicate(timeout=120)[1]
     assert process.returncode == 1 and "--resume" in message and "Traceback" not in message
     result = run_python(*arguments)

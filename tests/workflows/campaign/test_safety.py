@@ -130,6 +130,7 @@ def test_a_second_writer_gets_a_message(started):
 
 def test_the_folder_moves_and_lost_images_are_found_by_content(player, shapes, tmp_path):
     player.folder = tmp_path / "project/campaign"
+    shutil.copytree(shapes / "Annotations", tmp_path / "project/Annotations")
     player.init(shutil.copytree(shapes / "JPEGImages", tmp_path / "project/images"))
     order = player.next("5m")
     player.finish(order)
