@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import signal
 import tempfile
@@ -80,6 +81,7 @@ def launch(main: Callable[[], None], processes: int, device: str) -> None:
     elif processes == 1:
         main()
     else:
+        logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)
         with tempfile.TemporaryDirectory() as folder:
             try:
                 start_processes(_spawned, (processes, main, on_gpu, folder), nprocs=processes)

@@ -35,7 +35,7 @@ def _label(annotation: Json, for_tagging: bool) -> tuple[Label, tuple[int, int] 
     results = annotation["result"]
     # With a plain <Rectangle>, the class comes in a second result of the same id.
     classes = {result.get("id"): result["value"]["labels"] for result in results if result.get("type") == "labels"}
-    boxes, tags, size, others = [], set(), None, set()
+    boxes, tags, size, others = [], set[str](), None, set()
     for result in results:
         if result["type"] in ("rectanglelabels", "rectangle"):
             value = result["value"]

@@ -41,7 +41,7 @@ def _dump(path: Path, value: object) -> None:
 
 def _for_cvat(folder: Path, place: str, tasks: Sequence[Task], classes: Sequence[str]) -> str:
     tagging = tasks[0].action == "tag"
-    labels = [{"name": name, "type": "tag" if tagging else "any", "attributes": []} for name in classes]
+    labels: list[object] = [{"name": name, "type": "tag" if tagging else "any", "attributes": []} for name in classes]
     marks = [NO_OBJECTS] if tagging else [NO_OBJECTS, DONE]
     _dump(folder / "labels.json", labels + [{"name": name, "type": "tag", "attributes": []} for name in marks])
     write_cvat(folder / "annotations.xml", tasks)

@@ -18,6 +18,7 @@ from .. import terminal
 from ..budget.costs import TOLERANCE_SECONDS
 from ..budget.ledger import EVALUATION, POOL, Ledger
 from ..budget.order_file import read_order
+from ..config import add_baod_config
 from ..data.catalog import Record, to_records
 from ..data.loader import require_divisible_batch
 from ..engine.distributed import on_first_rank
@@ -153,11 +154,14 @@ class Simulation:
 
 
 def simulate(cfg: CfgNode, resume: bool = False) -> None:
+    # A spawned worker gets the config, but has not registered what it names.
+    add_baod_config(cfg)
     Simulation(cfg, resume).run()
 
 
 def evaluate_only(cfg: CfgNode) -> None:
     """Score OUTPUT_DIR's final model on DATASETS.TEST; or MODEL.WEIGHTS, unless that run started from it."""
+    add_baod_config(cfg)
     cfg, folder = cfg.clone(), Path(cfg.OUTPUT_DIR)
     weights = cfg.MODEL.WEIGHTS
     if weights in ("", initial_weights(folder)):

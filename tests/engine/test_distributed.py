@@ -53,6 +53,7 @@ def test_a_killed_worker_stops_the_run_and_it_resumes(small_settings, tmp_path):
     ) as process:
         while not (run / "rounds/002/checkpoint.pth").exists() and process.poll() is None:
             time.sleep(0.005)
+        assert process.poll() is None, process.stderr.read()
         os.kill(last_child_of(process.pid), signal.SIGKILL)
         message = process.communicate(timeout=120)[1]
     assert process.returncode == 1 and "--resume" in message and "Traceback" not in message

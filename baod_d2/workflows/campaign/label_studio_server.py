@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,7 +61,9 @@ def _projects(client: Any, campaign: Campaign) -> dict[str, int]:
 
 def _tasks(client: Any, project: int) -> list[dict[str, Any]]:
     listed = client.tasks.list(project=project, fields="all", page_size=PAGE_SIZE, resolve_uri=False)
-    return [json.loads(task.model_dump_json(warnings=False)) for task in listed]
+    # The SDK's own types disagree with what the server sends, and it says so for every task.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return [json.loads(task.model_dump_json()) for task in listed]
 
 
 def _uploaded(client: Any, project: int) -> dict[str | None, str]:

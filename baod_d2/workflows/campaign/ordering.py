@@ -58,7 +58,8 @@ def _with_suggestions(cfg: CfgNode, model: nn.Module, moment: Moment, items: Seq
                 boxes.append((pool.classes[int(category)], x0, y0, x1, y1))
         suggested[record["image_key"]] = boxes
     return [
-        replace(item, details={"suggested": boxes}) if (boxes := suggested.get(item.image)) else item for item in items
+        replace(item, details={"suggested": suggested[item.image]}) if suggested.get(item.image) else item
+        for item in items
     ]
 
 

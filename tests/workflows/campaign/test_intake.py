@@ -39,7 +39,11 @@ def test_late_work_is_kept_and_an_overrun_reported(started):
 
 
 @pytest.mark.parametrize(
-    ("row", "cause"), [("train_0001.jpg,cirlce", "'cirlce' is not a class"), ("trian_0001.jpg,circle", "nearest names are train_0001.jpg")]
+    ("row", "cause"),
+    [
+        ("train_0001.jpg,cirlce", "'cirlce' is not a class"),
+        ("trian_0001.jpg,circle", "nearest names are train_0001.jpg"),
+    ],
 )
 def test_one_bad_row_changes_nothing(started, tags, row, cause):
     assert cause in tags("train_0000.jpg,circle", row, expect=1)
