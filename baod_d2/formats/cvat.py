@@ -33,6 +33,7 @@ def _entry(image: Element, source: str, problems: Problems) -> Entry:
     entry = Entry(source, name, label, stated_size(image.get("width"), image.get("height")), confirmed=bool(marks))
     if others := sorted({element.tag for element in image} - {"box", "tag"}):
         problems.warnings.append(f"{source}: {name} has shapes that are not boxes ({', '.join(others)}), left out")
+        entry.withheld = None if boxes or tags - marks or label is None else "its only shapes are not boxes"
     if label and label.tags and NO_OBJECTS in map(mark_of, marks):
         entry.withheld = f"it is marked {NO_OBJECTS}, yet has objects"
     return entry
@@ -41,11 +42,11 @@ def _entry(image: Element, source: str, problems: Problems) -> Entry:
 def read_cvat(root: Element, source: str, problems: Problems) -> list[Entry]:
     if root.find("track") is not None:
         raise InputError(f"{source}: has <track> elements, so it is a video. Export it as 'CVAT for images 1.1'.")
-    entries = []
+    entries, dumped = [], unix_time(root.findtext("meta/dumped"))
     for image in root.findall("image"):
         with problems.collecting(), interpreting(f"{source}: image {image.get('name')!r}"):
             entries.append(_entry(image, source, problems))
-            entries[-1].exported = unix_time(root.findtext("meta/dumped"))
+            entries[-1].exported = dumped
     return entries
 
 

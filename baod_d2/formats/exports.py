@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import calendar
+import math
 import os
 import tempfile
 import zipfile
@@ -21,6 +23,7 @@ from .records import Entry, Problems
 from .tags_csv import read_tags_csv
 from .voc import read_voc
 
+_ZIP_EPOCH, _WIDEST_ZONE_SECONDS = 1980, 12 * 3600 + 2
 _IN_ARCHIVES = (".xml", ".json", ".csv", ".tsv")
 DOCUMENT_SUFFIXES = (*_IN_ARCHIVES, ".zip")
 
@@ -73,7 +76,11 @@ def _read_archive(path: Path, problems: Problems) -> list[Entry]:
                     if PureWindowsPath(name).anchor or ".." in PureWindowsPath(name).parts:
                         raise InputError(f"{path}: its member {name!r} points outside the archive. Export it again.")
                 for member in members:
-                    os.utime(archive.extract(member, folder), (path.stat().st_mtime,) * 2)
+                    # A member's time has no zone, so it only bounds how late the file can have been written.
+                    latest = calendar.timegm((member.date_time[0], member.date_time[1] or 1, *member.date_time[2:]))
+                    known = member.date_time[0] > _ZIP_EPOCH
+                    written = min(path.stat().st_mtime, latest + _WIDEST_ZONE_SECONDS if known else math.inf)
+                    os.utime(archive.extract(member, folder), (written, written))
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f"{path}: is not a readable zip archive ({error}). Export it again.") from None
         entries = read_documents(Path(folder), inner)

@@ -15,6 +15,7 @@ from .records import folded
 
 _SKIPPED_FOLDERS = {"__macosx", "segmentationclass", "segmentationobject"}
 _ROBOFLOW_RENAMING = re.compile(r"_(?:jpe?g|png|bmp|webp|tiff?)\.rf\.[0-9a-z]+$")
+_FOLDERS_INDEXED = 4
 IMAGE_FOLDERS = ("jpegimages", "images", "imgs", "img")
 ANNOTATION_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml")
 
@@ -46,7 +47,7 @@ def stem_of(name: str) -> str:
     return stem.rpartition(".")[0] if stem.endswith(SUFFIXES) else stem
 
 
-def _folders_of(name: str) -> list[str]:
+def folders_of(name: str) -> list[str]:
     """Innermost first, without those that only say which kind of file they hold."""
     folders = folded(name.replace("\\", "/")).split("/")[-2::-1]
     return [folder for folder in folders if folder not in (*IMAGE_FOLDERS, *ANNOTATION_FOLDERS, ".", "")]
@@ -58,7 +59,7 @@ class FileIndex:
     def __init__(self, paths: Iterable[str]) -> None:
         # Most stems are unique, and a list for each would double the index of a large pool.
         self._by_stem: dict[str, str | list[str]] = {}
-        self._by_folder: dict[tuple[str, str], list[str]] = {}
+        self._by_folder: dict[tuple[str, ...], list[str]] = {}
         for path in paths:
             stem = stem_of(path)
             earlier = self._by_stem.setdefault(stem, path)
@@ -68,7 +69,9 @@ class FileIndex:
                 self._by_stem[stem] = [earlier, path]
         for stem, namesakes in self._by_stem.items():
             for path in namesakes if isinstance(namesakes, list) else ():
-                self._by_folder.setdefault((stem, "".join(_folders_of(path)[:1])), []).append(path)
+                folders = folders_of(path)[:_FOLDERS_INDEXED]
+                for depth in range(len(folders)):
+                    self._by_folder.setdefault((stem, *folders[: depth + 1]), []).append(path)
 
     def __iter__(self) -> Iterator[str]:
         for paths in self._by_stem.values():
@@ -81,11 +84,12 @@ class FileIndex:
         paths = self._by_stem.get(stem, [])
         if isinstance(paths, str):
             return [paths]
-        folders = _folders_of(name)
-        paths = self._by_folder.get((stem, "".join(folders[:1])), paths)
+        folders = folders_of(name)
+        for depth in range(_FOLDERS_INDEXED):
+            paths = self._by_folder.get((stem, *folders[: depth + 1]), paths)
 
         def likeness(path: str) -> tuple[int, bool, bool]:
-            shared = sum(itertools.takewhile(bool, map(operator.eq, folders, _folders_of(path))))
+            shared = sum(itertools.takewhile(bool, map(operator.eq, folders, folders_of(path))))
             file_name = os.path.basename(path)
             return shared, name.lower().endswith(file_name.lower()), name.endswith(file_name)
 

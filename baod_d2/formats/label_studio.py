@@ -15,6 +15,8 @@ from .records import NO_OBJECTS, Box, Entry, Label, Problems, Task, clean_name, 
 from .voc import stated_size
 
 Json = dict[str, Any]
+# Coordinates are in percent, so any size serves where a result states none.
+SIZE_UNKNOWN = (10_000, 10_000)
 _UPLOAD_PREFIX = re.compile(r"^.*/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?")
 
 
@@ -39,7 +41,7 @@ def _label(annotation: Json, for_tagging: bool) -> tuple[Label, tuple[int, int] 
     for result in results:
         if result["type"] in ("rectanglelabels", "rectangle"):
             value = result["value"]
-            size = size or stated_size(result.get("original_width"), result.get("original_height")) or (10_000, 10_000)
+            size = size or stated_size(result.get("original_width"), result.get("original_height")) or SIZE_UNKNOWN
             x, width = (number(value[field], field) * size[0] / 100 for field in ("x", "width"))
             y, height = (number(value[field], field) * size[1] / 100 for field in ("y", "height"))
             names = value.get("rectanglelabels") or classes.get(result.get("id"))
@@ -52,6 +54,8 @@ def _label(annotation: Json, for_tagging: bool) -> tuple[Label, tuple[int, int] 
             tags.update(map(clean_name, result["value"]["choices"]))
         elif result["type"] != "labels":
             others.add(result["type"])
+    if NO_OBJECTS in map(mark_of, tags) and (boxes or not all(map(mark_of, tags))):
+        return Label(frozenset({NO_OBJECTS, *tags, *(box.name for box in boxes)})), size, others
     tags = {name for name in tags if not mark_of(name)}
     return Label(frozenset(tags)) if not boxes and (tags or for_tagging) else Label.boxed(boxes), size, others
 

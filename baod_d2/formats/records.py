@@ -94,6 +94,11 @@ class Entry:
     exported: float | None = None  # When its file was written.
     seconds: float | None = None  # How long the annotator took.
 
+    @property
+    def proves_absence(self) -> bool:
+        """Whether having no objects means empty. COCO, for one, lists an image that nobody opened the same way."""
+        return self.confirmed or self.one_image_file
+
 
 @dataclass(frozen=True, slots=True)
 class Task:

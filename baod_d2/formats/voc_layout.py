@@ -43,7 +43,9 @@ def xml_near(folder: Path) -> Iterator[str]:
 def _read_annotation(path: str, problems: Problems) -> Entry | None:
     root = parse_xml(path)
     if root.tag == "annotation":
-        return read_voc(root, path, problems)
+        entry = read_voc(root, path, problems)
+        entry.exported = os.path.getmtime(path)
+        return entry
     problems.warnings.append(f"{path}: starts with <{root.tag}>, not with VOC's <annotation>, and is left out")
     return None
 

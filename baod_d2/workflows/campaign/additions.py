@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from ... import terminal
 from ...budget.ledger import EVALUATION, POOL
 from ...errors import InputError
 from ...formats.dataset import open_images, scan
-from ...formats.image_index import walk
+from ...formats.image_index import FileIndex, walk
 from ...formats.images import SUFFIXES
 from ...formats.limits import MAX_IMAGES, require_at_most
 from ...formats.records import Entry, Image, Problems
@@ -110,14 +111,17 @@ def _place_images(campaign: Campaign, found: Additions, evaluation_size: int, se
     group_of = dict(zip((image.key for image in images), groups.tolist(), strict=True))
     held = {group_of[image.key] for image in (*known[EVALUATION], *found.evaluation_images)}
     if evaluation_size:
-        labelled = {entry.path for entries in found.labels for entry in entries}
+        index, entries = FileIndex(image.path for image in found.images), itertools.chain(*found.labels)
+        boxed = (entry for entry in entries if entry.label and entry.label.boxes is not None)
+        names = (
+            name for entry in boxed for name in (entry.path or entry.name, entry.source)[: 1 + entry.one_image_file]
+        )
+        labelled = {path for name in names for path in index.candidates(name)}
         barred = {group_of[image.key] for image in found.images if image.path in labelled}
         held, wanted = _hold_out(images, groups, barred, evaluation_size, seed)
         ledger.set("evaluation_to_box", wanted)
         if not wanted:
-            warnings.append(
-                "no evaluation set: the images are too few, too alike, or all labelled. Give one with --val"
-            )
+            warnings.append("no evaluation set: the images are too few, too alike, or all boxed. Give one with --val")
     elif kept_out := {image.key for image in found.images if group_of[image.key] in held} - pool_keys:
         warnings.append(f"{len(kept_out)} images equal or resemble evaluation images, and are never trained on")
     for role in (POOL, EVALUATION):

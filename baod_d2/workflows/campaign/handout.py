@@ -34,7 +34,7 @@ def _write_folder(campaign: Campaign, number: int, folder: Path) -> None:
     ledger, details = campaign.ledger, campaign.ledger.order_details(number)
     present, lost = campaign.survey(POOL, EVALUATION)
     images = {image.key: image for role in present for image in role}
-    items, copies, labels = ledger.order(number), {}, campaign.labels(POOL)
+    items, copies, labels = ledger.order(number), {}, campaign.labels(POOL) | campaign.labels(EVALUATION)
     with terminal.progress("Copying images", len(items)) as advance:
         for name, listed in _dealt((item for item in items if item.image in images), details["split"]).items():
             (folder / name / IMAGES).mkdir(parents=True)

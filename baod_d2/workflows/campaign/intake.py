@@ -13,13 +13,13 @@ from ...budget.durations import parse_seconds
 from ...budget.ledger import Event
 from ...errors import InputError
 from ...formats.exports import DOCUMENT_SUFFIXES, read_document, read_documents
-from ...formats.records import Entry, Problems, same_label
+from ...formats.records import NO_OBJECTS, Entry, Problems, mark_of, same_label
 from . import label_studio_server
 from .matching import Matcher, Returned, parse_class_map
 from .reconcile import Terms, Verdict, open_item, reconcile
 from .state import Campaign
 
-_WORTH_A_WARNING = (Verdict.OUTDATED, Verdict.CONTRADICTED)
+_WORTH_A_WARNING = (Verdict.OUTDATED, Verdict.CONTRADICTED, Verdict.UNPROVEN)
 
 
 @dataclass
@@ -34,6 +34,9 @@ def match_all(matcher: Matcher, entries: Iterable[Entry], problems: Problems) ->
     """The entries that hold a label, and the number that do not. Raises if any names an unknown image or class."""
     returned, skipped = [], 0
     for entry in entries:
+        tags = entry.label.tags if entry.label else frozenset()
+        if NO_OBJECTS in map(mark_of, tags) and not all(map(mark_of, tags)):
+            entry.withheld = f"it is marked {NO_OBJECTS}, yet has objects"
         if entry.withheld:
             problems.warnings.append(f"{entry.source}: {entry.name} is not taken in: {entry.withheld}")
         if entry.label is None or entry.withheld:
@@ -56,6 +59,13 @@ def _with_timings(events: list[Event], took: float) -> list[Event]:
     return timed
 
 
+def _disagrees(earlier: Event, returned: Returned, correction: Event) -> bool:
+    """Whether another file said something else of the same classes."""
+    assert earlier.label and correction.label
+    same_classes = correction.label.renamed({name: name for name in earlier.label.covers or ()})
+    return earlier.item.details["source"] != returned.entry.source and not same_label(earlier.label, same_classes)
+
+
 def book(
     campaign: Campaign,
     returned: Iterable[Returned],
@@ -73,7 +83,7 @@ def book(
 
     terms = Terms(campaign.costs if paid else None, spellings, frozenset(campaign.classes), classes_of_order, force)
     histories: dict[str, list[Event]] = {}
-    accepted: dict[str, Returned] = {}
+    accepted: set[str] = set()
     events = []
     # Tags before boxes, as they were bought; and older before newer, so that the newer one stands.
     for one in sorted(
@@ -88,12 +98,13 @@ def book(
                 f"{one.entry.source}: {one.image.path} keeps its label, since this is {verdict.value}"
             )
         if event:
-            rival = accepted.get(key)
-            if rival and verdict is Verdict.CORRECTED and not same_label(rival.label, one.label):
+            rival = next((old for old in reversed(history) if old.label), None)
+            if verdict is Verdict.CORRECTED and rival and _disagrees(rival, one, event):
                 problems.warnings.append(
-                    f"{one.image.path}: {rival.entry.source} and {one.entry.source} disagree; the second is used"
+                    f"{one.image.path}: {rival.item.details['source']} and {one.entry.source} disagree; "
+                    "the second is used"
                 )
-            accepted[key] = one
+            accepted.add(key)
             history.append(event)
             events.append(event)
     for event in _with_timings(events, took) if took else events:
@@ -104,7 +115,7 @@ def book(
             receipt.unordered += paid and event.item.order is None
         else:
             ledger.correct(event.item.image, event.label, event.item.details)
-    for key in accepted:
+    for key in sorted(accepted):
         # Tags corrected to "no objects" leave nothing for their upgrade to box.
         last = histories[key][-1]
         if last.label and last.label.complete and (waiting := open_item(histories[key])):
@@ -128,9 +139,8 @@ def _entries_at(campaign: Campaign, path: Path | None, problems: Problems) -> li
 
 
 def _without_unproven_negatives(entries: Iterable[Entry]) -> Iterable[Entry]:
-    """COCO lists an image that nobody opened just as it lists an empty one."""
     for entry in entries:
-        unproven = entry.label and not entry.label.tags and not (entry.confirmed or entry.one_image_file)
+        unproven = entry.label and not entry.label.tags and not entry.proves_absence
         yield replace(entry, label=None) if unproven else entry
 
 
@@ -151,7 +161,8 @@ def ingest(folder: str, path: str | None, took: str | None, class_map: Sequence[
         with campaign.writing():
             matcher = Matcher(campaign, parse_class_map(class_map))
             returned, skipped = match_all(matcher, _without_unproven_negatives(entries), problems)
-            receipt = replace(book(campaign, returned, problems, True, seconds, force), skipped=skipped)
+            # The orders' own folders list every task ever ordered, done elsewhere or not.
+            receipt = replace(book(campaign, returned, problems, True, seconds, force), skipped=skipped if path else 0)
         for warning in problems.warnings:
             terminal.warn(warning)
         print(_summary(receipt))

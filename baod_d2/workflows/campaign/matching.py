@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import functools
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -11,11 +12,14 @@ from dataclasses import dataclass, replace
 from ...budget.ledger import EVALUATION, POOL
 from ...errors import InputError
 from ...formats.geometry import fit_label
-from ...formats.image_index import FileIndex
+from ...formats.image_index import FileIndex, folders_of
 from ...formats.images import content_key, orientation_of
+from ...formats.label_studio import SIZE_UNKNOWN
 from ...formats.records import Entry, Image, Label, Problems, clean_name, folded, mark_of
 from ...formats.task_lists import KEY_DIGITS, key_in_name
 from .state import Campaign
+
+_SHAPE_TOLERANCE = 0.03
 
 
 @dataclass
@@ -25,6 +29,8 @@ class Returned:
     entry: Entry
     image: Image
     label: Label
+    # How class names were translated, which a comparison with the order's suggestions must repeat.
+    names: Mapping[str, str]
 
 
 def parse_class_map(pairs: Iterable[str]) -> dict[str, str]:
@@ -45,6 +51,7 @@ class Matcher:
         self._key_of_path = {path: key for path, key, _ in campaign.ledger.files()}
         self._campaign, self._known = campaign, campaign.class_named()
         self._class_map, self._hinted = class_map, False
+        self._names = {name: now for name in campaign.spellings if (now := self.class_of(name, "--map"))}
 
     @functools.cached_property
     def _index(self) -> FileIndex:
@@ -69,11 +76,32 @@ class Matcher:
                     f"{entry.source}: {name!r} could be any of {', '.join(paths[:5])}. Name its folder too."
                 )
             if keys:
-                return self._images[keys.pop()]
+                return self._namesake(entry, self._images[keys.pop()], paths)
         advice = "Add it with `baod add --images`."
         raise InputError(
             f"{entry.source}: the campaign has no image {entry.name!r}.{self._similar(entry.name)} {advice}"
         )
+
+    def _namesake(self, entry: Entry, image: Image, paths: list[str]) -> Image:
+        """A name alone is weak evidence: refuse an image whose folder or shape says that another one is meant."""
+        stated = folders_of(entry.name)[:1]
+        elsewhere = stated and all(folders_of(path)[:1] != stated for path in paths)
+        # In a campaign of one folder, another folder's name is usually only where the tool kept its copies.
+        conflict = elsewhere and not entry.one_image_file and self._folder_count > 1
+        if entry.size and entry.size != SIZE_UNKNOWN:
+            shape = abs(math.log(entry.size[0] / entry.size[1])) - abs(math.log(image.width / image.height))
+            conflict = conflict or abs(shape) > _SHAPE_TOLERANCE
+        if conflict:
+            raise InputError(
+                f"{entry.source}: the campaign has no image {entry.name!r}. {paths[0]} has that name, but another "
+                "folder or shape. Add the image with `baod add --images`, or correct the name."
+            )
+        return image
+
+    @functools.cached_property
+    def _folder_count(self) -> int:
+        given = set(self._campaign.ledger.setting("given_evaluation"))
+        return len({os.path.dirname(path) for path, key in self._key_of_path.items() if key not in given})
 
     def _similar(self, name: str) -> str:
         # Comparing with every name is slow, and one hint is enough to see what went wrong.
@@ -104,6 +132,10 @@ class Matcher:
         # The stated size is that of the copy that was annotated, which a tool may have resized.
         entry = replace(entry, label=entry.label.renamed(classes), confirmed=confirmed, scalable=True)
         turned = entry.size == (image.height, image.width) and os.path.isfile(image.path)
+        if entry.size not in (None, SIZE_UNKNOWN, (image.width, image.height)) and entry.label and entry.label.boxes:
+            problems.warnings.append(
+                f"{entry.source}: {entry.name} states the size {entry.size}; fitted to {image.path}"
+            )
         label = fit_label(entry, image, orientation_of(image.path) if turned else 1, problems)
         assert label
-        return Returned(entry, image, label)
+        return Returned(entry, image, label, self._names)

@@ -18,7 +18,7 @@ from ...data.catalog import to_records
 from ...engine.hooks import ORDER_FILE
 from ...engine.round import detect_all
 from ...errors import InputError
-from ...selection.orders import first_order
+from ...selection.orders import costs_of, first_order
 from .handout import hand_out
 from .state import Campaign
 from .status import write_report
@@ -30,8 +30,13 @@ _MOST_ANNOTATORS = 1000
 
 def _evaluation_items(campaign: Campaign, moment: Moment, seconds: float) -> list[Item]:
     """Twice its share of each order, so that the evaluation set is whole halfway through the budget."""
-    price, present = moment.cfg.BAOD.COST.BOX, {image.key for image in moment.evaluation_images}
-    wanted = (Item(key, "box", price, 0.0) for key in campaign.ledger.setting("evaluation_to_box") if key in present)
+    costs, labels = costs_of(moment.cfg), moment.evaluation_labels
+    present = {image.key for image in moment.evaluation_images}
+    wanted = (
+        Item(key, "upgrade", costs.upgrade, 0.0) if key in labels else Item(key, "box", costs.box, 0.0)
+        for key in campaign.ledger.setting("evaluation_to_box")
+        if key in present
+    )
     share = min(2 * moment.cfg.BAOD.CAMPAIGN.EVALUATION_SHARE, 0.5)
     pool = moment.pool
     if all(
@@ -40,7 +45,7 @@ def _evaluation_items(campaign: Campaign, moment: Moment, seconds: float) -> lis
     ):
         share = 1
     return [item for item in wanted if campaign.ledger.can_order(item)][
-        : int(share * seconds / price + TOLERANCE_SECONDS)
+        : int(share * seconds / costs.box + TOLERANCE_SECONDS)
     ]
 
 

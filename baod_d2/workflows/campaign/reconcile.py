@@ -20,7 +20,8 @@ class Verdict(enum.Enum):
     CORRECTED = "corrected"
     KNOWN = "already known"
     UNCONFIRMED = "only the suggested boxes, without the annotator's mark"
-    OUTDATED = "older than the label in the ledger"
+    OUTDATED = "an earlier label, or an older file (--force takes it)"
+    UNPROVEN = "an image listed without objects, which may only be unvisited"
     CONTRADICTED = "tags that contradict the image's boxes"
 
 
@@ -49,16 +50,33 @@ def _merged(current: Label | None, new: Label) -> Label:
     return Label(kept.tags | new.tags, boxes, new.covers | (current.covers or frozenset()))
 
 
-def _as_ordered(label: Label, orders: list[Item], terms: Terms) -> Label:
-    """The annotator looked for the classes of the order, and an empty answer to a request for tags is tags."""
-    looked_for = terms.classes_of_order(orders[-1].order or 0) if orders and terms.costs else terms.classes
+def _looked_for(returned: Returned, history: list[Event], terms: Terms) -> frozenset[str]:
+    """The classes that a label speaks of: as it states, as ordered, or as the label that it corrects did."""
+    if returned.label.covers is not None:
+        return returned.label.covers
+    orders = [event.item for event in history if event.kind == "ordered"]
+    if orders:
+        return terms.classes_of_order(orders[-1].order or 0)
+    earlier = [event for event in history if event.label]
+    same_file = [event for event in earlier if event.item.details["source"] == returned.entry.source]
+    if same_file:
+        return frozenset(terms.spellings[name] for name in same_file[-1].item.details["covers"])
+    return terms.classes
+
+
+def _as_ordered(label: Label, orders: list[Item], looked_for: frozenset[str]) -> Label:
+    """An empty answer to a request for tags is tags."""
     boxes = None if not label.tags and orders and orders[-1].action == "tag" else label.boxes
-    return Label(label.tags, boxes, (looked_for if label.covers is None else label.covers) | label.tags)
+    return Label(label.tags, boxes, looked_for | label.tags)
 
 
-def _is_suggestion(label: Label, orders: list[Item], terms: Terms) -> bool:
+def _within(label: Label, classes: frozenset[str] | None) -> Label:
+    return label if classes is None else label.renamed({name: name for name in classes})
+
+
+def _is_suggestion(returned: Returned, orders: list[Item]) -> bool:
     suggestions = (Label.boxed(Box(*box) for box in (item.details or {}).get("suggested", ())) for item in orders)
-    return any(same_label(label, one.renamed(terms.spellings), _PIXELS) for one in suggestions if one.boxes)
+    return any(same_label(returned.label, one.renamed(returned.names), _PIXELS) for one in suggestions if one.boxes)
 
 
 def _is_outdated(returned: Returned, label: Label, earlier: list[tuple[Label, float | None]]) -> bool:
@@ -85,7 +103,7 @@ def reconcile(returned: Returned, history: list[Event], terms: Terms) -> tuple[V
     """The verdict on a label, and the event to append for it, if any."""
     entry, key = returned.entry, returned.image.key
     orders = [event.item for event in history if event.kind == "ordered"]
-    if not entry.confirmed and _is_suggestion(returned.label, orders, terms):
+    if not entry.confirmed and _is_suggestion(returned, orders):
         return Verdict.UNCONFIRMED, None
     earlier = [
         (event.label.renamed(terms.spellings), (event.item.details or {}).get("time"))
@@ -93,22 +111,32 @@ def reconcile(returned: Returned, history: list[Event], terms: Terms) -> tuple[V
         if event.label
     ]
     current, current_time = earlier[-1] if earlier else (None, None)
-    label, waiting = _merged(current, _as_ordered(returned.label, orders, terms)), open_item(history)
-    details = {"source": entry.source, "time": entry.edited or entry.exported, "seconds": entry.seconds}
+    stated = _as_ordered(returned.label, orders, _looked_for(returned, history, terms))
+    label, waiting = _merged(current, stated), open_item(history)
+    time, covers = entry.edited or entry.exported, sorted(stated.covers or ())
+    details = {"source": entry.source, "time": time, "seconds": entry.seconds, "covers": covers}
 
     if current and current.boxes is not None and label.boxes is None:
-        known = label.tags == current.tags & (label.covers or set()) or any(
-            same_label(old, label) for old, _ in earlier
-        )
+        agrees = _within(label, current.covers).tags == _within(current, label.covers).tags
+        known = agrees or any(same_label(old, label) for old, _ in earlier)
         return Verdict.KNOWN if known else Verdict.CONTRADICTED, None
+    if current and not stated.tags and not entry.proves_absence and _within(current, stated.covers).tags:
+        return Verdict.UNPROVEN, None
     first_boxes = current is not None and current.boxes is None and label.boxes is not None
     if current and not (first_boxes and label.boxes):
         if same_label(current, label, _PIXELS):
             widens = returned.label.covers is not None and label.covers != current.covers
-            if not widens and not (first_boxes and waiting and details["time"] != current_time):
+            # A CVAT export does not say whether "no objects" answers this upgrade or the earlier request for tags.
+            answers_upgrade = (
+                first_boxes and waiting and time != current_time and (entry.edited or entry.one_image_file)
+            )
+            if not widens and not answers_upgrade:
                 return Verdict.KNOWN, None
-        elif not terms.force and _is_outdated(returned, label, earlier):
-            return Verdict.OUTDATED, None
+        else:
+            only_adds_classes = same_label(current, _within(label, current.covers), _PIXELS)
+            brings_news = only_adds_classes and not any(same_label(old, label, _PIXELS) for old, _ in earlier)
+            if not (terms.force or brings_news) and _is_outdated(returned, label, earlier):
+                return Verdict.OUTDATED, None
     if current is None or first_boxes:
         item = _purchase(key, label, current is not None, waiting, terms.costs)
         return Verdict.DELIVERED, Event(0, "delivered", replace(item, details=details), label)

@@ -143,6 +143,12 @@ def _change_classes(campaign: Campaign, renames: dict[str, str], listed: str | N
             if folded(classes[-1]) != folded(name):
                 raise InputError(f"--classes: {name!r} has been renamed to {classes[-1]!r}. Use that name.")
             spellings.setdefault(classes[-1], classes[-1])
+    added = set(classes) - set(campaign.spellings.values()) - set(renames.values())
+    if added and campaign.ledger.last_event():
+        terminal.warn(
+            f"images that are boxed already are not ordered again for {', '.join(sorted(added))}. To score it, bring "
+            "evaluation images that cover it with `baod add --val`"
+        )
     campaign.ledger.set("classes", sorted(classes, key=folded))
     campaign.ledger.set("spellings", spellings)
 

@@ -135,7 +135,7 @@ def bring_up_to_date(campaign: Campaign, moment: Moment, next_seconds: float | N
     number, cfg = _round_for(campaign, moment)
     folder = Path(cfg.OUTPUT_DIR)
     model, mined = train_round(cfg, moment.pool, next_seconds, f"Training round {number}")
-    boxed = {key: label for key, label in moment.evaluation_labels.items() if label.boxes is not None}
+    boxed = {key: label for key, label in moment.evaluation_labels.items() if label.complete}
     test = to_records((image for image in moment.evaluation_images if image.key in boxed), boxed, moment.pool.classes)
     fingerprint = _fingerprint(boxed, len(test))
     if not (folder / RESULT_FILE).exists() or read_json(folder / RESULT_FILE)["evaluated_on"] != fingerprint:

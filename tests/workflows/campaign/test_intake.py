@@ -1,4 +1,6 @@
 import json
+import os
+import zipfile
 from pathlib import Path
 
 import PIL.Image
@@ -145,3 +147,52 @@ def test_an_exif_rotated_photos_boxes_come_back_on_the_object(player, tmp_path, 
         seen = shown.point(lambda value: 255 * (value > 127)).getbbox()
     player.run("ingest", player.work(order / "box", {copy.name: [("square", *seen)]}))
     assert player.labels()["photo.jpg"].boxes[0].corners == pytest.approx((32, 8, 40, 32))
+
+
+def test_a_class_map_does_not_turn_suggestions_into_labels(started):
+    started.finish(started.next("5m"))
+    started.next("2m")
+    assert "only the suggested boxes" in started.run("ingest", "--map", "circle=square,triangle=")
+    assert started.status()["spent_seconds"] == 8 * 34.5
+
+
+def test_old_or_unproven_imports_do_not_replace_paid_boxes(started, tmp_path):
+    started.run("ingest", write_xml(tmp_path / "new/train_0000.xml", voc_object("circle")))
+    old = write_xml(tmp_path / "old/train_0000.xml", voc_object("circle", (1, 1, 9, 9)))
+    os.utime(old, (1e9, 1e9))
+    with zipfile.ZipFile(tmp_path / "old.zip", "w") as archive:
+        archive.write(old, old.name)
+    listed = {"images": [{"id": 1, "file_name": "train_0000.jpg"}], "annotations": []}
+    (tmp_path / "coco.json").write_text(json.dumps(listed))
+    assert "keeps its label" in started.run("add", "--labels", old.parent)
+    assert "keeps its label" in started.run("add", "--labels", tmp_path / "coco.json", "--covers", "all")
+    assert "keeps its label" in started.run("ingest", tmp_path / "old.zip")
+    assert started.labels()["train_0000.jpg"].boxes == (Box("circle", 10, 5, 30, 40),)
+
+
+def test_correcting_one_classs_file_keeps_another_classs_boxes(started, tmp_path):
+    for name in ("circle", "square"):
+        write_xml(tmp_path / name / "train_0000.xml", voc_object(name))
+    started.run("add", "--labels", tmp_path / "square", "--labels", tmp_path / "circle")
+    started.run("ingest", write_xml(tmp_path / "circle/train_0000.xml", voc_object("circle", (1, 1, 9, 9))))
+    assert set(started.labels()["train_0000.jpg"].boxes) == {Box("circle", 0, 0, 9, 9), Box("square", 10, 5, 30, 40)}
+
+
+def test_a_namesake_of_another_shape_is_refused(started, tmp_path):
+    size = "<size><width>640</width><height>200</height></size>"
+    assert "another folder or shape" in started.run(
+        "ingest", write_xml(tmp_path / "train_0000.xml", size, voc_object("circle")), expect=1
+    )
+
+
+def test_contradictions_and_polygons_stay_open(started, tmp_path):
+    write_xml(tmp_path / "work/train_0000.xml", voc_object("circle"), voc_object("no_objects"))
+    shapes = '<polygon label="circle" points="1,1;5,5;1,5"/><tag label="done"/>'
+    (tmp_path / "work/cvat.xml").write_text(f'<annotations><image name="train_0001.jpg">{shapes}</image></annotations>')
+    assert started.run("ingest", tmp_path / "work").count("is not taken in") == 2
+    assert started.status()["spent_seconds"] == 0
+
+
+def test_a_disagreement_between_two_ingests_is_reported(started, tmp_path):
+    started.run("ingest", write_xml(tmp_path / "first/train_0000.xml", voc_object("circle")))
+    assert "disagree" in started.run("ingest", write_xml(tmp_path / "second/train_0000.xml", voc_object("square")))

@@ -97,3 +97,18 @@ def test_doctor(small_settings, capsys):
     assert main(["doctor", *words(small_settings)]) == 0
     assert main(["doctor", *words(small_settings | {"MODEL.WEIGHTS": "absent.pth"})]) == 1
     assert "FAILED  weights: absent.pth" in capsys.readouterr().out
+
+
+def test_boxes_kept_apart_from_their_images_stay_in_the_pool_and_tagged_evaluation_images_are_upgraded(
+    player, shapes, tmp_path
+):
+    boxed = {f"train_{number:04d}" for number in range(40)}
+    for name in boxed:
+        write_xml(tmp_path / "boxes" / f"{name}.xml", voc_object("circle"))
+    (tmp_path / "tags.csv").write_text(
+        "\n".join(["image,tags", *(f"test_000{number}.jpg,circle" for number in range(8))])
+    )
+    player.init(shapes / "JPEGImages", "--labels", tmp_path / "boxes", "--labels", tmp_path / "tags.csv")
+    held_out = names_in(player, EVALUATION)
+    assert len(held_out) == 5 and not held_out & boxed
+    assert held_out <= {Path(row["image"]).stem for row in read_csv(player.next("20m") / "order.csv")}
