@@ -138,7 +138,7 @@ def solve_exactly(offer: Offer, budget: float, costs: Costs) -> Plan:
                 return plan
         elif math.isinf(least_regret_outside):
             raise RuntimeError("HiGHS found no plan, although one box at a time always reaches the budget.")
-        size *= 4
+        size *= 16
 
 
 def solve_by_rounding(offer: Offer, budget: float, costs: Costs) -> Plan:

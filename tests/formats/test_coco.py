@@ -57,6 +57,7 @@ def test_roboflows_names_find_the_original_files(tmp_path):
         ({"annotations": [{"image_id": 5, "category_id": 7, "bbox": [1, 1, 2, 2]}]}, "image_id 5"),
         ({"annotations": [{"image_id": 0, "category_id": 5, "bbox": [1, 1, 2, 2]}]}, "category_id 5"),
         ({"annotations": [{"image_id": 0, "category_id": 7}]}, "lacks the field 'bbox'"),
+        ({"categories": [{"id": 7, "name": None}]}, "not among the named categories"),
         ({"images": [{"id": 0, "file_name": "a.jpg"}] * 2}, "share one id"),
         ({}, "no images were found"),
     ],
