@@ -1,10 +1,12 @@
 """What the benchmarks share: where the data is, timing, and stock Detectron2 as a baseline."""
 
 import argparse
+import logging
 import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -41,18 +43,22 @@ def seconds(work, repeats=1):
     return statistics.median(times)
 
 
+# A child's peak memory starts at its parent's, so a launcher that holds next to nothing stands between.
+_LAUNCHER = """import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+os.write(int(sys.argv[1]), str(usage.ru_maxrss).encode())
+sys.exit(bool(status))"""
+
+
 def measure_process(*arguments, quiet=False):
     """The seconds and the peak megabytes of a Python process."""
-    start = time.perf_counter()
-    command, environment = (
-        [sys.executable, *map(str, arguments)],
-        {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-    )
-    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL if quiet else None) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    start, environment = time.perf_counter(), {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    with tempfile.TemporaryFile() as peak:
+        command = [sys.executable, "-S", "-c", _LAUNCHER, str(peak.fileno()), sys.executable, *map(str, arguments)]
+        output = subprocess.DEVNULL if quiet else None
+        subprocess.run(command, env=environment, stdout=output, pass_fds=[peak.fileno()], check=True)
+        peak.seek(0)
+        return time.perf_counter() - start, int(peak.read()) / 1024
 
 
 def report(what, ours, baseline, unit):
@@ -89,7 +95,13 @@ def stock_trainer(cfg):
 
     from baod_d2.modeling.weights import load_weights
 
-    trainer = DefaultTrainer(cfg)
+    class WithoutLogs(DefaultTrainer):
+        def build_writers(self):
+            return []
+
+    # Finding this logger set up, DefaultTrainer does not print the whole model.
+    logging.getLogger("detectron2").setLevel(logging.INFO)
+    trainer = WithoutLogs(cfg)
     load_weights(trainer.model, cfg.MODEL.WEIGHTS)
     trainer.iter = 0
     return trainer

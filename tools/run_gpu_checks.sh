@@ -7,7 +7,7 @@ PYTHON=${PYTHON:-python3}
 if [ -f bundle/packages.tar.xz ] && ! "$PYTHON" -c 'import detectron2' 2>/dev/null; then
     unpacked=$(mktemp -d)
     trap 'rm -rf "$unpacked"' EXIT
-    "$PYTHON" -m tarfile --extract bundle/packages.tar.xz "$unpacked"
+    "$PYTHON" -m tarfile --filter data --extract bundle/packages.tar.xz "$unpacked"
     export PYTHONPATH="$unpacked${PYTHONPATH:+:$PYTHONPATH}"
 fi
 export PYTHONUNBUFFERED=1 HF_HUB_OFFLINE=1

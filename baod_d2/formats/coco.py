@@ -19,7 +19,10 @@ def read_coco(document: dict[str, Any], source: str, problems: Problems) -> list
     with interpreting(source):
         require_at_most(source, len(document["images"]), MAX_IMAGES, "images")
         # Ids are compared as text: some exporters quote them in one list and not in another.
-        names = {str(row["id"]): clean_name("" if row["name"] is None else str(row["name"])) for row in document.get("categories", ())}
+        names = {
+            str(row["id"]): clean_name("" if row["name"] is None else str(row["name"]))
+            for row in document.get("categories", ())
+        }
         boxes: dict[str, list[Box]] = {str(image["id"]): [] for image in document["images"]}
         if len(boxes) < len(document["images"]):
             raise ValueError("two images share one id")
