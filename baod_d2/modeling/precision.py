@@ -19,7 +19,6 @@ def compute_dtype(cfg: CfgNode) -> torch.dtype:
 
 
 def autocast(cfg: CfgNode) -> torch.autocast:
-    """Mixed precision for the trained model. On a CPU, heads over cached features are too small to gain from it."""
     device, dtype = torch.device(cfg.MODEL.DEVICE).type, compute_dtype(cfg)
-    enabled = dtype != torch.float32 and not (device == "cpu" and cfg.BAOD.CACHE.ENABLED)
+    enabled = dtype != torch.float32
     return torch.autocast(device, dtype=dtype if enabled else None, enabled=enabled)
