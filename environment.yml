@@ -10,6 +10,8 @@ dependencies:
   - pycocotools >=2.0.7
   - py-opencv >=4.8
   - transformers >=4.45,<6
+  - scikit-learn >=1.4
+  - scipy >=1.11
   - pillow >=10
   - matplotlib-base >=3.8
   - jinja2 >=3.1

@@ -19,7 +19,7 @@ _MODULES = {
     "PseudoLabelMapper": ".data.mapper",
     "PseudoLabelHook": ".engine.hooks",
     "HybridLossHook": ".engine.hooks",
-    "BudgetAllocationHook": ".engine.hooks",
+    "BudgetAllocationHook": ".engine.allocation_hook",
     "ALLOCATOR_REGISTRY": ".selection.allocators",
     "HOOK_REGISTRY": ".engine.hooks",
     "MAPPER_REGISTRY": ".data.mapper",

@@ -52,8 +52,8 @@ def _lazy(module: str, function: str) -> Callable[[argparse.Namespace], int | No
     return run
 
 
-def _add_config(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--config-file", default="baod.yaml", metavar="FILE", help="a path, or such as paper/rs.yaml")
+def _add_config(command: argparse.ArgumentParser, default: str = "baod.yaml") -> None:
+    command.add_argument("--config-file", default=default, metavar="FILE", help="a path, or such as paper/rs.yaml")
     command.add_argument("opts", nargs="*", metavar="KEY VALUE", help="config settings")
 
 
@@ -148,6 +148,9 @@ def _parser() -> argparse.ArgumentParser:
     simulate.add_argument("--eval-only", action="store_true", help="only score the trained model on DATASETS.TEST")
     simulate.add_argument("--num-gpus", type=int, default=1, metavar="N", help="GPUs or, without any, processes")
     _add_config(simulate)
+
+    study = command("study", "compare methods over cost ratios and seeds; it resumes", _lazy("study.command", "study"))
+    _add_config(study, "studies/paper.yaml")
 
     _add_config(command("doctor", "check the install, the device and the weights", _lazy("doctor", "doctor")))
     return parser

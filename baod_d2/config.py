@@ -13,7 +13,7 @@ __all__ = ["add_baod_config"]
 
 def add_baod_config(cfg: CfgNode) -> None:
     """Add `cfg.BAOD`, and register BAOD's models, hooks and mapper. A second call changes nothing."""
-    for module in (".modeling.rcnn", ".engine.hooks"):
+    for module in (".modeling.rcnn", ".engine.allocation_hook"):
         import_module(module, __package__)
     # iopath's telemetry fails on the first file that it opens, and prints a traceback.
     PathManager.set_logging(False)
@@ -43,6 +43,11 @@ def add_baod_config(cfg: CfgNode) -> None:
     strategy.SCORE_THRESH = 0.3  # detections above this score count towards an image's uncertainty
     strategy.SPREAD_OVER_SCENES = False  # keep near-duplicates, such as video frames, from crowding an order
     strategy.MAX_CANDIDATES = 0  # consider only this many random images each round; 0 for the whole pool
+
+    learn = baod.LEARN = CfgNode()
+    learn.FROM = ""  # a lessons.json that LAL or RL left in a round's folder, on these or other data
+    learn.TRIALS = 12  # rounds simulated inside the paid labels before each order; 0 uses FROM as it is
+    learn.ITERATIONS = 300  # for the detector that they start from; each of them takes a fifth of that
 
     mining = baod.MINING = CfgNode()
     mining.NAME = "NoiseCleaning"  # a name in MINER_REGISTRY
@@ -90,3 +95,4 @@ def add_baod_config(cfg: CfgNode) -> None:
     order = baod.ORDER = CfgNode()
     order.POOL = ()  # registered data sets of images that are not boxed yet
     order.SECONDS = 0.0  # what to spend on them after training
+    order.PREDICTIONS = ""  # the trained model's predictions.sqlite, if it has scored them already

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 import contextlib
 import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 from detectron2.config import CfgNode, get_cfg
 
+from .budget.costs import RATIOS
 from .config import add_baod_config
 from .config_rules import check_config
 from .errors import InputError
@@ -23,6 +24,10 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _MAX_BASES = 16
+RATIO_KEY = "BAOD.COST.RATIO"
+
+# A key, its value, and where it was set.
+Setting = tuple[str, Any, object]
 
 
 def find_config(name: str, relative_to: Path = Path()) -> Path:
@@ -41,7 +46,7 @@ def flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{key}", value
 
 
-def _settings_in(path: Path, depth: int = 0) -> Iterator[tuple[str, Any, object]]:
+def _settings_in(path: Path, depth: int = 0) -> Iterator[Setting]:
     """(key, value, file) for the file's `_BASE_` and then for the file itself."""
     try:
         tree = yaml.safe_load(read_text(str(path))) or {}
@@ -51,8 +56,18 @@ def _settings_in(path: Path, depth: int = 0) -> Iterator[tuple[str, Any, object]
         raise InputError(f"{path}: must hold KEY: VALUE settings, and its _BASE_ must not lead back to itself.")
     if "_BASE_" in tree:
         yield from _settings_in(find_config(str(tree.pop("_BASE_")), path.parent), depth + 1)
-    for key, value in flattened(tree):
-        yield key, value, path
+    yield from expanded(flattened(tree), path)
+
+
+def expanded(pairs: Iterable[tuple[str, Any]], source: object) -> Iterator[Setting]:
+    """The settings, with the two prices in place of `RATIO_KEY`."""
+    for key, value in pairs:
+        if key != RATIO_KEY:
+            yield key, value, source
+        elif costs := RATIOS.get(str(value).strip().lower()):
+            yield from (("BAOD.COST.BOX", costs.box, source), ("BAOD.COST.TAG", costs.tag, source))
+        else:
+            raise InputError(f"{source}: {RATIO_KEY} cannot be {value!r:.80}. Choose from {', '.join(RATIOS)}.")
 
 
 def _like(default: Any, value: Any) -> Any:
@@ -77,7 +92,7 @@ def _like(default: Any, value: Any) -> Any:
     raise TypeError({bool: "True or False", int: "a whole number"}.get(type(default), "a number"))
 
 
-def apply_settings(cfg: CfgNode, settings: Sequence[tuple[str, Any, object]]) -> None:
+def apply_settings(cfg: CfgNode, settings: Sequence[Setting]) -> None:
     defaults = dict(flattened(cfg))
     defaults["BAOD.STRATEGY.TAG_SHARE"] = None
     for key, value, source in settings:
@@ -95,17 +110,17 @@ def apply_settings(cfg: CfgNode, settings: Sequence[tuple[str, Any, object]]) ->
             raise InputError(f"{source}: {key} takes {expected}, not {value!r:.80}.") from None
 
 
-def command_line_settings(opts: Sequence[str]) -> list[tuple[str, Any, object]]:
+def command_line_settings(opts: Sequence[str]) -> list[Setting]:
     if len(opts) % 2:
         raise InputError(f"Settings come as KEY VALUE pairs, after all options; these do not pair up: {' '.join(opts)}")
-    return [(key, value, "command line") for key, value in zip(opts[::2], opts[1::2], strict=True)]
+    return list(expanded(zip(opts[::2], opts[1::2], strict=True), "command line"))
 
 
-def read_settings(config_file: str | Path, opts: Sequence[Any]) -> list[tuple[str, Any, object]]:
+def read_settings(config_file: str | Path, opts: Sequence[Any]) -> list[Setting]:
     return [*_settings_in(find_config(str(config_file))), *command_line_settings(opts)]
 
 
-def build_config(settings: Sequence[tuple[str, Any, object]]) -> CfgNode:
+def build_config(settings: Sequence[Setting]) -> CfgNode:
     cfg = get_cfg()
     add_baod_config(cfg)
     cfg.SOLVER.MAX_ITER = 0

@@ -18,13 +18,15 @@ from .engine.trainer import OPTIMIZERS
 from .errors import InputError
 from .modeling.precision import PRECISIONS
 from .selection.allocators import ALLOCATOR_REGISTRY
-from .selection.strategies import STRATEGY_REGISTRY
+from .selection.strategies import STRATEGY_REGISTRY, build_strategy
 
 _RANGES = {
     "BAOD.INFERENCE_BATCH": (1, 4096),
     "BAOD.STRATEGY.TAG_SHARE": (0, 1),
     "BAOD.STRATEGY.SCORE_THRESH": (0, 1),
     "BAOD.STRATEGY.MAX_CANDIDATES": (0, math.inf),
+    "BAOD.LEARN.TRIALS": (0, math.inf),
+    "BAOD.LEARN.ITERATIONS": (1, math.inf),
     "BAOD.MINING.ALPHA": (0, 1),
     "BAOD.MINING.BETA": (1, math.inf),
     "BAOD.MINING.SCORE_THRESH": (0, 1),
@@ -84,6 +86,8 @@ def check_config(cfg: CfgNode) -> None:
     if not (len(scales) == 2 and 0 < scales[0] <= scales[1] <= 8):
         raise InputError(f"BAOD.FEATURES.SCALES must be (least, greatest), above 0 and up to 8; it is {scales}.")
     _check_device(cfg.MODEL.DEVICE)
+    if cfg.BAOD.LEARN.FROM:
+        build_strategy(cfg)
 
 
 def _check_device(name: str) -> None:

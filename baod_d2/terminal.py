@@ -12,6 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 _WARNINGS_SHOWN = 10
 _SECONDS_BETWEEN_LINES = 60
+_shows_progress = True
 
 
 def _console() -> Console:
@@ -35,9 +36,18 @@ def warn_all(messages: Sequence[str], where_the_rest_are: str) -> None:
         warn(f"and {len(messages) - _WARNINGS_SHOWN} more; {where_the_rest_are}")
 
 
+def hide_progress() -> None:
+    """For processes that share a terminal, where their bars would overwrite each other."""
+    global _shows_progress
+    _shows_progress = False
+
+
 @contextmanager
 def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield `advance(steps)`. A terminal gets a bar; a log file gets a line a minute."""
+    if not _shows_progress:
+        yield lambda steps: None
+        return
     console = _console()
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     bar = Progress(*columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal)

@@ -35,3 +35,7 @@ class Costs:
     def prices(self) -> tuple[float, float, float]:
         """In the order of `ACTIONS`."""
         return self.box, self.tag, self.upgrade
+
+
+# The paper's three settings. It does not give the medium price of a box: this is the geometric mean of the others.
+RATIOS = {"high": Costs(34.5, 1.6), "medium": Costs(15.5, 1.6), "low": Costs(7.0, 1.6)}

@@ -53,7 +53,7 @@ def _run_as_rank(main: Callable[[], None], on_gpu: bool, rendezvous: str) -> Non
     distributed.destroy_process_group()
 
 
-def _die_with_parent() -> None:
+def die_with_parent() -> None:
     parent = parent_process()
     assert parent
     parent.join()
@@ -61,7 +61,7 @@ def _die_with_parent() -> None:
 
 
 def _spawned(rank: int, ranks: int, main: Callable[[], None], on_gpu: bool, folder: str) -> None:
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    threading.Thread(target=die_with_parent, daemon=True).start()
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(ranks))
     torch.set_num_threads(max(1, torch.get_num_threads() // ranks))
     try:

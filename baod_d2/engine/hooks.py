@@ -1,27 +1,23 @@
-"""The three hooks that make a Detectron2 trainer budget-aware. Each is built from a config alone."""
+"""The hooks that make a Detectron2 trainer learn from tags. Each is built from a config alone."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
 from detectron2.config import CfgNode
 from detectron2.engine import HookBase
 from detectron2.utils import comm
 from detectron2.utils.registry import Registry
+from torch import nn
 
-from ..budget.ledger import Item
-from ..budget.order_file import write_order
-from ..data.catalog import Record, key_of, records_of
-from ..data.predictions import Detections, Predictions, TeacherStore
+from ..data.catalog import records_of
+from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
-from ..selection.orders import next_order
-from .inference import build_detector, predict_by_key, prepare_features, save_predictions, unwrapped
+from .inference import build_detector, predict_by_key, prepare_features, recall_or_predict, save_predictions, unwrapped
 
-__all__ = ["HOOK_REGISTRY", "BudgetAllocationHook", "HybridLossHook", "PseudoLabelHook"]
+__all__ = ["HOOK_REGISTRY", "HybridLossHook", "PseudoLabelHook"]
 
 HOOK_REGISTRY = Registry("BAOD_HOOK")
-ORDER_FILE, PREDICTIONS_FILE = "order.csv", "predictions.sqlite"
 
 
 @HOOK_REGISTRY.register()
@@ -51,18 +47,11 @@ class PseudoLabelHook(HookBase):
 
     def _first_predictions(self) -> Iterator[tuple[str, Detections]]:
         teacher = self.cfg.BAOD.TEACHER
-        unseen = self.tagged
-        if teacher.PREDICTIONS:
-            earlier, unseen = Predictions(Path(teacher.PREDICTIONS)), []
-            earlier.check()
-            for record, found in zip(self.tagged, earlier.get_all(map(key_of, self.tagged)), strict=True):
-                if found is None:
-                    unseen.append(record)
-                else:
-                    yield key_of(record), found
-        if unseen:
-            model = build_detector(self.cfg, teacher.WEIGHTS) if teacher.WEIGHTS else self.trainer.model
-            yield from predict_by_key(self.cfg, model, unseen, "Predicting on tagged images")
+
+        def model() -> nn.Module:
+            return build_detector(self.cfg, teacher.WEIGHTS) if teacher.WEIGHTS else self.trainer.model
+
+        return recall_or_predict(self.cfg, teacher.PREDICTIONS, model, self.tagged, "Predicting on tagged images")
 
     def _publish(self, iteration: int, predictions: Iterable[tuple[str, Detections]]) -> None:
         save_predictions(self.store.path(iteration), predictions)
@@ -89,30 +78,3 @@ class HybridLossHook(HookBase):
         unwrapped(self.trainer.model).loss_weights = weights  # type: ignore[assignment]
         for part, weight in weights.items():
             self.trainer.storage.put_scalar(f"weight_{part}", weight, smoothing_hint=False)
-
-
-@HOOK_REGISTRY.register()
-class BudgetAllocationHook(HookBase):
-    """After training, spends `BAOD.ORDER.SECONDS` on `BAOD.ORDER.POOL`, and writes `OUTPUT_DIR/order.csv`."""
-
-    def __init__(self, cfg: CfgNode) -> None:
-        self.cfg = cfg
-
-    def after_train(self) -> None:
-        # Detectron2 calls this from a `finally`, so also when training has failed.
-        if self.trainer.iter < self.trainer.max_iter or not self.cfg.BAOD.ORDER.POOL:
-            return
-        pool = records_of(self.cfg.BAOD.ORDER.POOL)
-        items: list[Item] = next_order(self.cfg, pool, self.cfg.BAOD.ORDER.SECONDS, self._score)
-        if comm.is_main_process():
-            ordered = {item.image for item in items}
-            names = {key: record["file_name"] for record in pool if (key := key_of(record)) in ordered}
-            write_order(Path(self.cfg.OUTPUT_DIR, ORDER_FILE), items, names)
-        comm.synchronize()
-
-    def _score(self, records: Sequence[Record]) -> Iterable[Detections]:
-        """One pass serves the strategy now and, through the file, the next round's mining."""
-        path = Path(self.cfg.OUTPUT_DIR, PREDICTIONS_FILE)
-        prepare_features(self.cfg, records)
-        save_predictions(path, predict_by_key(self.cfg, self.trainer.model, records, "Scoring the pool"))
-        return (found for found in Predictions(path).get_all(map(key_of, records)) if found is not None)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from torch.nn.parallel import DistributedDataParallel
 from .. import terminal
 from ..data.catalog import Record, image_of, key_of
 from ..data.loader import load_batches
-from ..data.predictions import Detections, write_predictions
+from ..data.predictions import Detections, Predictions, write_predictions
 from ..formats.grid import batches_by_grid
 from ..modeling.features import open_features
 from ..modeling.precision import autocast
@@ -75,10 +75,34 @@ def predict(cfg: CfgNode, model: nn.Module, records: Sequence[Record], title: st
                 advance(len(share))
 
 
+def detect_all(cfg: CfgNode, model: nn.Module, records: Sequence[Record], title: str) -> list[Detections]:
+    prepare_features(cfg, records)
+    found = dict(predict(cfg, model, records, title))
+    return [found[position] for position in range(len(records))]
+
+
 def predict_by_key(
     cfg: CfgNode, model: nn.Module, records: Sequence[Record], title: str
 ) -> Iterator[tuple[str, Detections]]:
     return ((key_of(records[position]), found) for position, found in predict(cfg, model, records, title))
+
+
+def recall_or_predict(
+    cfg: CfgNode, earlier: str, model: Callable[[], nn.Module], records: Sequence[Record], title: str
+) -> Iterator[tuple[str, Detections]]:
+    """What the file `earlier`, if one is named, holds for the records; and the model's detections for the rest."""
+    unseen = records
+    if earlier:
+        stored, unseen = Predictions(Path(earlier)), []
+        stored.check()
+        for record, found in zip(records, stored.get_all(map(key_of, records)), strict=True):
+            if found is None:
+                unseen.append(record)
+            else:
+                yield key_of(record), found
+    if unseen:
+        prepare_features(cfg, unseen)
+        yield from predict_by_key(cfg, model(), unseen, title)
 
 
 def save_predictions(path: Path, predictions: Iterable[tuple[str, Detections]]) -> None:

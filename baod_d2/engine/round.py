@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from ..data.mining import build_miner
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
 from ..formats.records import Image, Label
+from ..selection.rehearsal import LESSONS_FILE
+from .allocation_hook import PREDICTIONS_FILE
 from .evaluation import evaluate
-from .hooks import PREDICTIONS_FILE
-from .inference import predict, prepare_features
+from .inference import detect_all
 from .trainer import MODEL_FILE, HybridTrainer
 
 _REFERENCE_IMAGES = 250
@@ -53,6 +54,8 @@ def round_config(cfg: CfgNode, folder: Path, previous: Path | None, seed: int, i
         scored = previous / PREDICTIONS_FILE
         cfg.BAOD.TEACHER.WEIGHTS = str(previous / MODEL_FILE)
         cfg.BAOD.TEACHER.PREDICTIONS = str(scored) if scored.exists() else ""
+        if (previous / LESSONS_FILE).exists():
+            cfg.BAOD.LEARN.FROM = str(previous / LESSONS_FILE)
         if cfg.BAOD.TRAIN.WARM_START:
             cfg.MODEL.WEIGHTS = cfg.BAOD.TEACHER.WEIGHTS
     return cfg
@@ -97,24 +100,24 @@ def train_round(cfg: CfgNode, snapshot: Snapshot, next_seconds: float | None, ti
     return trainer.detector, _mining_summary(cfg, labelled, snapshot.classes)
 
 
-def _mining_summary(cfg: CfgNode, labelled: Sequence[Record], classes: list[str]) -> dict[str, Any]:
+def mined_boxes(cfg: CfgNode, labelled: Iterable[Record]) -> Iterator[tuple[str, Detections]]:
+    """What each tagged image with objects was trained on at the end of the round in `OUTPUT_DIR`."""
     miner, teacher = build_miner(cfg), TeacherStore(cfg.OUTPUT_DIR)
-    summary: dict[str, Any] = {"mined_images": 0, "mined_boxes": 0, "mined_examples": {}}
     for record in labelled:
-        found = teacher.latest(key_of(record)) if record.get("tags") else None
-        if found and (mined := miner(found, record["tags"])):
+        if record.get("tags") and (found := teacher.latest(key_of(record))) is not None:
+            yield key_of(record), miner(found, record["tags"])
+
+
+def _mining_summary(cfg: CfgNode, labelled: Sequence[Record], classes: list[str]) -> dict[str, Any]:
+    summary: dict[str, Any] = {"mined_images": 0, "mined_boxes": 0, "mined_examples": {}}
+    for key, mined in mined_boxes(cfg, labelled):
+        if mined:
             summary["mined_images"] += 1
             summary["mined_boxes"] += len(mined)
             if summary["mined_images"] <= _MINED_EXAMPLES:
                 boxes = [[classes[int(row[5])], *row[:4]] for row in mined.rows.tolist()]
-                summary["mined_examples"][key_of(record)] = boxes
+                summary["mined_examples"][key] = boxes
     return summary
-
-
-def detect_all(cfg: CfgNode, model: nn.Module, records: Sequence[Record], title: str) -> list[Detections]:
-    prepare_features(cfg, records)
-    found = dict(predict(cfg, model, records, title))
-    return [found[position] for position in range(len(records))]
 
 
 def evaluate_model(cfg: CfgNode, model: nn.Module, records: Sequence[Record], classes: list[str]) -> dict[str, Any]:

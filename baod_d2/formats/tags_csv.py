@@ -2,44 +2,22 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import itertools
 import re
 
 from ..errors import InputError
-from .documents import interpreting, read_text
+from .documents import interpreting
 from .records import NO_OBJECTS, Entry, Label, Problems, clean_name, folded, mark_of
-from .tables import FORMULA_STARTS
+from .tables import heading, read_table
 
 _IMAGE_HEADINGS = {"image", "images", "image name", "file", "filename", "file name", "path"}
 _TAG_HEADINGS = {"tags", "tag", "classes", "class", "labels", "label"}
 _PRESENT, _ABSENT = {"1", "x", "y", "yes", "true"}, {"", "0", "-1", "n", "no", "false"}
-_ROWS_ABOVE_HEADER = 50
-
-
-def _heading(cell: str) -> str:
-    return folded(cell).replace("_", " ")
-
-
-def _plain(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from running the cell as a formula."""
-    cell = cell.strip()
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
 def _table(source: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header, and the numbered rows below it. The separator is the one that yields a header."""
-    text = read_text(source)
-    for separator in ",;\t|":
-        rows = enumerate(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1)
-        try:
-            for _, row in itertools.islice(rows, _ROWS_ABOVE_HEADER):
-                if _IMAGE_HEADINGS & set(map(_heading, row)) and sum(bool(cell.strip()) for cell in row) > 1:
-                    return list(map(_plain, row)), [(line, list(map(_plain, cells))) for line, cells in rows]
-        except csv.Error as error:
-            raise InputError(f"{source}: is not well-formed CSV ({error}). Check its quotation marks.") from None
-    raise InputError(f"{source}: has no header row. Head the file names 'image', and the classes present 'tags'.")
+    advice = "Head the file names 'image', and the classes present 'tags'."
+    return read_table(source, lambda headings: bool(_IMAGE_HEADINGS & headings), advice)
 
 
 def _ticked(header: list[str], cells: list[str], columns: list[int]) -> set[str] | None:
@@ -55,13 +33,13 @@ def _ticked(header: list[str], cells: list[str], columns: list[int]) -> set[str]
 
 def read_tags_csv(source: str, problems: Problems) -> list[Entry] | None:
     header, rows = _table(source)
-    headings = list(map(_heading, header))
+    headings = list(map(heading, header))
     if {"action", "seconds", "key"} <= set(headings):
         return None  # An order's own order.csv.
     if "xmin" in headings:
         raise InputError(f"{source}: holds boxes, and BAOD reads only tags from CSV. Give the VOC or COCO files.")
-    image_columns = [column for column, heading in enumerate(headings) if heading in _IMAGE_HEADINGS]
-    tag_columns = [column for column, heading in enumerate(headings) if heading in _TAG_HEADINGS]
+    image_columns = [column for column, name in enumerate(headings) if name in _IMAGE_HEADINGS]
+    tag_columns = [column for column, name in enumerate(headings) if name in _TAG_HEADINGS]
     if image_columns[1:] or tag_columns[1:]:
         twins = ", ".join(repr(header[column]) for column in (image_columns if image_columns[1:] else tag_columns))
         raise InputError(f"{source}: the columns {twins} mean the same. Keep one.")
@@ -70,14 +48,14 @@ def read_tags_csv(source: str, problems: Problems) -> list[Entry] | None:
     found: dict[str, set[str] | None] = {}
     for line, cells in rows:
         cells += [""] * (len(header) - len(cells))
-        if not any(cells) or list(map(_heading, cells)) == headings:
+        if not any(cells) or list(map(heading, cells)) == headings:
             continue
         with problems.collecting(), interpreting(f"{source}: row {line}"):
             if not (name := cells[image_columns[0]]):
                 raise ValueError("names no image")
             if tag_columns:
                 # Classes typed with the separator between them spill into the cells that have no heading.
-                spilled = [cell for heading, cell in itertools.zip_longest(header, cells) if not heading]
+                spilled = [cell for title, cell in itertools.zip_longest(header, cells) if not title]
                 parts = re.split(r"[,;|\n]", ",".join([cells[tag_columns[0]], *spilled]))
                 names = {clean_name(part) for part in parts if part.strip()} or None
             else:

@@ -44,11 +44,12 @@ def read_results(folder: Path) -> list[dict[str, Any]]:
     return results
 
 
+def table_row(result: dict[str, Any]) -> dict[str, Any]:
+    classes = result["classes"].items()
+    by_class = {f"{metric}/{name}": scores[metric] for metric in ("map", "coco_ap") for name, scores in classes}
+    return {column: result[column] for column in COLUMNS} | by_class
+
+
 def write_rounds_csv(folder: Path) -> None:
-    rows = read_results(folder)
-    by_class = [
-        {f"{metric}/{name}": scores[metric] for metric in ("map", "coco_ap") for name, scores in row["classes"].items()}
-        for row in rows
-    ]
-    columns = [*COLUMNS, *dict.fromkeys(column for row in by_class for column in row)]
-    write_csv(folder / "rounds.csv", columns, (row | more for row, more in zip(rows, by_class, strict=True)))
+    rows = list(map(table_row, read_results(folder)))
+    write_csv(folder / "rounds.csv", list(dict.fromkeys(column for row in rows for column in row)), rows)

@@ -16,8 +16,10 @@ from ..data.catalog import Record, key_of
 from ..data.predictions import Detections
 from ..formats.similarity import ranks_within, scenes
 from ..seeds import derive_seed
+from . import learned_gain, learned_split  # noqa: F401  (they register themselves)
 from .allocators import ALLOCATOR_REGISTRY
-from .strategies import Candidates, build_strategy
+from .candidates import Candidates, FitAndScore
+from .strategies import build_strategy
 
 Scorer = Callable[[Sequence[Record]], Iterable[Detections]]
 
@@ -61,7 +63,14 @@ def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float) -> list
     return _items(records, offer, spend(offer, seconds, costs, solve_exactly), costs)
 
 
-def next_order(cfg: CfgNode, records: Sequence[Record], seconds: float, score: Scorer) -> list[Item]:
+def next_order(
+    cfg: CfgNode,
+    records: Sequence[Record],
+    seconds: float,
+    score: Scorer,
+    boxed: Sequence[Record] = (),
+    fit_and_score: FitAndScore | None = None,
+) -> list[Item]:
     rng = np.random.default_rng(derive_seed(cfg.SEED, "order"))
     records = list(filter(worth_boxing, records))
     if not records:
@@ -70,7 +79,7 @@ def next_order(cfg: CfgNode, records: Sequence[Record], seconds: float, score: S
         records = [
             records[index] for index in np.sort(rng.choice(len(records), cfg.BAOD.STRATEGY.MAX_CANDIDATES, False))
         ]
-    offer = build_strategy(cfg)(Candidates(records, lambda: score(records)), rng)
+    offer = build_strategy(cfg)(Candidates(records, lambda: score(records), seconds, boxed, fit_and_score), rng)
     if offer.tag_share is None:
         offer = replace(offer, tag_share=cfg.BAOD.STRATEGY.TAG_SHARE)
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Protocol
 
 import numpy as np
@@ -12,24 +11,12 @@ from detectron2.utils.registry import Registry
 from numpy.typing import NDArray
 
 from ..budget import Offer
-from ..data.catalog import Record
 from ..data.predictions import Detections
+from .candidates import Candidates
 
 __all__ = ["STRATEGY_REGISTRY"]
 
 STRATEGY_REGISTRY = Registry("BAOD_STRATEGY")
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The images that are not boxed yet. `detections()` runs the model over them, and yields in their order."""
-
-    records: Sequence[Record]
-    detections: Callable[[], Iterable[Detections]]
-
-    @property
-    def tagged(self) -> NDArray[np.bool_]:
-        return np.array(["tags" in record for record in self.records], dtype=bool)
 
 
 class Strategy(Protocol):
@@ -71,3 +58,12 @@ class UncertaintySampling:
 
     def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
         return Offer.from_scores(uncertainties(candidates.detections(), self.score_thresh), candidates.tagged)
+
+
+@STRATEGY_REGISTRY.register()
+class CertaintySampling(UncertaintySampling):
+    """The reverse: boxes for the images that the model doubts least."""
+
+    def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
+        scores = uncertainties(candidates.detections(), self.score_thresh)
+        return Offer.from_scores(scores.max() - scores, candidates.tagged)

@@ -18,7 +18,7 @@ from ..report.results import LEDGER_FILE
 
 _OUTPUTS = (LEDGER_FILE, "rounds", "rounds.csv", "report.html", "model_final.pth", "config.yaml")
 # These may change when a run moves to another machine. The data is compared by content, not by path.
-_FREE_TO_CHANGE = (
+FREE_TO_CHANGE = (
     "OUTPUT_DIR",
     "DATASETS.",
     "DATALOADER.NUM_WORKERS",
@@ -38,7 +38,12 @@ def require_unused(folder: Path) -> None:
         raise InputError(f"{folder}: holds an earlier run ({used[0]}). {advice} another OUTPUT_DIR.")
 
 
-def _fingerprint(pool: Dataset, test: Dataset) -> str:
+def settings_of(cfg: CfgNode) -> dict[str, Any]:
+    """As they come back from a ledger."""
+    return dict(json.loads(json.dumps(dict(flattened(cfg)))))
+
+
+def data_fingerprint(pool: Dataset, test: Dataset) -> str:
     return hashlib.sha256(json.dumps([sorted(pool.images), sorted(test.images), pool.classes]).encode()).hexdigest()
 
 
@@ -48,7 +53,7 @@ def _require_same_run(ledger: Ledger, settings: dict[str, Any], fingerprint: str
         raise InputError(f"{folder}: was started on other images or classes. {advice}")
     stored = ledger.setting("config")
     for key in sorted(stored.keys() & settings.keys()):
-        if stored[key] != settings[key] and not key.startswith(_FREE_TO_CHANGE):
+        if stored[key] != settings[key] and not key.startswith(FREE_TO_CHANGE):
             raise InputError(f"{folder}: was started with {key} {stored[key]}, not {settings[key]}. {advice}")
     # Rounds may be added at the end.
     if settings["BAOD.BUDGETS"][: len(stored["BAOD.BUDGETS"])] != stored["BAOD.BUDGETS"]:
@@ -58,7 +63,7 @@ def _require_same_run(ledger: Ledger, settings: dict[str, Any], fingerprint: str
 def start_or_resume(cfg: CfgNode, pool: Dataset, test: Dataset, seed: int) -> int:
     """Make the ledger, or check the one that is there. Returns the run's seed, which is `seed` for a new run."""
     folder = Path(cfg.OUTPUT_DIR)
-    settings, fingerprint = json.loads(json.dumps(dict(flattened(cfg)))), _fingerprint(pool, test)
+    settings, fingerprint = settings_of(cfg), data_fingerprint(pool, test)
     resuming = (folder / LEDGER_FILE).exists()
     if not resuming:
         require_unused(folder)
@@ -77,9 +82,9 @@ def start_or_resume(cfg: CfgNode, pool: Dataset, test: Dataset, seed: int) -> in
     return seed
 
 
-def initial_weights(folder: Path) -> str | None:
-    """The MODEL.WEIGHTS that the run in `folder` started from."""
+def stored_setting(folder: Path, key: str) -> Any:
+    """The value of a config key in the run in `folder`; `None` if there is no run."""
     if not (folder / LEDGER_FILE).exists():
         return None
     with Ledger(folder / LEDGER_FILE) as ledger:
-        return str(ledger.setting("config")["MODEL.WEIGHTS"])
+        return ledger.setting("config")[key]

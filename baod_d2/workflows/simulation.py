@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import logging
 import secrets
-import shutil
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,19 +14,18 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 
 from .. import terminal
-from ..budget.costs import TOLERANCE_SECONDS
 from ..budget.ledger import EVALUATION, POOL, Ledger
 from ..budget.order_file import read_order
 from ..config import add_baod_config
 from ..data.catalog import Record, to_records
 from ..data.loader import require_divisible_batch
+from ..engine.allocation_hook import ORDER_FILE
 from ..engine.distributed import on_first_rank
-from ..engine.hooks import ORDER_FILE
 from ..engine.inference import build_detector, prepare_features
-from ..engine.round import Snapshot, evaluate_model, round_config, train_round, training_length
+from ..engine.round import Snapshot, evaluate_model, mined_boxes, round_config, train_round, training_length
 from ..engine.trainer import MODEL_FILE
 from ..errors import InputError
-from ..files import replacing
+from ..files import copy_file
 from ..formats.records import Image, Label
 from ..modeling.weights import classes_of
 from ..report.results import FINAL_MODEL_FILE, LEDGER_FILE, RESULT_FILE, round_folder, write_result, write_rounds_csv
@@ -35,8 +33,8 @@ from ..report.run_report import write_report
 from ..seeds import derive_seed
 from ..selection.orders import first_order
 from .guards import logging_to, sole_writer
-from .run_folder import initial_weights, require_unused, start_or_resume
-from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set
+from .run_folder import require_unused, start_or_resume, stored_setting
+from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set, require_a_first_image
 
 _logger = logging.getLogger(__name__)
 
@@ -59,18 +57,13 @@ class Simulation:
             for number in range(1, len(self.budgets) + 1):
                 self._play_round(number)
             on_first_rank(self._publish)
-        terminal.say(f"Report: {self.folder / 'report.html'}")
 
     def _open(self) -> tuple[int, list[str], list[Image], list[Record]]:
         cfg = self.cfg
         if not self.resume:
             require_unused(self.folder)
         pool, test = open_pool_and_test_set(cfg)
-        if cfg.BAOD.BUDGETS[0] / 100 * len(pool.images) < 1 - TOLERANCE_SECONDS:
-            raise InputError(
-                f"The first of BAOD.BUDGETS, {cfg.BAOD.BUDGETS[0]:g}% of {len(pool.images)} images, does not pay for "
-                "boxing one image. Raise it."
-            )
+        require_a_first_image(cfg, pool)
         cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(pool.classes)
         # Weights that are missing or do not fit must fail before the folder counts as used.
         build_detector(cfg, cfg.MODEL.WEIGHTS)
@@ -79,15 +72,19 @@ class Simulation:
         self._held.enter_context(logging_to(self.folder / "log.txt"))
         for warning in pool.warnings + test.warnings:
             _logger.warning(warning)
-        terminal.warn_all(pool.warnings + test.warnings, f"see {self.folder / 'log.txt'}")
-        terminal.say(
-            f"{len(pool.images)} images in the pool, {len(test.images)} for testing, {len(pool.classes)} classes, "
-            f"on {cfg.MODEL.DEVICE}"
-        )
+        sizes = f"{len(pool.images)} images in the pool, {len(test.images)} for testing, {len(pool.classes)} classes"
+        self._introduce(pool.warnings + test.warnings, f"{sizes}, on {cfg.MODEL.DEVICE}")
         self._annotator = SimulatedAnnotator(pool.labels)
         self._ledger = self._held.enter_context(Ledger(self.folder / LEDGER_FILE))
         test_records = to_records(self._ledger.images(EVALUATION), test.labels, pool.classes)
         return seed, pool.classes, self._ledger.images(POOL), test_records
+
+    def _introduce(self, warnings: list[str], summary: str) -> None:
+        terminal.warn_all(warnings, f"see {self.folder / 'log.txt'}")
+        terminal.say(summary)
+
+    def _title(self, number: int) -> str:
+        return f"Round {number} of {len(self.budgets)}"
 
     def _buy(self, number: int) -> tuple[dict[str, Label], float] | None:
         """Place and fulfil the round's order, unless that is done. `None` if the whole round is."""
@@ -120,9 +117,7 @@ class Simulation:
         prepare_features(cfg, to_records((image for image in self.pool if image.key in labels), {}, ()) + self.test)
         # What an order could not spend is carried over, since each budget is a running total.
         next_seconds = max(0.0, self.budgets[number] - spent) if number < len(self.budgets) else None
-        title = f"Round {number} of {len(self.budgets)}"
-        model, mined = train_round(cfg, Snapshot(self.classes, self.pool, labels), next_seconds, title)
-        scores = evaluate_model(cfg, model, self.test, self.classes)
+        scores = self._train_and_score(number, cfg, Snapshot(self.classes, self.pool, labels), next_seconds)
         boxed = sum(label.boxes is not None for label in labels.values())
         result = {
             "round": number,
@@ -131,25 +126,34 @@ class Simulation:
             "boxed_images": boxed,
             "tagged_images": len(labels) - boxed,
             **scores,
-            **mined,
             "iterations": iterations,
             "compute_seconds": round(time.monotonic() - started, 1),
         }
         on_first_rank(lambda: self._record(folder, result))
         terminal.say(
-            f"{title}: {terminal.duration(spent)} of annotation ({result['spent_percent']:.1f}%), {boxed} boxed, "
-            f"{len(labels) - boxed} tagged: mAP {scores['map']:.1f}, COCO AP {scores['coco_ap']:.1f}"
+            f"{self._title(number)}: {terminal.duration(spent)} of annotation ({result['spent_percent']:.1f}%), "
+            f"{boxed} boxed, {len(labels) - boxed} tagged: mAP {scores['map']:.1f}, COCO AP {scores['coco_ap']:.1f}"
         )
+
+    def _train_and_score(
+        self, number: int, cfg: CfgNode, known: Snapshot, next_seconds: float | None
+    ) -> dict[str, Any]:
+        model, mined = train_round(cfg, known, next_seconds, self._title(number))
+        labelled = to_records((image for image in known.pool if image.key in known.labels), known.labels, self.classes)
+        audit = on_first_rank(lambda: self._annotator.audit(self._ledger, dict(mined_boxes(cfg, labelled))))
+        return {**evaluate_model(cfg, model, self.test, self.classes), **mined, **audit}
 
     def _record(self, folder: Path, result: dict[str, Any]) -> None:
         if not (folder / RESULT_FILE).exists():
             write_result(folder, result)
+        self._tabulate()
+
+    def _tabulate(self) -> None:
         write_rounds_csv(self.folder)
 
     def _publish(self) -> None:
-        with replacing(self.folder / FINAL_MODEL_FILE) as partial:
-            shutil.copyfile(round_folder(self.folder, len(self.budgets)) / MODEL_FILE, partial)
-        write_rounds_csv(self.folder)
+        copy_file(round_folder(self.folder, len(self.budgets)) / MODEL_FILE, self.folder / FINAL_MODEL_FILE)
+        self._tabulate()
         write_report(self.folder)
 
 
@@ -157,6 +161,7 @@ def simulate(cfg: CfgNode, resume: bool = False) -> None:
     # A spawned worker gets the config, but has not registered what it names.
     add_baod_config(cfg)
     Simulation(cfg, resume).run()
+    terminal.say(f"Report: {Path(cfg.OUTPUT_DIR, 'report.html')}")
 
 
 def evaluate_only(cfg: CfgNode) -> None:
@@ -164,7 +169,7 @@ def evaluate_only(cfg: CfgNode) -> None:
     add_baod_config(cfg)
     cfg, folder = cfg.clone(), Path(cfg.OUTPUT_DIR)
     weights = cfg.MODEL.WEIGHTS
-    if weights in ("", initial_weights(folder)):
+    if weights in ("", stored_setting(folder, "MODEL.WEIGHTS")):
         weights = str(folder / FINAL_MODEL_FILE)
     classes = classes_of(weights)
     if not classes:

@@ -7,8 +7,11 @@ from dataclasses import replace
 
 from detectron2.config import CfgNode
 
+from ..budget.costs import TOLERANCE_SECONDS
 from ..budget.ledger import Ledger
-from ..data.catalog import open_sources
+from ..data.catalog import open_sources, to_records
+from ..data.predictions import Detections
+from ..engine.evaluation import match
 from ..errors import InputError
 from ..formats.dataset import Dataset, with_classes
 from ..formats.records import Label, folded
@@ -56,8 +59,16 @@ def open_pool_and_test_set(cfg: CfgNode) -> tuple[Dataset, Dataset]:
     return pool, test
 
 
+def require_a_first_image(cfg: CfgNode, pool: Dataset) -> None:
+    if cfg.BAOD.BUDGETS[0] / 100 * len(pool.images) < 1 - TOLERANCE_SECONDS:
+        raise InputError(
+            f"The first of BAOD.BUDGETS, {cfg.BAOD.BUDGETS[0]:g}% of {len(pool.images)} images, does not pay for "
+            "boxing one image. Raise it."
+        )
+
+
 class SimulatedAnnotator:
-    """The only holder of the pool's hidden labels. They leave it through the ledger alone."""
+    """The only holder of the pool's hidden labels. They leave it through the ledger alone, and as two figures."""
 
     def __init__(self, hidden: Mapping[str, Label]) -> None:
         self._hidden = hidden
@@ -68,3 +79,14 @@ class SimulatedAnnotator:
             for item in ledger.open_items():
                 label = self._hidden[item.image]
                 ledger.deliver(item, Label(label.tags, None if item.action == "tag" else label.boxes, covers))
+
+    def audit(self, ledger: Ledger, mined: Mapping[str, Detections]) -> dict[str, float | None]:
+        """The precision and recall of mined boxes against the hidden ones, in percent. Only reports read them."""
+        hits = found = objects = 0
+        if mined:
+            classes = ledger.setting("classes")
+            records = to_records(map(ledger.image, mined), self._hidden, classes)
+            matches = match(records, list(mined.values()), len(classes))
+            hits, found, objects = int(matches.hits.sum()), len(matches.hits), int(matches.objects.sum())
+        totals = {"mined_precision": found, "mined_recall": objects}
+        return {name: round(100 * hits / total, 1) if total else None for name, total in totals.items()}

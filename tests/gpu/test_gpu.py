@@ -8,8 +8,7 @@ import torch
 
 from baod_d2.cli import main
 from baod_d2.data.catalog import image_of
-from baod_d2.engine.inference import build_detector
-from baod_d2.engine.round import detect_all
+from baod_d2.engine.inference import build_detector, detect_all
 from baod_d2.modeling.features import open_features
 from helpers import read_csv, run_python, words
 

@@ -15,8 +15,8 @@ from ...budget.durations import parse_seconds
 from ...budget.ledger import Item
 from ...budget.order_file import read_order
 from ...data.catalog import to_records
-from ...engine.hooks import ORDER_FILE
-from ...engine.round import detect_all
+from ...engine.allocation_hook import ORDER_FILE
+from ...engine.inference import detect_all
 from ...errors import InputError
 from ...selection.orders import costs_of, first_order
 from .handout import hand_out

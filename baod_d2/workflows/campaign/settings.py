@@ -24,7 +24,7 @@ from .matching import parse_class_map
 from .state import FORMAT_VERSION, Campaign
 
 _COST_KEYS = ("BAOD.COST.BOX", "BAOD.COST.TAG")
-_PATH_KEYS = ("MODEL.WEIGHTS", "BAOD.FEATURES.MODEL", "BAOD.CACHE.DIR")
+_PATH_KEYS = ("MODEL.WEIGHTS", "BAOD.FEATURES.MODEL", "BAOD.LEARN.FROM", "BAOD.CACHE.DIR")
 
 
 def _parse_classes(listed: str) -> list[str]:

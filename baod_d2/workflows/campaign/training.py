@@ -19,7 +19,8 @@ from ...budget.ledger import EVALUATION, POOL, encode_label
 from ...data.catalog import Record, to_records
 from ...engine.diagnosis import doubts, intervals
 from ...engine.evaluation import evaluate
-from ...engine.round import Snapshot, detect_all, round_config, train_round, training_length
+from ...engine.inference import detect_all
+from ...engine.round import Snapshot, round_config, train_round, training_length
 from ...engine.trainer import MODEL_FILE
 from ...errors import InputError
 from ...files import read_json, replacing, write_json, write_text
@@ -36,6 +37,7 @@ _INPUTS_FILE = "inputs.json"
 _NOT_TRAINING = (
     "BAOD.COST.",
     "BAOD.STRATEGY.",
+    "BAOD.LEARN.",
     "BAOD.ALLOCATOR",
     "BAOD.CAMPAIGN.",
     "BAOD.CACHE.DIR",

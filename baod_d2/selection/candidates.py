@@ -1,0 +1,51 @@
+"""What a strategy is handed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.catalog import Record
+from ..data.predictions import Detections
+
+
+class Fit(Protocol):
+    """A detector from a trial training, with its mAP on the held-out images."""
+
+    @property
+    def score(self) -> float: ...
+
+    def detect(self, records: Sequence[Record]) -> list[Detections]: ...
+
+
+class FitAndScore(Protocol):
+    """Trains on `train` and scores on `held_out`. It goes on from `start`, which is also the teacher."""
+
+    def __call__(self, train: Sequence[Record], held_out: Sequence[Record], start: Fit | None = None) -> Fit: ...
+
+
+def is_tagged(records: Sequence[Record]) -> NDArray[np.bool_]:
+    return np.array(["tags" in record for record in records], dtype=bool)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The images that are not boxed yet. `detections()` runs the model over them, and yields in their order.
+
+    `seconds` is what the order may spend. A strategy that learns can try things out on `boxed`, the images whose
+    boxes are paid for.
+    """
+
+    records: Sequence[Record]
+    detections: Callable[[], Iterable[Detections]]
+    seconds: float = 0.0
+    boxed: Sequence[Record] = ()
+    fit_and_score: FitAndScore | None = None
+
+    @property
+    def tagged(self) -> NDArray[np.bool_]:
+        return is_tagged(self.records)

@@ -1,0 +1,88 @@
+"""One cell: a simulation that shares its first round, and enters each result into `study.csv`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from detectron2.config import CfgNode
+from filelock import FileLock
+
+from ...config import add_baod_config
+from ...engine.allocation_hook import PREDICTIONS_FILE
+from ...engine.round import Snapshot, train_round
+from ...engine.trainer import MODEL_FILE
+from ...files import copy_file, read_json
+from ...report.results import RESULT_FILE, read_results, table_row, write_result
+from ...report.study_table import Row, add_rows, cell_of, read_study
+from ..run_folder import stored_setting
+from ..simulation import Simulation
+from .identity import fingerprint, first_round_name
+from .plan import Cell
+
+
+def is_done(cell: Cell, rows: list[Row]) -> bool:
+    rounds = {row["round"] for row in rows if cell_of(row) == cell.key}
+    return rounds >= set(range(1, len(cell.cfg.BAOD.BUDGETS) + 1))
+
+
+class _CellSimulation(Simulation):
+    def __init__(self, cell: Cell) -> None:
+        super().__init__(cell.cfg, resume=True)
+        self.cell = cell
+        # A later grid may have added rounds to this folder.
+        budgets, stored = self.cfg.BAOD.BUDGETS, tuple(stored_setting(self.folder, "BAOD.BUDGETS") or ())
+        if stored[: len(budgets)] == budgets:
+            self.cfg.BAOD.BUDGETS = stored
+
+    def _title(self, number: int) -> str:
+        return f"{self.cell.key}, round {number}"
+
+    def _introduce(self, warnings: list[str], summary: str) -> None:
+        """The study has said it once for all cells."""
+
+    def _train_and_score(
+        self, number: int, cfg: CfgNode, known: Snapshot, next_seconds: float | None
+    ) -> dict[str, Any]:
+        if number > 1:
+            return super()._train_and_score(number, cfg, known, next_seconds)
+        shared = self.cell.folder / "first_rounds" / first_round_name(cfg, self._ledger.setting("data"), known.labels)
+        shared.mkdir(parents=True, exist_ok=True)
+        with FileLock(shared / ".lock"):
+            if not (shared / RESULT_FILE).exists():
+                common = cfg.clone()
+                common.OUTPUT_DIR = str(shared)
+                write_result(shared, super()._train_and_score(number, common, known, None))
+        own = Path(cfg.OUTPUT_DIR)
+        for name in ("metrics.json", MODEL_FILE):
+            copy_file(shared / name, own / name)
+        if (shared / PREDICTIONS_FILE).exists():
+            cfg.BAOD.ORDER.PREDICTIONS = str(shared / PREDICTIONS_FILE)
+        # It finds the model trained, so only the hooks' work is left: this method's own order.
+        train_round(cfg, known, next_seconds, self._title(number))
+        if (own / PREDICTIONS_FILE).exists() and not cfg.BAOD.ORDER.PREDICTIONS:
+            copy_file(own / PREDICTIONS_FILE, shared / PREDICTIONS_FILE)
+        scores: dict[str, Any] = read_json(shared / RESULT_FILE)
+        return scores
+
+    def _tabulate(self) -> None:
+        super()._tabulate()
+        common = self.cell.key._asdict() | {"fingerprint": fingerprint(self.cell.cfg, self._ledger.setting("data"))}
+        rows = [
+            common
+            | table_row(result)
+            | {"budget_percent": budget, **{name: result[name] for name in ("mined_precision", "mined_recall")}}
+            for budget, result in zip(self.cfg.BAOD.BUDGETS, read_results(self.folder), strict=False)
+        ]
+        with FileLock(self.cell.folder / ".table.lock"):
+            add_rows(self.cell.folder, rows)
+
+
+def run_cell(cell: Cell) -> None:
+    add_baod_config(cell.cfg)
+    folder = Path(cell.cfg.OUTPUT_DIR)
+    folder.mkdir(parents=True, exist_ok=True)
+    # A later grid may add rounds to a cell that is still running.
+    with FileLock(folder / ".turn.lock"):
+        if not is_done(cell, read_study(cell.folder)):
+            _CellSimulation(cell).run()

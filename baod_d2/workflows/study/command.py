@@ -1,0 +1,63 @@
+"""`baod study`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ... import terminal
+from ...data.catalog import to_records
+from ...engine.inference import prepare_features
+from ...errors import InputError
+from ...formats.dataset import Dataset
+from ...report.study_table import read_study
+from ..guards import logging_to, sole_writer
+from ..run_folder import data_fingerprint
+from ..simulation_data import open_pool_and_test_set, require_a_first_image
+from .cell import is_done
+from .estimate import estimated_seconds
+from .identity import fingerprint, require_consistent
+from .plan import Cell, Plan, read_plan
+from .workers import default_jobs, run_cells, threads_of_a_job
+
+
+def _open_data(plan: Plan) -> tuple[Dataset, Dataset]:
+    first = plan.cells[0]
+    for cell in plan.cells:
+        if cell.cfg.DATASETS != first.cfg.DATASETS:
+            raise InputError(f"{first.key.method} and {cell.key.method} differ in DATASETS. Set them in the study.")
+    pool, test = open_pool_and_test_set(first.cfg)
+    for cell in plan.cells:
+        require_a_first_image(cell.cfg, pool)
+    terminal.warn_all(pool.warnings + test.warnings, "`baod check` lists them all")
+    return pool, test
+
+
+def _run(plan: Plan, cells: list[Cell], pool: Dataset, test: Dataset) -> list[str]:
+    jobs = plan.jobs or default_jobs(cells[0].cfg.MODEL.DEVICE)
+    with logging_to(None):
+        seconds = estimated_seconds(cells, pool, test, jobs, threads_of_a_job(jobs))
+        terminal.say(
+            f"{len(cells)} of {len(plan.cells)} cells to run, {jobs} at a time. Estimated time: "
+            f"{terminal.duration(seconds)}, and that of caching any features."
+        )
+        # Before the jobs start, or each would compute the same ones.
+        prepare_features(cells[0].cfg, to_records([*test.images.values(), *pool.images.values()], {}, ()))
+    failures = []
+    for failure in filter(None, run_cells(cells, jobs)):
+        terminal.warn(failure)
+        failures.append(failure)
+    return failures
+
+
+def study(config_file: str, opts: Sequence[str]) -> None:
+    plan = read_plan(config_file, opts)
+    pool, test = _open_data(plan)
+    data = data_fingerprint(pool, test)
+    with sole_writer(plan.folder):
+        rows = read_study(plan.folder)
+        require_consistent(plan.cells, [fingerprint(cell.cfg, data) for cell in plan.cells], rows)
+        left = [cell for cell in plan.cells if not is_done(cell, rows)]
+        failures = _run(plan, left, pool, test) if left else []
+        # REPORT
+    if failures:
+        raise InputError(f"{len(failures)} of {len(plan.cells)} cells failed, the first being {failures[0]}")

@@ -1,0 +1,129 @@
+"""From a study's config file to its cells, in the order in which they run."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from detectron2.config import CfgNode
+
+from ...budget.costs import RATIOS
+from ...config_file import (
+    RATIO_KEY,
+    Setting,
+    apply_settings,
+    build_config,
+    command_line_settings,
+    expanded,
+    find_config,
+    flattened,
+    read_settings,
+)
+from ...errors import InputError
+from ...report.study_table import CellKey
+from ...selection.orders import costs_of
+
+MAX_CELLS = 2000
+_AXES = ("METHODS", "RATIOS", "SEEDS")
+_DEFAULTS = {
+    "METHODS": (),  # config files, or the names of those in configs/paper
+    "RATIOS": (),  # of high, medium and low; by default the prices in BAOD.COST
+    "SEEDS": (0,),
+    "NAME": "",  # for a grid's only method; by default that of its file
+    "MORE": (),  # further grids, each with its own METHODS, RATIOS, SEEDS, NAME and config settings
+    "JOBS": 0,  # cells that run side by side; by default one for each GPU or core
+    "BASELINE": "rs",  # the method that margins are taken over
+    "TARGETS": (),  # the report gives the budget that reaches each of these mAPs; by default the baseline's own
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One simulation, whose OUTPUT_DIR lies inside the study's `folder`."""
+
+    key: CellKey
+    cfg: CfgNode
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    cells: list[Cell]
+    jobs: int
+    baseline: str
+    targets: tuple[float, ...]
+
+
+def _options(settings: Sequence[Setting]) -> CfgNode:
+    node = CfgNode({"STUDY": dict(_DEFAULTS)})
+    apply_settings(node, [setting for setting in settings if setting[0].startswith("STUDY.")])
+    for key in ("METHODS", "RATIOS"):
+        # On a command line, `rs,us` and `[rs, us]` are no Python literals, and arrive as one text.
+        names = (name.strip("[]() '\"") for item in node.STUDY[key] for name in str(item).split(","))
+        node.STUDY[key] = tuple(filter(None, names))
+    return node.STUDY
+
+
+def _for_cells(settings: Sequence[Setting]) -> list[Setting]:
+    return [setting for setting in settings if not setting[0].startswith("STUDY.")]
+
+
+def _grid_settings(grid: Any, source: Path) -> list[Setting]:
+    if not isinstance(grid, dict):
+        raise InputError(f"{source}: each entry of STUDY.MORE must hold KEY: VALUE settings, not {grid!r:.80}.")
+    pairs = ((f"STUDY.{key}" if key in (*_AXES, "NAME") else key, value) for key, value in flattened(grid))
+    return list(expanded(pairs, source))
+
+
+def _method_file(name: str, study_file: Path) -> Path:
+    if not name.lower().endswith((".yaml", ".yml")):
+        name = "baod.yaml" if name.lower() == "baod" else f"paper/{re.sub('[- ]', '_', name.lower())}.yaml"
+    return find_config(name, Path() if Path(name).is_file() else study_file.parent)
+
+
+def _ratio_of(cfg: CfgNode) -> str:
+    costs = costs_of(cfg)
+    return next((name for name, known in RATIOS.items() if known == costs), f"box {costs.box:g} tag {costs.tag:g}")
+
+
+def _cells_of(settings: list[Setting], study_file: Path, folder: Path) -> Iterator[Cell]:
+    grid = _options(settings)
+    if not grid.METHODS:
+        raise InputError(f"{study_file}: names no methods. Set STUDY.METHODS, such as [rs, opt_us].")
+    if not grid.SEEDS or not all(isinstance(seed, int) and seed >= 0 for seed in grid.SEEDS):
+        raise InputError(f"{study_file}: STUDY.SEEDS must be whole numbers from 0, such as [0, 1, 2].")
+    if len(grid.METHODS) * len(grid.SEEDS) * max(len(grid.RATIOS), 1) > MAX_CELLS:
+        raise InputError(f"{study_file}: a grid may have up to {MAX_CELLS} cells. Divide the study.")
+    if grid.NAME and not (len(grid.METHODS) == 1 and re.fullmatch(r"\w[\w .+-]{0,79}", grid.NAME)):
+        raise InputError(f"{study_file}: NAME {grid.NAME!r:.80} must name one method, in letters, digits and _.+-")
+    for ratio, name, seed in itertools.product(grid.RATIOS or [None], grid.METHODS, grid.SEEDS):
+        method = _method_file(name, study_file)
+        prices = expanded([(RATIO_KEY, ratio)] if ratio else [], "STUDY.RATIOS")
+        cfg = build_config([*read_settings(method, ()), *_for_cells(settings), *prices])
+        key = CellKey(grid.NAME or method.stem, _ratio_of(cfg), seed)
+        cfg.SEED, cfg.OUTPUT_DIR = seed, str(key.folder_in(folder))
+        yield Cell(key, cfg, folder)
+
+
+def read_plan(config_file: str, opts: Sequence[str]) -> Plan:
+    """A method's file comes first; then the study's settings, its grid's, and the command line's."""
+    study_file = find_config(config_file)
+    written, typed = read_settings(study_file, ()), command_line_settings(opts)
+    options, typed_keys = _options(written + typed), {key for key, _, _ in typed}
+    if "SEED" in typed_keys:
+        raise InputError("command line: a study takes its seeds from STUDY.SEEDS, not from SEED.")
+    if typed_keys & {"BAOD.COST.BOX", "BAOD.COST.TAG"}:
+        typed.insert(0, ("STUDY.RATIOS", (), "command line"))
+    if options.JOBS < 0 or not all(isinstance(target, (int, float)) for target in options.TARGETS):
+        raise InputError(f"{study_file}: STUDY.JOBS must be 0 or more, and STUDY.TARGETS a list of numbers.")
+    outputs = [value for key, value, _ in written + typed if key == "OUTPUT_DIR"]
+    folder = Path(str(outputs[-1]) if outputs else f"output/{study_file.stem}")
+    cells = []
+    for grid in [{}, *(() if "STUDY.METHODS" in typed_keys else options.MORE)]:
+        cells += _cells_of(written + _grid_settings(grid, study_file) + typed, study_file, folder)
+    return Plan(folder, cells, options.JOBS, options.BASELINE, options.TARGETS)
