@@ -8,7 +8,7 @@ from helpers import detections
 
 
 def pool(count):
-    return [{"image_key": str(number), "file_name": ""} for number in range(count)]
+    return [{"image_key": str(number), "file_name": "", "width": 9, "height": 9} for number in range(count)]
 
 
 def entropy_rises_with_the_key(records):
@@ -28,7 +28,8 @@ def test_an_image_with_no_detection_does_not_look_easy():
 
 
 @pytest.mark.parametrize("name", [name for name, _ in STRATEGY_REGISTRY])
-def test_contract_of_every_strategy(make_cfg, name):
+def test_contract_of_every_strategy(make_cfg, tmp_path, name):
+    (tmp_path / "run").mkdir()
     records = pool(30)
     for record in records[::3]:
         record["tags"] = [0]
@@ -44,6 +45,8 @@ def test_the_papers_methods_buy_what_they_should(make_cfg):
         return ordered(cfg, pool(100), 345, "box"), ordered(cfg, pool(100), 345, "tag")
 
     assert bought("us") == (list(range(90, 100)), [])
+    assert bought("sus") == (list(range(10)), [])
+    assert bought("us_hybrid") == (list(range(92, 100)), list(range(43)))
     boxes, tags = bought("opt_us")
     assert boxes == list(range(92, 100)) and tags == list(range(43))
     boxes, tags = bought("rs")
