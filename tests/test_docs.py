@@ -1,7 +1,7 @@
 import re
 
 from baod_d2 import STRATEGY_REGISTRY
-from baod_d2.config_file import flattened
+from baod_d2.config_file import RATIO_KEY, flattened
 from baod_d2.selection.orders import next_order
 from helpers import ROOT, detections
 
@@ -19,7 +19,7 @@ def test_the_examples_of_extending_run(make_cfg, monkeypatch):
 
 
 def test_the_docs_name_only_keys_and_files_that_exist(make_cfg):
-    keys = [key for key, _ in flattened(make_cfg())]
+    keys = [key for key, _ in flattened(make_cfg())] + [RATIO_KEY]
     for page in PAGES:
         text = page.read_text()
         for name in re.findall(r"\b(?:BAOD|MODEL|SOLVER|DATASETS)(?:\.[A-Z_]+)+", text):

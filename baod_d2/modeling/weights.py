@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from ..errors import InputError
 from ..files import replacing, require_version
 from .hub import pretrained_file
+from .vgg import is_vgg_classifier, vgg_detector_weights
 
 FORMAT_VERSION = 1
 HUB_PREFIX = "hf://"
@@ -28,18 +29,20 @@ def _resnet_name(name: str) -> str:
 
 
 class _Loader(DetectionCheckpointer):
-    """Detectron2's loader, which also reads a ResNet from safetensors, and counts the tensors that it could use."""
+    """Detectron2's loader, which also reads ImageNet classifiers, and counts the tensors that it could use."""
 
     used = 0
 
     def _load_file(self, filename: str) -> dict[str, Any]:
-        if not filename.endswith(".safetensors"):
-            return super()._load_file(filename)  # type: ignore[no-any-return]
-        from safetensors.torch import load_file
+        if filename.endswith(".safetensors"):
+            from safetensors.torch import load_file
 
-        tensors = load_file(filename)
-        renamed = {_resnet_name(name): tensor for name, tensor in tensors.items() if not name.startswith("fc.")}
-        return {"model": renamed, "matching_heuristics": True}
+            tensors = load_file(filename)
+            renamed = {_resnet_name(name): tensor for name, tensor in tensors.items() if not name.startswith("fc.")}
+            loaded: dict[str, Any] = {"model": renamed, "matching_heuristics": True}
+        else:
+            loaded = super()._load_file(filename)
+        return {"model": vgg_detector_weights(loaded["model"])} if is_vgg_classifier(loaded["model"]) else loaded
 
     def _load_model(self, checkpoint: dict[str, Any]) -> Any:
         incompatible = super()._load_model(checkpoint)

@@ -14,29 +14,31 @@ from ..formats.images import read_upright
 from ..formats.records import Box, Image
 
 _THUMBNAIL_SIDE = 280
+_HOURS = "hours of annotation"
 
 
 def _data_uri(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]]) -> Figure:
-    """mAP against hours of annotation, one line for each name."""
+def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]], across: str = _HOURS) -> Figure:
+    """mAP against what was spent, one line for each name."""
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
-    for name, points in lines.items():
-        axes.plot(*zip(*points, strict=True), marker="o", label=name)
-    axes.set(xlabel="hours of annotation", ylabel="mAP (VOC07, IoU 0.5)")
+    drawn = [axes.plot(*zip(*points, strict=True), marker="o")[0] for points in lines.values()]
+    axes.set(xlabel=across, ylabel="mAP (VOC07, IoU 0.5)")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
-    if len(lines) > 1:
-        axes.legend(frameon=False)
+    if any(lines):
+        # Given as labels, a name with a leading underscore would be hidden, and one with dollars read as a formula.
+        for text, name in zip(axes.legend(drawn, ["-"] * len(drawn), frameon=False).get_texts(), lines, strict=True):
+            text.set(text=name, parse_math=False)
     return figure
 
 
-def curve(lines: Mapping[str, Sequence[tuple[float, float]]]) -> str:
+def curve(lines: Mapping[str, Sequence[tuple[float, float]]], across: str = _HOURS) -> str:
     drawing = io.BytesIO()
-    curve_figure(lines).savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
+    curve_figure(lines, across).savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
     return _data_uri("image/svg+xml", drawing.getvalue())
 
 

@@ -101,6 +101,8 @@ def mine(folder: Path, tagged: Sequence[tuple[Image, Label]], current_classes: l
 def export_detector(folder: Path, target: Path) -> None:
     with logging_to(None):
         cfg, model, classes = open_detector(folder, ["MODEL.DEVICE", "cpu", "BAOD.PRECISION", "float32"])
+        if cfg.MODEL.BACKBONE.NAME == "build_vgg16_backbone":
+            raise InputError(f"{folder}: Detectron2 has no VGG-16 of its own, so this detector runs only with BAOD.")
         target.mkdir(parents=True, exist_ok=True)
         frozen = hasattr(model.backbone, "forward_cached")
         (export_torchscript if frozen else export_stock_detector)(cfg, model, classes, target)

@@ -9,6 +9,7 @@ from ...data.catalog import to_records
 from ...engine.inference import prepare_features
 from ...errors import InputError
 from ...formats.dataset import Dataset
+from ...report.study_report import write_study_report
 from ...report.study_table import read_study
 from ..guards import logging_to, sole_writer
 from ..run_folder import data_fingerprint
@@ -56,8 +57,11 @@ def study(config_file: str, opts: Sequence[str]) -> None:
     with sole_writer(plan.folder):
         rows = read_study(plan.folder)
         require_consistent(plan.cells, [fingerprint(cell.cfg, data) for cell in plan.cells], rows)
+        if plan.baseline not in {cell.key.method for cell in plan.cells} | {row["method"] for row in rows}:
+            terminal.warn(f"the study has no method {plan.baseline}, so its report has no margins. See STUDY.BASELINE")
         left = [cell for cell in plan.cells if not is_done(cell, rows)]
         failures = _run(plan, left, pool, test) if left else []
-        # REPORT
+        if read_study(plan.folder):
+            terminal.say(f"Report: {write_study_report(plan.folder, plan.baseline, plan.targets)}")
     if failures:
         raise InputError(f"{len(failures)} of {len(plan.cells)} cells failed, the first being {failures[0]}")

@@ -123,7 +123,8 @@ def read_plan(config_file: str, opts: Sequence[str]) -> Plan:
         raise InputError(f"{study_file}: STUDY.JOBS must be 0 or more, and STUDY.TARGETS a list of numbers.")
     outputs = [value for key, value, _ in written + typed if key == "OUTPUT_DIR"]
     folder = Path(str(outputs[-1]) if outputs else f"output/{study_file.stem}")
-    cells = []
-    for grid in [{}, *(() if "STUDY.METHODS" in typed_keys else options.MORE)]:
+    cells: list[Cell] = []
+    grids: list[Any] = [{}, *(() if "STUDY.METHODS" in typed_keys else options.MORE)]
+    for grid in grids:
         cells += _cells_of(written + _grid_settings(grid, study_file) + typed, study_file, folder)
     return Plan(folder, cells, options.JOBS, options.BASELINE, options.TARGETS)
