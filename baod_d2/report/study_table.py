@@ -80,6 +80,9 @@ def read_study(folder: Path) -> list[Row]:
             if any(cells[len(header) :]):
                 raise ValueError("has more cells than the header")
             found = dict(zip(header, cells + [""] * len(header), strict=False))
+            numbers = "".join(found[column] for column in COLUMNS if column in found and column not in _TEXTS)
+            if "," in numbers and "." in numbers:
+                raise ValueError("has both commas and points in its numbers, so one of them separates thousands")
             require_version(path, _value("version", found["version"]), FORMAT_VERSION)
             row = {column: _value(column, cell) for column, cell in found.items() if column}
             if rows.setdefault((cell_of(row), row["round"]), row) != row:

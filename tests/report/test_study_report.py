@@ -114,6 +114,7 @@ def test_the_table_survives_a_spreadsheet(study, resave):
     ("old", "new", "cause"),
     [
         ("63.5", "high", "'high' under map is not a number"),
+        ("14400", '"14,400"', "separates thousands"),
         ("63.5", "", "has no map"),
         (",map,", ",score,", "column headed 'map'"),
         ("h1,1\n", "h1,2\n", "version"),
