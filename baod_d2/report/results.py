@@ -47,7 +47,8 @@ def read_results(folder: Path) -> list[dict[str, Any]]:
 def table_row(result: dict[str, Any]) -> dict[str, Any]:
     classes = result["classes"].items()
     by_class = {f"{metric}/{name}": scores[metric] for metric in ("map", "coco_ap") for name, scores in classes}
-    return {column: result[column] for column in COLUMNS} | by_class
+    # A campaign's round may have no scores, and is not timed.
+    return {column: result.get(column) for column in COLUMNS} | by_class
 
 
 def write_rounds_csv(folder: Path) -> None:
