@@ -79,7 +79,8 @@ def main(more):
 
     from make_shapes import make_shapes
 
-    settings = SETTINGS | dict(zip(more[::2], more[1::2], strict=True))
+    # The stock trainer has no mixed precision on a CPU, and its gain would hide the cost of the hooks.
+    settings = SETTINGS | {"BAOD.PRECISION": "float32"} | dict(zip(more[::2], more[1::2], strict=True))
     with tempfile.TemporaryDirectory() as scratch, EventStorage():
         folder = Path(scratch)
         make_shapes(folder / "shapes", train=16, test=0)

@@ -21,15 +21,16 @@ def model_and_inputs(make_cfg, shape_records):
     return build_model(cfg), list(map(PseudoLabelMapper(cfg, True), shape_records[:4]))
 
 
-def test_on_boxed_images_the_losses_are_detectron2s(make_cfg, small_resnet, shape_records):
+@pytest.mark.parametrize(("part", "other"), [("strong", "weak"), ("weak", "strong")])
+def test_on_drawn_or_mined_boxes_the_losses_are_detectron2s(make_cfg, small_resnet, shape_records, part, other):
     cfg = make_cfg(small_resnet, "faster_rcnn_R_50_FPN.yaml")
     hybrid, batch = build_model(cfg), list(map(PseudoLabelMapper(cfg, True), shape_records[:2]))
     cfg.MODEL.META_ARCHITECTURE, cfg.MODEL.ROI_HEADS.NAME = "GeneralizedRCNN", "StandardROIHeads"
     stock = build_model(cfg)
     stock.load_state_dict(hybrid.state_dict())
-    ours = losses_of(hybrid, batch)
+    ours = losses_of(hybrid, [record | {"weak": part == "weak"} for record in batch])
     for name, loss in losses_of(stock, batch).items():
-        assert ours[f"{name}_strong"].item() == pytest.approx(loss.item()) and ours[f"{name}_weak"] == 0
+        assert ours[f"{name}_{part}"].item() == pytest.approx(loss.item()) and ours[f"{name}_{other}"] == 0
 
 
 def test_the_two_parts_are_weighted_apart(model_and_inputs):
