@@ -36,6 +36,8 @@ def add_baod_config(cfg: CfgNode) -> None:
     cost = baod.COST = CfgNode()
     cost.BOX = 34.5  # seconds to box an image
     cost.TAG = 1.6  # seconds to tag an image
+    cost.EACH_BOX = 0.0  # if above 0, boxing is charged as BASE and this for each box, and BOX is only its average
+    cost.BASE = 3.0  # seconds for a boxed image with nothing in it, under EACH_BOX
 
     strategy = baod.STRATEGY = CfgNode()
     strategy.NAME = "UncertaintySampling"  # a name in STRATEGY_REGISTRY

@@ -22,6 +22,8 @@ from .selection.strategies import STRATEGY_REGISTRY, build_strategy
 
 _RANGES = {
     "BAOD.INFERENCE_BATCH": (1, 4096),
+    "BAOD.COST.EACH_BOX": (0, 1e6),
+    "BAOD.COST.BASE": (0.001, 1e6),
     "BAOD.STRATEGY.TAG_SHARE": (0, 1),
     "BAOD.STRATEGY.SCORE_THRESH": (0, 1),
     "BAOD.STRATEGY.MAX_CANDIDATES": (0, math.inf),

@@ -7,6 +7,7 @@ regret can differ from their best action in the optimum, and only that core goes
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -56,14 +57,17 @@ def spend(offer: Offer, budget: float, costs: Costs, solve: Solver) -> Plan:
     return replace(boxes, tag=tag, cost=cost, value=value)
 
 
-def _spending_range(values: Floats, budget: float, costs: Costs) -> tuple[float, float, Indices]:
-    """Eq. 1's bounds on the cost, and each image's dearest action."""
+def _spending_range(values: Floats, prices: Floats, budget: float) -> tuple[float, float, Indices, float]:
+    """Eq. 1's bounds on the cost, each image's dearest action, and what all of those cost together."""
     if not 0 <= budget < math.inf:
         raise InputError(f"The budget must be a number of seconds, 0 or more, not {budget}.")
-    prices = np.array([*costs.prices, 0.0])
-    dearest = np.where(np.isfinite(values), prices[:, None], -1).argmax(axis=0)
-    slack = TOLERANCE_SECONDS / 2
-    return min(budget - costs.box, prices[dearest].sum()) - slack, budget + slack, dearest
+    dearest = np.where(np.isfinite(values), prices, -1).argmax(axis=0)
+    everything, slack = _cost(prices, dearest), TOLERANCE_SECONDS / 2
+    return min(budget - prices.max(initial=0), everything) - slack, budget + slack, dearest, everything
+
+
+def _cost(prices: Floats, choices: Indices) -> float:
+    return float(prices[choices, np.arange(len(choices))].sum())
 
 
 def _price_of_a_second(values: Floats, prices: Floats, low: float, high: float) -> float:
@@ -73,18 +77,19 @@ def _price_of_a_second(values: Floats, prices: Floats, low: float, high: float) 
     """
 
     def demand(multiplier: float) -> float:
-        net = values - multiplier * prices[:, None]
+        net = values - multiplier * prices
         best, price = net[NOTHING], np.zeros(values.shape[1])
         for action in range(NOTHING):
-            price[net[action] > best] = prices[action]
+            np.copyto(price, prices[action], where=net[action] > best)
             best = np.maximum(best, net[action])
         return float(price.sum())
 
     free_demand = demand(0)
     if low <= free_demand <= high:
         return 0.0
-    steps = np.diff(np.unique(prices))
-    steepest = 2 * np.abs(values[np.isfinite(values)]).max() / steps.min()
+    steps = (np.abs(one - other) for one, other in itertools.combinations(prices, 2))
+    least_step = min(step[step > TOLERANCE_SECONDS].min(initial=math.inf) for step in steps)
+    steepest = 2 * np.abs(values[np.isfinite(values)]).max() / least_step
     below, above, target = (0.0, steepest, high) if free_demand > high else (-steepest, 0.0, low)
     for _ in range(40):
         middle = (below + above) / 2
@@ -93,9 +98,9 @@ def _price_of_a_second(values: Floats, prices: Floats, low: float, high: float) 
 
 
 def _solve_core(values: Floats, prices: Floats, low: float, high: float) -> Indices | None:
-    # Images with equal values are one variable, or a pool of ties would be one enormous core.
-    groups, group_of, sizes = np.unique(values, axis=1, return_inverse=True, return_counts=True)
-    amounts = Program(groups, sizes, prices[:NOTHING].tolist(), low, high).exact()
+    # Images with equal values and prices are one variable, or a pool of ties would be one enormous core.
+    groups, group_of, sizes = np.unique(np.vstack([values, prices]), axis=1, return_inverse=True, return_counts=True)
+    amounts = Program(groups[: len(values)], sizes, groups[len(values) :], low, high).exact()
     if amounts is None:
         return None
     amounts = np.vstack([amounts, sizes - amounts.sum(axis=0)])
@@ -107,32 +112,31 @@ def _solve_core(values: Floats, prices: Floats, low: float, high: float) -> Indi
 
 def solve_exactly(offer: Offer, budget: float, costs: Costs) -> Plan:
     """The optimum, proven; beyond 50,000 images, proven to within one part in a million."""
-    values = offer.table()
-    low, high, dearest = _spending_range(values, budget, costs)
-    count = values.shape[1]
-    prices = np.array([*costs.prices, 0.0])
-    if prices[dearest].sum() < budget - costs.box or (dearest == NOTHING).all():
-        return Plan.from_choices(dearest, values, costs)
+    values, prices = offer.table(), offer.prices(costs)
+    low, high, dearest, everything = _spending_range(values, prices, budget)
+    count, least = values.shape[1], budget - prices.max(initial=0)
+    if everything < least or (dearest == NOTHING).all():
+        return Plan.from_choices(dearest, values, costs, prices)
 
     multiplier = _price_of_a_second(values, prices, low, high)
-    net = values - multiplier * prices[:, None]
+    net = values - multiplier * prices
     best = net.argmax(axis=0)
     net.sort(axis=0)
     regret = net[-1] - net[-2]
-    bound = net[-1].sum() + multiplier * (budget if multiplier > 0 else budget - costs.box)
+    bound = net[-1].sum() + multiplier * (budget if multiplier > 0 else least)
     tolerance = abs(bound) * (_RELATIVE_GAP_OF_LARGE_POOLS if count > _LARGE_POOL else _RELATIVE_GAP)
     ranked = np.sort(regret[np.isfinite(regret)])
 
     size, gap = _FIRST_CORE, math.inf
     while True:
         core = regret <= min(ranked[min(size, len(ranked)) - 1], gap)
-        fixed_cost = prices[best[~core]].sum()
-        chosen = _solve_core(values[:, core], prices, low - fixed_cost, high - fixed_cost)
+        fixed_cost = _cost(prices[:, ~core], best[~core])
+        chosen = _solve_core(values[:, core], prices[:, core], low - fixed_cost, high - fixed_cost)
         least_regret_outside = regret[~core].min(initial=math.inf)
         if chosen is not None:
             choices = best.copy()
             choices[core] = chosen
-            plan = Plan.from_choices(choices, values, costs)
+            plan = Plan.from_choices(choices, values, costs, prices)
             gap = bound - plan.value
             if gap <= least_regret_outside + tolerance:
                 return plan
@@ -143,17 +147,17 @@ def solve_exactly(offer: Offer, budget: float, costs: Costs) -> Plan:
 
 def solve_by_rounding(offer: Offer, budget: float, costs: Costs) -> Plan:
     """The paper's approximation: solve the relaxation, then search the threshold of its Eq. 2."""
-    values = offer.table()
-    low, high, dearest = _spending_range(values, budget, costs)
+    values, prices = offer.table(), offer.prices(costs)
+    low, high, dearest, _ = _spending_range(values, prices, budget)
     if (dearest == NOTHING).all():
         return Plan.from_choices(dearest, values, costs)
-    fractions = Program(values, np.ones(len(dearest), dtype=np.intp), costs.prices, low, high).relaxed()
+    fractions = Program(values, np.ones(len(dearest), dtype=np.intp), prices, low, high).relaxed()
     assert fractions is not None, "the lower bound never exceeds what is for sale"
     box, tag, upgrade = fractions.round(6)
 
     def rounded(boxes_above: float, tags_above: float) -> Plan:
         taken = [box > boxes_above, tag > tags_above, upgrade > boxes_above]
-        return Plan.from_choices(np.select(taken, range(NOTHING), NOTHING), values, costs)
+        return Plan.from_choices(np.select(taken, range(NOTHING), NOTHING), values, costs, prices)
 
     edges = np.unique(np.concatenate([box, 1 - tag, upgrade, [0, 1]]))
     plans = [rounded(epsilon, 1 - epsilon) for epsilon in (edges[:-1] + edges[1:]) / 2]

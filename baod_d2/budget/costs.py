@@ -14,10 +14,15 @@ TOLERANCE_SECONDS = 1e-6
 
 @dataclass(frozen=True)
 class Costs:
-    """Seconds to box, and to tag, one image."""
+    """Seconds to box, and to tag, one image.
+
+    With `each_box`, boxing costs `base` and that much for each box; `box` is then the guess for an unknown image.
+    """
 
     box: float = 34.5
     tag: float = 1.6
+    each_box: float = 0.0
+    base: float = 3.0
 
     def __post_init__(self) -> None:
         if not 0 < self.tag < self.box < math.inf:
@@ -35,6 +40,13 @@ class Costs:
     def prices(self) -> tuple[float, float, float]:
         """In the order of `ACTIONS`."""
         return self.box, self.tag, self.upgrade
+
+    def price(self, action: str, objects: float | None = None) -> float:
+        """Seconds for one of `ACTIONS` on an image with so many objects."""
+        if action == "tag" or objects is None or not self.each_box:
+            return self.prices[ACTIONS.index(action)]
+        looking = self.base if action == "box" else max(self.base - self.tag, 0.0)
+        return looking + self.each_box * objects
 
 
 # The paper's three settings. It does not give the medium price of a box: this is the geometric mean of the others.

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from .costs import Costs
+from .costs import ACTIONS, Costs
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -19,13 +20,15 @@ NOTHING = 3
 class Offer:
     """The value of each action on each of N images; NaN where that action is not on sale.
 
-    `tag_share` fixes the part of the budget that goes to tags. With `None`, the values decide.
+    `tag_share` fixes the part of the budget that goes to tags. With `None`, the values decide. `objects` is
+    the number expected in each image, which sets its price where boxes are charged one by one.
     """
 
     box: Floats
     tag: Floats
     upgrade: Floats
     tag_share: float | None = None
+    objects: Floats | None = None
 
     @classmethod
     def from_scores(cls, scores: ArrayLike, tagged: ArrayLike, tag_share: float | None = None) -> Offer:
@@ -49,6 +52,15 @@ class Offer:
         values[np.isnan(values)] = -np.inf
         return values
 
+    def prices(self, costs: Costs) -> Floats:
+        """(4, N): the seconds that go with `table()`."""
+        if self.objects is None or not costs.each_box:
+            return np.broadcast_to(np.array([*costs.prices, 0.0])[:, None], (NOTHING + 1, len(self.box)))
+        # Halves are finer than any guess, and leave the solver only a few different prices.
+        counts, kinds = np.unique(np.round(2 * self.objects) / 2, return_inverse=True)
+        rows = [[costs.price(action, count) for count in counts] for action in ACTIONS]
+        return np.array([*rows, np.zeros(len(counts))])[:, kinds]
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -61,8 +73,11 @@ class Plan:
     value: float
 
     @classmethod
-    def from_choices(cls, choices: Indices, values: Floats, costs: Costs) -> Plan:
-        """`choices` (N,) holds each image's row in `values`, an `Offer.table()`."""
+    def from_choices(cls, choices: Indices, values: Floats, costs: Costs, prices: Floats | None = None) -> Plan:
+        """`choices` (N,) holds each image's row in `values`, an `Offer.table()`, and in `prices`, if they differ."""
         box, tag, upgrade = (np.flatnonzero(choices == action) for action in range(NOTHING))
         cost = len(box) * costs.box + len(tag) * costs.tag + len(upgrade) * costs.upgrade
-        return cls(box, tag, upgrade, cost, float(values[choices, np.arange(len(choices))].sum()))
+        chosen = choices, np.arange(len(choices))
+        if prices is not None and costs.each_box:
+            cost = math.fsum(prices[chosen])
+        return cls(box, tag, upgrade, cost, float(values[chosen].sum()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .costs import Costs
 
@@ -36,4 +36,4 @@ class MeasuredPrices:
         box = self.boxed_image if self.boxed_image and self.box_timings >= ENOUGH_TIMINGS else assumed.box
         tag = self.tag if self.tag and self.tag_timings >= ENOUGH_TIMINGS else assumed.tag
         # Where tags are no faster than boxes, a price just below the box's keeps them from being bought.
-        return Costs(box, tag if tag < box else 0.99 * box)
+        return replace(assumed, box=box, tag=tag if tag < box else 0.99 * box)

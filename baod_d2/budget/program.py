@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import highspy
 import numpy as np
 import pulp
@@ -12,9 +10,9 @@ from .offer import NOTHING, Floats, Indices
 
 
 class Program:
-    """How many images of each group get each action. A group is `sizes[g]` images with the values `values[:, g]`."""
+    """How many images of each group get each action. A group is `sizes[g]` images with column g's values and prices."""
 
-    def __init__(self, values: Floats, sizes: Indices, prices: Sequence[float], low: float, high: float) -> None:
+    def __init__(self, values: Floats, sizes: Indices, prices: Floats, low: float, high: float) -> None:
         self._shape = (NOTHING, len(sizes))
         self._problem = problem = pulp.LpProblem("allocation", pulp.LpMinimize)
         on_sale = np.isfinite(values[:NOTHING])
@@ -22,19 +20,20 @@ class Program:
             (action, group): problem.add_variable(f"x{action}_{group}", 0, float(sizes[group]))
             for action, group in np.argwhere(on_sale).tolist()
         }
-        # Only the three counts are integer: once they are fixed, what is left is a transportation problem, whose
-        # vertices are integral. Branching on every image instead does not finish on a few thousand of them.
-        self._counts = [problem.add_variable(f"count{action}", 0, cat=pulp.LpInteger) for action in range(NOTHING)]
+        # Only the counts of each action at each price are integer: once they are fixed, what is left is a transportation
+        # problem, whose vertices are integral. Branching on every image does not finish on a few thousand of them.
+        kinds = [(action, price) for action in range(NOTHING) for price in np.unique(prices[action]).tolist()]
+        self._counts = [problem.add_variable(f"count{kind}", 0, cat=pulp.LpInteger) for kind in range(len(kinds))]
         # HiGHS's tolerances are absolute, so the objective must not depend on the unit of the values.
         self._scale = 1e3 / (np.abs(values[np.isfinite(values)]).max(initial=0) or 1)
         problem += pulp.lpSum(-float(values[cell] * self._scale) * amount for cell, amount in self._amounts.items())
-        for action, count in enumerate(self._counts):
-            groups = np.flatnonzero(on_sale[action]).tolist()
+        for (action, price), count in zip(kinds, self._counts, strict=True):
+            groups = np.flatnonzero(on_sale[action] & (prices[action] == price)).tolist()
             problem += pulp.lpSum(self._amounts[action, group] for group in groups) == count
         for group in np.flatnonzero(on_sale.sum(axis=0) > 1).tolist():
             actions = np.flatnonzero(on_sale[:, group]).tolist()
             problem += pulp.lpSum(self._amounts[action, group] for action in actions) <= float(sizes[group])
-        cost = pulp.lpDot([float(price) for price in prices], self._counts)
+        cost = pulp.lpDot([price for _, price in kinds], self._counts)
         problem += cost <= float(high)
         problem += cost >= float(low)
 

@@ -6,6 +6,7 @@ import contextlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from pycocotools.cocoeval import COCOeval
 
 from ..data.catalog import Record, corners_of
 from ..data.predictions import Detections
+from ..files import replacing, require_version
 
+MATCHES_FILE, FORMAT_VERSION = "matches.npz", 1
 _IOU = 0.5
 # As in the devkit's Python ports, rounding included: 0.3 here is a hair above 3/10.
 _RECALL_LEVELS = np.arange(0.0, 1.1, 0.1)
@@ -29,6 +32,16 @@ class Matches:
     classes: NDArray[np.int64]
     hits: NDArray[np.bool_]
     objects: NDArray[np.int64]
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as partial, partial.open("wb") as stream:
+            np.savez_compressed(stream, version=FORMAT_VERSION, **vars(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Matches:
+        with np.load(path) as stored:
+            require_version(path, int(stored["version"]), FORMAT_VERSION)
+            return cls(stored["images"], stored["classes"], stored["hits"], stored["objects"])
 
     def average_precisions(self, weights: NDArray[Any] | None = None) -> NDArray[np.float64]:
         """The 11-point AP of each class, or NaN where it has no objects. `weights`, all above 0, weigh the images."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from detectron2.config import CfgNode
+from detectron2.utils import comm
 from torch import nn
 
 from .. import terminal
@@ -19,7 +20,7 @@ from ..errors import InputError
 from ..formats.records import Image, Label
 from ..selection.rehearsal import LESSONS_FILE
 from .allocation_hook import PREDICTIONS_FILE
-from .evaluation import evaluate
+from .evaluation import evaluate, match
 from .inference import detect_all
 from .trainer import MODEL_FILE, HybridTrainer
 
@@ -120,5 +121,10 @@ def _mining_summary(cfg: CfgNode, labelled: Sequence[Record], classes: list[str]
     return summary
 
 
-def evaluate_model(cfg: CfgNode, model: nn.Module, records: Sequence[Record], classes: list[str]) -> dict[str, Any]:
-    return evaluate(records, detect_all(cfg, model, records, "Evaluating"), classes)
+def evaluate_model(
+    cfg: CfgNode, model: nn.Module, records: Sequence[Record], classes: list[str], matches_file: Path | None = None
+) -> dict[str, Any]:
+    found = detect_all(cfg, model, records, "Evaluating")
+    if matches_file and comm.is_main_process():
+        match(records, found, len(classes)).save(matches_file)
+    return evaluate(records, found, classes)

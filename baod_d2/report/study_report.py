@@ -82,11 +82,11 @@ def markdown(summary: Summary) -> str:
     return f"## {_as_markdown_text(summary.title)}\n\n{summary.note}\n\n{table}"
 
 
-def write_study_report(folder: Path, baseline: str, targets: Sequence[float]) -> Path:
+def write_study_report(folder: Path, baseline: str, targets: Sequence[float], more: Sequence[Summary] = ()) -> Path:
     study = series_of(read_study(folder))
     (folder / "tables").mkdir(exist_ok=True)
     summaries = []
-    for summary in summarise(study, baseline, targets):
+    for summary in (*summarise(study, baseline, targets), *more):
         path = folder / "tables" / f"{summary.name}.csv"
         if summary.rows:
             summaries.append(summary)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from .study_table import Row
+from .study_table import EACH_BOX, Row
 
 CONFIDENCE = 0.9
 
@@ -56,10 +56,11 @@ def series_of(rows: Iterable[Row]) -> list[Series]:
 
 
 def baseline_at(cost_ratio: str, method: str, study: Sequence[Series]) -> Series | None:
-    """A method that buys only boxes gets the same images for a percentage at any prices, so it serves every ratio."""
+    """A method that buys only boxes gets the same images for a percentage at any flat prices, so it serves them all."""
     runs = [series for series in study if series.method == method]
     same_prices = (series for series in runs if series.cost_ratio == cost_ratio)
-    return next(itertools.chain(same_prices, (series for series in runs if not series.hybrid)), None)
+    flat = (series for series in runs if not series.hybrid and EACH_BOX not in cost_ratio + series.cost_ratio)
+    return next(itertools.chain(same_prices, flat), None)
 
 
 def spread(values: Sequence[float]) -> dict[str, float | None]:
@@ -77,12 +78,13 @@ def interval(values: Sequence[float]) -> dict[str, float | None]:
 
 
 def margins(series: Series, baseline: Series) -> dict[float, dict[int, float]]:
-    """For each budget after the first, whose images are random for all: each shared seed's mAP less the baseline's."""
+    """For each budget, each shared seed's mAP less the baseline's; but not for a first round that the two share."""
     theirs, by_budget = baseline.curves(), dict[float, dict[int, float]]()
     for seed, curve in series.curves().items():
-        for budget in sorted(curve)[1:]:
-            if budget in theirs.get(seed, {}):
-                by_budget.setdefault(budget, {})[seed] = curve[budget] - theirs[seed][budget]
+        for budget in curve.keys() & theirs.get(seed, {}).keys():
+            by_budget.setdefault(budget, {})[seed] = curve[budget] - theirs[seed][budget]
+    if not any(by_budget.get(first := min(series.means()), {}).values()):
+        by_budget.pop(first, None)
     return dict(sorted(by_budget.items()))
 
 

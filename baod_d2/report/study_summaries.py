@@ -66,7 +66,7 @@ class Summary:
         return [["method", "hybrid", "ratio", *headings], *body]
 
 
-def _row(series: Series, **values: object) -> Row:
+def series_row(series: Series, **values: object) -> Row:
     hybrid = "yes" if series.hybrid else "no"
     return {"method": series.method, "hybrid": hybrid, "cost_ratio": series.cost_ratio, **values}
 
@@ -90,7 +90,7 @@ def _scores(study: Sequence[Series]) -> Summary:
         "The layout of the paper's Table 1: mean ± standard deviation (seeds). A lone number is one seed. Budgets are "
         "in percent of the cost of boxing the whole pool.",
         [
-            _row(series, budget_percent=budget, **spread(values))
+            series_row(series, budget_percent=budget, **spread(values))
             for series in study
             for budget, values in series.samples().items()
         ],
@@ -106,7 +106,7 @@ def _range_averages(study: Sequence[Series]) -> Summary:
         for low, high in dict.fromkeys([*_RANGES, usual]):
             averages = [average_between(curve, low, high) for curve in series.curves().values()]
             if known := [average for average in averages if average is not None]:
-                rows.append(_row(series, from_percent=low, to_percent=high, **spread(known)))
+                rows.append(series_row(series, from_percent=low, to_percent=high, **spread(known)))
     return Summary(
         "ranges",
         "mAP averaged over budget ranges",
@@ -123,20 +123,24 @@ def _margin_rows(study: Sequence[Series], baseline: str) -> Iterator[Row]:
         if other is None or series.method == baseline or not (by_budget := margins(series, other)):
             continue
         for budget, by_seed in by_budget.items():
-            yield _row(series, budget_percent=budget, **interval(list(by_seed.values())))
+            yield series_row(series, budget_percent=budget, **interval(list(by_seed.values())))
         # One seed's budgets are not independent, so they are averaged before the seeds are.
         if whole := set.intersection(*map(set, by_budget.values())):
             means = [statistics.fmean(by_seed[seed] for by_seed in by_budget.values()) for seed in sorted(whole)]
-            yield _row(series, budget_percent=_OVERALL, **interval(means))
+            yield series_row(series, budget_percent=_OVERALL, **interval(means))
 
 
-def _margins(study: Sequence[Series], baseline: str) -> Summary:
+def margin_summary(name: str, title: str, note: str, rows: list[Row]) -> Summary:
     def cell(row: Row) -> tuple[str, str]:
         ends = "" if row["low"] is None else f" [{row['low']:+.1f}, {row['high']:+.1f}]"
         return _budget_heading(row), f"{row['mean']:+.1f}{ends}"
 
+    return Summary(name, title, note, rows, cell, _budget)
+
+
+def _margins(study: Sequence[Series], baseline: str) -> Summary:
     note = f"Paired by seed, with Student's {CONFIDENCE:.0%} interval. One seed has no interval, and settles little."
-    return Summary("margins", f"Margin over {baseline}", note, list(_margin_rows(study, baseline)), cell, _budget)
+    return margin_summary("margins", f"Margin over {baseline}", note, list(_margin_rows(study, baseline)))
 
 
 def _beside_the_paper(study: Sequence[Series]) -> Summary:
@@ -168,7 +172,7 @@ def _budgets_needed(study: Sequence[Series], baseline: str, targets: Sequence[fl
             budget = budget_to_reach(series.means(), target)
             hours = None if budget is None else float(np.interp(budget, budgets, seconds)) / 3600
             rows.append(
-                _row(series, target_map=target, budget_percent=budget, hours=hours, at_once=budget == budgets[0])
+                series_row(series, target_map=target, budget_percent=budget, hours=hours, at_once=budget == budgets[0])
             )
 
     def cell(row: Row) -> tuple[str, str]:
@@ -187,7 +191,7 @@ def _mining(study: Sequence[Series]) -> Summary:
         recalls = series.means("mined_recall")
         for budget, precision in series.means("mined_precision").items():
             if budget in recalls:
-                rows.append(_row(series, budget_percent=budget, precision=precision, recall=recalls[budget]))
+                rows.append(series_row(series, budget_percent=budget, precision=precision, recall=recalls[budget]))
     return Summary(
         "mining",
         "Mined boxes: precision / recall",

@@ -15,6 +15,7 @@ from .results import COLUMNS as ROUND_COLUMNS
 
 FORMAT_VERSION = 1
 STUDY_FILE = "study.csv"
+EACH_BOX = "each box"  # In the name of a cost ratio that charges boxes one by one.
 _TEXTS = ("method", "cost_ratio", "fingerprint")
 _NEEDED = (*_TEXTS, "seed", "budget_percent", "round", "spent_seconds", "tagged_images", "map", "version")
 COLUMNS = (

@@ -25,7 +25,8 @@ Scorer = Callable[[Sequence[Record]], Iterable[Detections]]
 
 
 def costs_of(cfg: CfgNode) -> Costs:
-    return Costs(cfg.BAOD.COST.BOX, cfg.BAOD.COST.TAG)
+    cost = cfg.BAOD.COST
+    return Costs(cost.BOX, cost.TAG, cost.EACH_BOX, cost.BASE)
 
 
 def worth_boxing(record: Record) -> bool:
@@ -35,10 +36,10 @@ def worth_boxing(record: Record) -> bool:
 
 def _items(records: Sequence[Record], offer: Offer, plan: Plan, costs: Costs) -> list[Item]:
     items = []
-    for action, price in zip(ACTIONS, costs.prices, strict=True):
+    for action, prices in zip(ACTIONS, offer.prices(costs), strict=False):
         values = getattr(offer, action)
         for index in sorted(getattr(plan, action), key=lambda index: -values[index]):
-            items.append(Item(key_of(records[index]), action, price, float(values[index])))
+            items.append(Item(key_of(records[index]), action, float(prices[index]), float(values[index])))
     return items
 
 
@@ -50,7 +51,7 @@ def _spread(offer: Offer, records: Sequence[Record], boxes_affordable: float) ->
     ranks = ranks_within(groups, np.nan_to_num(np.fmax(offer.box, offer.upgrade), nan=-np.inf))
     crowding = ranks > np.searchsorted(np.bincount(ranks).cumsum(), 2 * boxes_affordable)
     box, tag, upgrade = (np.where(crowding, np.nan, getattr(offer, action)) for action in ACTIONS)
-    return Offer(box, tag, upgrade, offer.tag_share)
+    return replace(offer, box=box, tag=tag, upgrade=upgrade)
 
 
 def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float) -> list[Item]:
@@ -82,6 +83,8 @@ def next_order(
     offer = build_strategy(cfg)(Candidates(records, lambda: score(records), seconds, boxed, fit_and_score), rng)
     if offer.tag_share is None:
         offer = replace(offer, tag_share=cfg.BAOD.STRATEGY.TAG_SHARE)
+    if offer.objects is None and boxed:
+        offer = replace(offer, objects=np.full(len(records), np.mean([len(record["annotations"]) for record in boxed])))
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
         offer = _spread(offer, records, seconds / cfg.BAOD.COST.BOX)
     plan = spend(offer, seconds, costs_of(cfg), ALLOCATOR_REGISTRY.get(cfg.BAOD.ALLOCATOR)(cfg))

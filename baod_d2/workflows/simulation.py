@@ -21,6 +21,7 @@ from ..data.catalog import Record, to_records
 from ..data.loader import require_divisible_batch
 from ..engine.allocation_hook import ORDER_FILE
 from ..engine.distributed import on_first_rank
+from ..engine.evaluation import MATCHES_FILE
 from ..engine.inference import build_detector, prepare_features
 from ..engine.round import Snapshot, evaluate_model, mined_boxes, round_config, train_round, training_length
 from ..engine.trainer import MODEL_FILE
@@ -31,7 +32,7 @@ from ..modeling.weights import classes_of
 from ..report.results import FINAL_MODEL_FILE, LEDGER_FILE, RESULT_FILE, round_folder, write_result, write_rounds_csv
 from ..report.run_report import write_report
 from ..seeds import derive_seed
-from ..selection.orders import first_order
+from ..selection.orders import costs_of, first_order
 from .guards import logging_to, sole_writer
 from .run_folder import require_unused, start_or_resume, stored_setting
 from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set, require_a_first_image
@@ -102,7 +103,7 @@ class Simulation:
             else:
                 raise InputError(f"{order}: was not written. BAOD.HOOKS needs BudgetAllocationHook for a second round.")
             ledger.place_order(items, self.budgets[number - 1])
-        self._annotator.fulfil(ledger)
+        self._annotator.fulfil(ledger, costs_of(self.cfg), self.budgets[number - 1])
         return ledger.labels(POOL, up_to_order=number), ledger.spent_seconds(up_to_order=number)
 
     def _play_round(self, number: int) -> None:
@@ -141,7 +142,8 @@ class Simulation:
         model, mined = train_round(cfg, known, next_seconds, self._title(number))
         labelled = to_records((image for image in known.pool if image.key in known.labels), known.labels, self.classes)
         audit = on_first_rank(lambda: self._annotator.audit(self._ledger, dict(mined_boxes(cfg, labelled))))
-        return {**evaluate_model(cfg, model, self.test, self.classes), **mined, **audit}
+        scores = evaluate_model(cfg, model, self.test, self.classes, Path(cfg.OUTPUT_DIR, MATCHES_FILE))
+        return {**scores, **mined, **audit}
 
     def _record(self, folder: Path, result: dict[str, Any]) -> None:
         if not (folder / RESULT_FILE).exists():

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from detectron2.config import CfgNode
 
-from ..budget.costs import TOLERANCE_SECONDS
+from ..budget.costs import TOLERANCE_SECONDS, Costs
 from ..budget.ledger import Ledger
 from ..data.catalog import open_sources, to_records
 from ..data.predictions import Detections
@@ -73,12 +73,22 @@ class SimulatedAnnotator:
     def __init__(self, hidden: Mapping[str, Label]) -> None:
         self._hidden = hidden
 
-    def fulfil(self, ledger: Ledger) -> None:
+    def fulfil(self, ledger: Ledger, costs: Costs, budget: float) -> None:
+        """Tags first, then the best value for the time. Work stops with the image that uses up the budget."""
         covers = frozenset(ledger.setting("classes"))
         with ledger.transaction():
-            for item in ledger.open_items():
-                label = self._hidden[item.image]
-                ledger.deliver(item, Label(label.tags, None if item.action == "tag" else label.boxes, covers))
+            left, items = budget - ledger.spent_seconds(), ledger.open_items()
+            if costs.each_box:
+                items.sort(key=lambda item: (item.action != "tag", -(item.value or 0) / (item.seconds or costs.tag)))
+            for item in items:
+                if left <= 0:
+                    ledger.cancel(item)
+                    continue
+                hidden = self._hidden[item.image]
+                label = Label(hidden.tags, None if item.action == "tag" else hidden.boxes, covers)
+                seconds = costs.price(item.action, len(label.boxes or ())) if costs.each_box else item.seconds
+                ledger.deliver(replace(item, seconds=seconds), label)
+                left -= seconds
 
     def audit(self, ledger: Ledger, mined: Mapping[str, Detections]) -> dict[str, float | None]:
         """The precision and recall of mined boxes against the hidden ones, in percent. Only reports read them."""

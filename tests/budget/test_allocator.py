@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -135,3 +136,34 @@ def test_the_share_of_tags_goes_to_boxes_once_all_is_tagged():
 def test_bad_arguments_are_refused(scores, tagged, budget):
     with pytest.raises(InputError):
         allocate(scores, tagged, budget)
+
+
+def best_at_own_prices(offer, budget, costs):
+    """Dynamic programming over whole seconds."""
+    best = {0: 0.0}
+    dearest = 0
+    for image, objects in enumerate(offer.objects):
+        boxing = costs.base + costs.each_box * objects
+        sales = [(boxing, offer.box), (costs.tag, offer.tag), (boxing - costs.tag, offer.upgrade)]
+        options = [(0, 0.0), *((price, values[image]) for price, values in sales if not np.isnan(values[image]))]
+        dearest += max(price for price, _ in options)
+        reached = {}
+        for (spent, value), (price, gain) in itertools.product(best.items(), options):
+            if spent + price <= budget:
+                reached[spent + price] = max(reached.get(spent + price, -np.inf), value + gain)
+        best = reached
+    low = min(budget - costs.base - costs.each_box * offer.objects.max(), dearest)
+    return max(value for spent, value in best.items() if spent >= low)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_prices_for_each_image_are_solved_to_the_optimum(seed):
+    rng, costs = np.random.default_rng(seed), Costs(30, 1, each_box=4, base=3)
+    count, budget = (6, 150)[seed % 2], int(rng.integers(0, 400))
+    scores, objects = rng.integers(0, 20, count) / 7, rng.integers(0, 9, count).astype(float)
+    offer = replace(Offer.from_scores(scores, rng.random(count) < 0.3), objects=objects)
+    plan = solve_exactly(offer, budget, costs)
+    assert plan.value == pytest.approx(best_at_own_prices(offer, budget, costs))
+    boxing = 3 + 4 * objects
+    assert plan.cost == boxing[plan.box].sum() + len(plan.tag) + (boxing[plan.upgrade] - 1).sum() <= budget
+    assert solve_by_rounding(offer, budget, costs).cost <= budget

@@ -91,8 +91,8 @@ def _is_outdated(returned: Returned, label: Label, earlier: list[tuple[Label, fl
 
 def _purchase(key: str, label: Label, has_tags: bool, waiting: Item | None, costs: Costs | None) -> Item:
     action = "tag" if label.boxes is None else "upgrade" if has_tags else "box"
-    price = getattr(costs, action) if costs else 0.0
-    if waiting and waiting.action == action and costs:
+    price = costs.price(action, len(label.boxes or ())) if costs else 0.0
+    if waiting and waiting.action == action and costs and (action == "tag" or not costs.each_box):
         price = waiting.seconds
     # Tags do not settle an order for boxes, unless they say that there is nothing to box.
     settles = waiting and (label.complete or waiting.action == "tag")

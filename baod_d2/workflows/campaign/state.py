@@ -80,7 +80,9 @@ class Campaign:
 
     @property
     def assumed_costs(self) -> Costs:
-        return Costs(*self.ledger.setting("costs"))
+        config = self.ledger.setting("config")
+        each_box, base = config.get("BAOD.COST.EACH_BOX", Costs.each_box), config.get("BAOD.COST.BASE", Costs.base)
+        return replace(Costs(*self.ledger.setting("costs")), each_box=each_box, base=base)
 
     def measured_prices(self) -> MeasuredPrices:
         """From the timings since the user last set the prices."""

@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from ...config import add_baod_config
 from ...engine.allocation_hook import PREDICTIONS_FILE
+from ...engine.evaluation import MATCHES_FILE
 from ...engine.round import Snapshot, train_round
 from ...engine.trainer import MODEL_FILE
 from ...files import copy_file, read_json
@@ -44,7 +45,8 @@ class _CellSimulation(Simulation):
     def _train_and_score(
         self, number: int, cfg: CfgNode, known: Snapshot, next_seconds: float | None
     ) -> dict[str, Any]:
-        if number > 1:
+        # Where the first order holds tags, the methods differ from the start in how they learn from them.
+        if number > 1 or any(label.boxes is None for label in known.labels.values()):
             return super()._train_and_score(number, cfg, known, next_seconds)
         shared = self.cell.folder / "first_rounds" / first_round_name(cfg, self._ledger.setting("data"), known.labels)
         shared.mkdir(parents=True, exist_ok=True)
@@ -54,8 +56,9 @@ class _CellSimulation(Simulation):
                 common.OUTPUT_DIR = str(shared)
                 write_result(shared, super()._train_and_score(number, common, known, None))
         own = Path(cfg.OUTPUT_DIR)
-        for name in ("metrics.json", MODEL_FILE):
-            copy_file(shared / name, own / name)
+        for name in ("metrics.json", MATCHES_FILE, MODEL_FILE):
+            if (shared / name).exists():
+                copy_file(shared / name, own / name)
         if (shared / PREDICTIONS_FILE).exists():
             cfg.BAOD.ORDER.PREDICTIONS = str(shared / PREDICTIONS_FILE)
         # It finds the model trained, so only the hooks' work is left: this method's own order.

@@ -10,10 +10,12 @@ from ...engine.inference import prepare_features
 from ...errors import InputError
 from ...formats.dataset import Dataset
 from ...report.study_report import write_study_report
+from ...report.study_statistics import series_of
 from ...report.study_table import read_study
 from ..guards import logging_to, sole_writer
 from ..run_folder import data_fingerprint
 from ..simulation_data import open_pool_and_test_set, require_a_first_image
+from .bootstrap import margins_of
 from .cell import is_done
 from .estimate import estimated_seconds
 from .identity import fingerprint, require_consistent
@@ -57,11 +59,15 @@ def study(config_file: str, opts: Sequence[str]) -> None:
     with sole_writer(plan.folder):
         rows = read_study(plan.folder)
         require_consistent(plan.cells, [fingerprint(cell.cfg, data) for cell in plan.cells], rows)
-        if plan.baseline not in {cell.key.method for cell in plan.cells} | {row["method"] for row in rows}:
+        methods = {cell.key.method for cell in plan.cells} | {row["method"] for row in rows}
+        if plan.subject and plan.subject not in methods:
+            terminal.warn(f"the study has no method {plan.subject}, so its margins are left out. See STUDY.SUBJECT")
+        if plan.baseline not in methods:
             terminal.warn(f"the study has no method {plan.baseline}, so its report has no margins. See STUDY.BASELINE")
         left = [cell for cell in plan.cells if not is_done(cell, rows)]
         failures = _run(plan, left, pool, test) if left else []
-        if read_study(plan.folder):
-            terminal.say(f"Report: {write_study_report(plan.folder, plan.baseline, plan.targets)}")
+        if done := series_of(read_study(plan.folder)):
+            more = [margins_of(plan.subject, done, plan.folder)]
+            terminal.say(f"Report: {write_study_report(plan.folder, plan.baseline, plan.targets, more)}")
     if failures:
         raise InputError(f"{len(failures)} of {len(plan.cells)} cells failed, the first being {failures[0]}")

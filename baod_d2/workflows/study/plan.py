@@ -24,7 +24,7 @@ from ...config_file import (
     read_settings,
 )
 from ...errors import InputError
-from ...report.study_table import CellKey
+from ...report.study_table import EACH_BOX, CellKey
 from ...selection.orders import costs_of
 
 MAX_CELLS = 2000
@@ -37,6 +37,7 @@ _DEFAULTS = {
     "MORE": (),  # further grids, each with its own METHODS, RATIOS, SEEDS, NAME and config settings
     "JOBS": 0,  # cells that run side by side; by default one for each GPU or core
     "BASELINE": "rs",  # the method that margins are taken over
+    "SUBJECT": "",  # a method whose margin over each of the others gets an interval over seeds and test images
     "TARGETS": (),  # the report gives the budget that reaches each of these mAPs; by default the baseline's own
 }
 
@@ -57,6 +58,7 @@ class Plan:
     jobs: int
     baseline: str
     targets: tuple[float, ...]
+    subject: str
 
 
 def _options(settings: Sequence[Setting]) -> CfgNode:
@@ -88,6 +90,8 @@ def _method_file(name: str, study_file: Path) -> Path:
 
 def _ratio_of(cfg: CfgNode) -> str:
     costs = costs_of(cfg)
+    if costs.each_box:
+        return f"base {costs.base:g} {EACH_BOX} {costs.each_box:g} tag {costs.tag:g}"
     return next((name for name, known in RATIOS.items() if known == costs), f"box {costs.box:g} tag {costs.tag:g}")
 
 
@@ -127,4 +131,4 @@ def read_plan(config_file: str, opts: Sequence[str]) -> Plan:
     grids: list[Any] = [{}, *(() if "STUDY.METHODS" in typed_keys else options.MORE)]
     for grid in grids:
         cells += _cells_of(written + _grid_settings(grid, study_file) + typed, study_file, folder)
-    return Plan(folder, cells, options.JOBS, options.BASELINE, options.TARGETS)
+    return Plan(folder, cells, options.JOBS, options.BASELINE, options.TARGETS, options.SUBJECT)
