@@ -20,8 +20,8 @@ class Program:
             (action, group): problem.add_variable(f"x{action}_{group}", 0, float(sizes[group]))
             for action, group in np.argwhere(on_sale).tolist()
         }
-        # Only the counts of each action at each price are integer: once they are fixed, what is left is a transportation
-        # problem, whose vertices are integral. Branching on every image does not finish on a few thousand of them.
+        # Only the counts of each action at each price are integer: once they are fixed, what is left is a
+        # transportation problem, whose vertices are integral. Branching on every image does not finish on thousands.
         kinds = [(action, price) for action in range(NOTHING) for price in np.unique(prices[action]).tolist()]
         self._counts = [problem.add_variable(f"count{kind}", 0, cat=pulp.LpInteger) for kind in range(len(kinds))]
         # HiGHS's tolerances are absolute, so the objective must not depend on the unit of the values.

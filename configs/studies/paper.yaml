@@ -8,9 +8,10 @@ STUDY:
   SEEDS: [0, 1, 2]
   MORE:
     - {METHODS: [sus, lal, us_hybrid, opt_lal, rl], SEEDS: [0]}
-    - {METHODS: [rs], SEEDS: [0], BAOD.BUDGETS: [10, 20, 30, 50, 100]}
-    # How far longer training takes the fully boxed pool. The lengths are fixed, so the test set chooses nothing.
-    - {METHODS: [rs], SEEDS: [0], NAME: rs_10000_steps, BAOD.BUDGETS: [100], SOLVER.MAX_ITER: 10000}
-    - {METHODS: [rs], SEEDS: [0], NAME: rs_5000_steps, BAOD.BUDGETS: [100], SOLVER.MAX_ITER: 5000}
+    - {METHODS: [rs], SEEDS: [0], BAOD.BUDGETS: [10, 20, 30, 50]}
+    - {METHODS: [rs], SEEDS: [0], NAME: full, BAOD.BUDGETS: [100]}
     - {METHODS: [rs_hybrid, opt_us], SEEDS: [0], RATIOS: [medium, low]}
     - {METHODS: [us_hybrid], SEEDS: [0], RATIOS: [low]}
+    # How far longer training takes the fully boxed pool. The lengths are fixed, so the test set chooses nothing.
+    - {METHODS: [rs], SEEDS: [0], NAME: full_5000_steps, BAOD.BUDGETS: [100], SOLVER.MAX_ITER: 5000}
+    - {METHODS: [rs], SEEDS: [0], NAME: full_10000_steps, BAOD.BUDGETS: [100], SOLVER.MAX_ITER: 10000}

@@ -29,7 +29,9 @@ def paired_interval(differences: NDArray[np.float64]) -> tuple[float, float]:
     """From (seeds, test sets) margins, for their mean over the seeds, which are drawn with replacement."""
     seeds, test_sets = differences.shape
     drawn = np.random.default_rng(0).integers(seeds, size=(seeds, _SEED_DRAWS_FOR_EACH, test_sets))
-    low, high = np.quantile(differences[drawn, np.arange(test_sets)].mean(axis=0), np.array([-1, 1]) * CONFIDENCE / 2 + 0.5)
+    low, high = np.quantile(
+        differences[drawn, np.arange(test_sets)].mean(axis=0), np.array([-1, 1]) * CONFIDENCE / 2 + 0.5
+    )
     return float(low), float(high)
 
 
@@ -56,7 +58,9 @@ def margins_of(subject: str, study: Sequence[Series], folder: Path) -> Summary:
             if len(pairs) > 1 and all(path_of(row).exists() for pair in pairs for row in pair):
                 ends = paired_interval(np.array([maps(path_of(own)) - maps(path_of(their)) for own, their in pairs]))
             mean = float(np.mean([own["map"] - their["map"] for own, their in pairs]))
-            rows.append(series_row(other, budget_percent=budget, seeds=len(pairs), mean=mean, low=ends[0], high=ends[1]))
+            rows.append(
+                series_row(other, budget_percent=budget, seeds=len(pairs), mean=mean, low=ends[0], high=ends[1])
+            )
     note = (
         f"Paired by seed, with a {CONFIDENCE:.0%} bootstrap interval over seeds and test images. It needs two seeds, "
         "and the cells' folders."

@@ -92,7 +92,8 @@ def _ratio_of(cfg: CfgNode) -> str:
     costs = costs_of(cfg)
     if costs.each_box:
         return f"base {costs.base:g} {EACH_BOX} {costs.each_box:g} tag {costs.tag:g}"
-    return next((name for name, known in RATIOS.items() if known == costs), f"box {costs.box:g} tag {costs.tag:g}")
+    names = (name for name, known in RATIOS.items() if known.prices == costs.prices)
+    return next(names, f"box {costs.box:g} tag {costs.tag:g}")
 
 
 def _cells_of(settings: list[Setting], study_file: Path, folder: Path) -> Iterator[Cell]:
