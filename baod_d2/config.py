@@ -13,7 +13,7 @@ __all__ = ["add_baod_config"]
 
 def add_baod_config(cfg: CfgNode) -> None:
     """Add `cfg.BAOD`, and register BAOD's models, hooks and mapper. A second call changes nothing."""
-    for module in (".modeling.rcnn", ".modeling.vgg", ".engine.allocation_hook"):
+    for module in (".modeling.rcnn", ".modeling.vgg", ".engine.allocation_hook", ".engine.presence_hook"):
         import_module(module, __package__)
     # iopath's telemetry fails on the first file that it opens, and prints a traceback.
     PathManager.set_logging(False)
@@ -28,7 +28,7 @@ def add_baod_config(cfg: CfgNode) -> None:
     baod.BUDGETS = (10.0, 20.0, 30.0)  # spend after each round, in percent of the cost of boxing the whole pool
     baod.ALLOCATOR = "ExactAllocator"  # or "RoundingAllocator", the paper's relaxation with rounding
     baod.MAPPER = "PseudoLabelMapper"  # a name in MAPPER_REGISTRY
-    baod.HOOKS = ("PseudoLabelHook", "HybridLossHook", "BudgetAllocationHook")  # names in HOOK_REGISTRY
+    baod.HOOKS = ("PresenceHook", "PseudoLabelHook", "HybridLossHook", "BudgetAllocationHook")  # in HOOK_REGISTRY
     baod.PRECISION = "auto"  # "float32", "bfloat16", "float16", or the fastest that the device has
     baod.COMPILE = False  # run a fine-tuned backbone through torch.compile
     baod.INFERENCE_BATCH = 8  # images in a batch when scoring and evaluating
@@ -78,6 +78,7 @@ def add_baod_config(cfg: CfgNode) -> None:
     features.CHANNELS = 128  # the width of the trained neck
     features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
     features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range
+    features.PRESENCE = False  # rescore detections by an image classifier, which PresenceHook fits to the tags
 
     cache = baod.CACHE = CfgNode()
     cache.ENABLED = False  # train on the frozen backbone's stored features instead of pixels

@@ -54,6 +54,11 @@ def corners_of(annotation: Record) -> list[float]:
     return [float(value) for value in BoxMode.convert(annotation["bbox"], annotation["bbox_mode"], BoxMode.XYXY_ABS)]
 
 
+def classes_in(record: Record) -> set[int]:
+    """Those that a boxed or tagged image is known to hold."""
+    return set(record["tags"] if "tags" in record else (box["category_id"] for box in record.get("annotations", ())))
+
+
 @functools.lru_cache(maxsize=2**17)
 def _key_of_file(path: str, modified: int) -> str:
     return content_key(path)

@@ -35,7 +35,9 @@ class PseudoLabelHook(HookBase):
         if comm.is_main_process():
             # What an interrupted run predicted after its last checkpoint belongs to a future that will be redone.
             self.store.discard_from(self.trainer.start_iter)
-        if self.tagged and not comm.all_gather(self.store.versions())[0]:
+        # Random weights teach nothing: without a teacher, the tagged images wait for the first refresh.
+        has_teacher = self.cfg.BAOD.TEACHER.WEIGHTS or self.cfg.BAOD.TEACHER.PREDICTIONS or self.cfg.MODEL.WEIGHTS
+        if self.tagged and has_teacher and not comm.all_gather(self.store.versions())[0]:
             self._publish(0, self._first_predictions())
 
     def before_step(self) -> None:

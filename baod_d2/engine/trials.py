@@ -64,7 +64,8 @@ def trials(cfg: CfgNode) -> Iterator[FitAndScore]:
         own.defrost()
         # One seed for all, so that trials differ by their images alone.
         own.OUTPUT_DIR, own.SEED = str(folder / str(count)), derive_seed(cfg.SEED, "trial")
-        own.SOLVER.MAX_ITER, own.BAOD.HOOKS = cfg.BAOD.LEARN.ITERATIONS, ("PseudoLabelHook", "HybridLossHook")
+        own.SOLVER.MAX_ITER = cfg.BAOD.LEARN.ITERATIONS
+        own.BAOD.HOOKS = ("PresenceHook", "PseudoLabelHook", "HybridLossHook")
         own.BAOD.TEACHER.WEIGHTS = own.BAOD.TEACHER.PREDICTIONS = ""
         if isinstance(start, Trial):
             own.MODEL.WEIGHTS = start.weights

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from torch.nn import functional
 from ..formats.grid import STRIDE
 from ..formats.records import Image
 from .features import Features, open_features
+from .presence import PRESENCE, PresenceClassifier
 
 OUTPUT = "patches"
 
@@ -21,9 +23,9 @@ OUTPUT = "patches"
 class FrozenBackbone(Backbone):
     """The frozen weights are no submodule: checkpoints stay small, and a run on cached features never loads them."""
 
-    def __init__(self, features: Features, channels: int, dropout: float) -> None:
+    def __init__(self, features: Features, channels: int, dropout: float, presence: PresenceClassifier | None) -> None:
         super().__init__()
-        self.features, self.dropout = features, dropout
+        self.features, self.dropout, self.presence = features, dropout, presence
         self.project = nn.Sequential(nn.Linear(features.encoder.channels, channels), nn.LayerNorm(channels))
         self.mix = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.GELU())
         self._out_features = [OUTPUT]
@@ -41,9 +43,15 @@ class FrozenBackbone(Backbone):
             frozen = frozen * functional.dropout(frozen.new_ones(len(frozen), 1, 1, frozen.shape[3]), self.dropout)
         return self.project(frozen).permute(0, 3, 1, 2)
 
+    def _presence_in(self, frozen: Sequence[Tensor]) -> dict[str, Tensor]:
+        """The heads train without it: the classifier has seen their images, and would seem never to err."""
+        if self.presence is None or self.training:
+            return {}
+        return {PRESENCE: torch.cat([self.presence(maps) for maps in frozen])}
+
     def neck(self, frozen: Tensor) -> dict[str, Tensor]:
         projected = self._projected(frozen)
-        return {OUTPUT: projected + self.mix(projected)}
+        return {OUTPUT: projected + self.mix(projected), **self._presence_in([frozen])}
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         """From normalised RGB pixels (N, 3, H, W), as any Detectron2 backbone."""
@@ -56,10 +64,10 @@ class FrozenBackbone(Backbone):
             Image(record["image_key"], record["file_name"], record["width"], record["height"]) for record in inputs
         ]
         rows, columns = (max(record["grid"][axis] for record in inputs) for axis in (0, 1))
-        maps = []
-        for record, frozen in zip(inputs, self.features.get(images), strict=True):
+        maps, stored = [], [frozen[None] for frozen in self.features.get(images)]
+        for record, frozen in zip(inputs, stored, strict=True):
             # Resizing after the projection moves a sixth of the numbers.
-            projected = self._projected(frozen[None])
+            projected = self._projected(frozen)
             if projected.shape[2:] != record["grid"]:
                 projected = functional.interpolate(projected, record["grid"], mode="bilinear")
             if record["flip"]:
@@ -67,9 +75,11 @@ class FrozenBackbone(Backbone):
             # Padding comes last: with mixed shapes and scales it doubles the area to convolve.
             cells = (projected + self.mix(projected)).permute(0, 2, 3, 1)
             maps.append(functional.pad(cells, (0, 0, 0, columns - cells.shape[2], 0, rows - cells.shape[1])))
-        return {OUTPUT: torch.cat(maps).permute(0, 3, 1, 2)}
+        return {OUTPUT: torch.cat(maps).permute(0, 3, 1, 2), **self._presence_in(stored)}
 
 
 @BACKBONE_REGISTRY.register()
 def build_frozen_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> FrozenBackbone:
-    return FrozenBackbone(open_features(cfg), cfg.BAOD.FEATURES.CHANNELS, cfg.BAOD.FEATURES.DROPOUT)
+    features, settings = open_features(cfg), cfg.BAOD.FEATURES
+    presence = PresenceClassifier(features.encoder.channels, cfg.MODEL.ROI_HEADS.NUM_CLASSES)
+    return FrozenBackbone(features, settings.CHANNELS, settings.DROPOUT, presence if settings.PRESENCE else None)

@@ -16,6 +16,7 @@ from torch.nn import functional
 from ..formats.grid import STRIDE
 from .backbone import OUTPUT
 from .encoder import IMAGENET_MEAN, IMAGENET_STD, patch_features
+from .presence import PRESENCE, rescored
 from .weights import save_weights
 
 
@@ -54,7 +55,8 @@ class _Network(nn.Module):
         logits, deltas = predictor(self.heads.box_head(align(features[OUTPUT], functional.pad(proposals, (1, 0)))))
         boxes = predictor.box2box_transform.apply_deltas(deltas, proposals)
         limits = predictor.test_score_thresh, predictor.test_nms_thresh, predictor.test_topk_per_image
-        found, _ = fast_rcnn_inference_single_image(boxes, logits.softmax(dim=1), size, *limits)
+        scores = rescored(logits, features[PRESENCE]) if PRESENCE in features else logits.softmax(dim=1)
+        found, _ = fast_rcnn_inference_single_image(boxes, scores, size, *limits)
         return found.pred_boxes.tensor, found.scores, found.pred_classes
 
 

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from .coverage import unknown_classes
 from .pooler import SeparablePooler
+from .presence import PRESENCE, rescored
 
 
 class EntropyOutputLayers(FastRCNNOutputLayers):
@@ -32,6 +33,12 @@ class EntropyOutputLayers(FastRCNNOutputLayers):
             logits = torch.cat([objects.masked_fill(possible, -torch.inf), merged], dim=1)
         return super().losses((logits, deltas), proposals)
 
+    def predict_probs(self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]) -> tuple[Tensor, ...]:
+        if not proposals[0].has(PRESENCE):
+            return tuple(super().predict_probs(predictions, proposals))
+        presence = torch.cat([part.get(PRESENCE) for part in proposals])
+        return tuple(rescored(predictions[0], presence).split([len(part) for part in proposals]))
+
     def inference(
         self, predictions: tuple[Tensor, Tensor], proposals: list[Instances]
     ) -> tuple[list[Instances], list[Tensor]]:
@@ -46,6 +53,11 @@ class EntropyOutputLayers(FastRCNNOutputLayers):
 @ROI_HEADS_REGISTRY.register()
 class HybridROIHeads(StandardROIHeads):
     """Has the parameters of `StandardROIHeads`, so weights move freely between the two."""
+
+    def _forward_box(self, features: dict[str, Tensor], proposals: list[Instances]) -> Any:
+        for part, presence in zip(proposals, features.get(PRESENCE, ()), strict=False):
+            part.set(PRESENCE, presence.expand(len(part), -1))
+        return super()._forward_box(features, proposals)
 
     def label_and_sample_proposals(self, proposals: list[Instances], targets: list[Instances]) -> list[Instances]:
         sampled: list[Instances] = super().label_and_sample_proposals(proposals, targets)
