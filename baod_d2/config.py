@@ -42,6 +42,7 @@ def add_baod_config(cfg: CfgNode) -> None:
     strategy = baod.STRATEGY = CfgNode()
     strategy.NAME = "UncertaintySampling"  # a name in STRATEGY_REGISTRY
     strategy.TAG_SHARE = None  # the part of each order that buys tags (0 for boxes only); None lets Eq. 1 decide
+    strategy.FIRST_TAG_SHARE = 0.0  # the same for the first order, of which 20 boxed images come first
     strategy.SCORE_THRESH = 0.3  # detections above this score count towards an image's uncertainty
     strategy.SPREAD_OVER_SCENES = False  # keep near-duplicates, such as video frames, from crowding an order
     strategy.MAX_CANDIDATES = 0  # consider only this many random images each round; 0 for the whole pool
@@ -68,6 +69,7 @@ def add_baod_config(cfg: CfgNode) -> None:
     train.GROWTH = 0.5  # iterations grow with the budget to this power
     train.MIN_ITERATIONS = 400  # however small the budget
     train.BOXED_SHARE = 0.5  # the least part of each batch that is boxed images
+    train.BURN_IN = 0.0  # the part of training on boxed images alone, after which the model is its own teacher
     train.WARM_START = False  # start each round from the last one's weights
     train.OPTIMIZER = "AdamW"  # or "SGD"
 

@@ -1,6 +1,15 @@
-# The recommended recipe, for any data set, on a CPU or a GPU.
-_BASE_: paper/opt_us.yaml
+# The recommended recipe, for any data set, on a CPU or a GPU. docs/recipe.md explains it.
+_BASE_: frozen_dinov2.yaml
 OUTPUT_DIR: output/baod
 BAOD:
   STRATEGY:
+    NAME: BalancedSampling
+    FIRST_TAG_SHARE: 0.4
+    TAG_SHARE: 0.1
     SPREAD_OVER_SCENES: true
+  FEATURES:
+    PRESENCE: true
+  MINING:
+    NAME: EveryTag
+  TRAIN:
+    BURN_IN: 0.5

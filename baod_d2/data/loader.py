@@ -28,13 +28,19 @@ def _shuffled(seed: int, count: int) -> NDArray[np.int64]:
 
 
 class HybridBatches:
-    """Draws boxed and tagged images from two endless shuffles. Tagged ones get at most 1 - `boxed_share` of them."""
+    """Draws boxed and tagged images from two endless shuffles.
 
-    def __init__(self, is_tagged: Sequence[bool], batch_size: int, boxed_share: float, seed: int) -> None:
+    Tagged ones get none of the first `burn_in` batches, and at most 1 - `boxed_share` of the rest.
+    """
+
+    def __init__(
+        self, is_tagged: Sequence[bool], batch_size: int, boxed_share: float, seed: int, burn_in: int = 0
+    ) -> None:
         tagged = np.asarray(is_tagged, dtype=bool)
         self.streams = {"boxed": np.flatnonzero(~tagged), "tagged": np.flatnonzero(tagged)}
         self.batch_size, self.seed = batch_size, seed
         self.tagged_share = 1.0 if tagged.all() else min(1 - boxed_share, float(tagged.mean()))
+        self.first_tagged = 0 if tagged.all() else burn_in * batch_size
 
     def _draw(self, stream: str, position: int) -> Draw:
         members = self.streams[stream]
@@ -44,7 +50,9 @@ class HybridBatches:
 
     def batch(self, iteration: int) -> list[Draw]:
         first, last = iteration * self.batch_size, (iteration + 1) * self.batch_size
-        tagged_before, tagged_after = math.floor(first * self.tagged_share), math.floor(last * self.tagged_share)
+        tagged_before, tagged_after = (
+            math.floor(max(drawn - self.first_tagged, 0) * self.tagged_share) for drawn in (first, last)
+        )
         boxed = [self._draw("boxed", position) for position in range(first - tagged_before, last - tagged_after)]
         return boxed + [self._draw("tagged", position) for position in range(tagged_before, tagged_after)]
 
@@ -83,10 +91,16 @@ def require_divisible_batch(cfg: CfgNode) -> None:
         )
 
 
+def burn_in_length(cfg: CfgNode) -> int:
+    return math.floor(cfg.BAOD.TRAIN.BURN_IN * cfg.SOLVER.MAX_ITER)
+
+
 def training_batches(cfg: CfgNode, records: Sequence[Record], start: int) -> Iterator[list[Record]]:
     """This rank's part of each batch, from iteration `start` on."""
     is_tagged = ["tags" in record for record in records]
-    batches = HybridBatches(is_tagged, cfg.SOLVER.IMS_PER_BATCH, cfg.BAOD.TRAIN.BOXED_SHARE, cfg.SEED)
+    batches = HybridBatches(
+        is_tagged, cfg.SOLVER.IMS_PER_BATCH, cfg.BAOD.TRAIN.BOXED_SHARE, cfg.SEED, burn_in_length(cfg)
+    )
     share = slice(comm.get_rank(), None, comm.get_world_size())
     draws = (batches.batch(iteration)[share] for iteration in range(start, cfg.SOLVER.MAX_ITER))
     return load_batches(cfg, records, draws, is_train=True)

@@ -11,6 +11,7 @@ from detectron2.utils.registry import Registry
 from torch import nn
 
 from ..data.catalog import records_of
+from ..data.loader import burn_in_length
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
 from .inference import build_detector, predict_by_key, prepare_features, recall_or_predict, save_predictions, unwrapped
@@ -26,7 +27,7 @@ class PseudoLabelHook(HookBase):
 
     def __init__(self, cfg: CfgNode) -> None:
         self.cfg = cfg
-        self.store = TeacherStore(cfg.OUTPUT_DIR)
+        self.store, self.burn_in = TeacherStore(cfg.OUTPUT_DIR), burn_in_length(cfg)
 
     def before_train(self) -> None:
         records = records_of(self.cfg.DATASETS.TRAIN)
@@ -37,12 +38,13 @@ class PseudoLabelHook(HookBase):
             self.store.discard_from(self.trainer.start_iter)
         # Random weights teach nothing: without a teacher, the tagged images wait for the first refresh.
         has_teacher = self.cfg.BAOD.TEACHER.WEIGHTS or self.cfg.BAOD.TEACHER.PREDICTIONS or self.cfg.MODEL.WEIGHTS
-        if self.tagged and has_teacher and not comm.all_gather(self.store.versions())[0]:
+        if self.tagged and has_teacher and not self.burn_in and not comm.all_gather(self.store.versions())[0]:
             self._publish(0, self._first_predictions())
 
     def before_step(self) -> None:
         period, iteration = self.cfg.BAOD.TEACHER.REFRESH_PERIOD, self.trainer.iter
-        if self.tagged and period and iteration and iteration % period == 0:
+        taught = iteration - self.burn_in
+        if self.tagged and iteration and (taught == 0 or (period and taught > 0 and taught % period == 0)):
             self._publish(
                 iteration, predict_by_key(self.cfg, self.trainer.model, self.tagged, "Refreshing the teacher")
             )

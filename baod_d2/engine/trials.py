@@ -71,6 +71,7 @@ def trials(cfg: CfgNode) -> Iterator[FitAndScore]:
             own.MODEL.WEIGHTS = start.weights
             own.SOLVER.MAX_ITER = max(1, round(_LENGTH_OF_A_SEQUEL * own.SOLVER.MAX_ITER))
             own.SOLVER.BASE_LR *= _RATE_OF_A_SEQUEL
+            own.BAOD.TRAIN.BURN_IN = 0.0
         own.SOLVER.WARMUP_ITERS = own.SOLVER.MAX_ITER // 10
         with registered("baod_trial", list(train), classes) as name:
             own.DATASETS.TRAIN = (name,)

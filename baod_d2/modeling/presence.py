@@ -62,7 +62,9 @@ class PresenceClassifier(nn.Module):
             features, tags = batch_of(step)
             scaled, tags = weight / spread, tags.to(weight)
             logits = torch.stack([_pooled(own.float() @ scaled) for own in features]) - mean @ scaled + bias
-            loss = functional.binary_cross_entropy_with_logits(logits, tags.nan_to_num(), weight=1 - tags.isnan().float())
+            loss = functional.binary_cross_entropy_with_logits(
+                logits, tags.nan_to_num(), weight=1 - tags.isnan().float()
+            )
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

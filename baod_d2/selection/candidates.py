@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from detectron2.config import CfgNode
 from numpy.typing import NDArray
 
+from ..budget import Costs
 from ..data.catalog import Record
 from ..data.predictions import Detections
 
@@ -26,6 +28,11 @@ class FitAndScore(Protocol):
     """Trains on `train` and scores on `held_out`. It goes on from `start`, which is also the teacher."""
 
     def __call__(self, train: Sequence[Record], held_out: Sequence[Record], start: Fit | None = None) -> Fit: ...
+
+
+def costs_of(cfg: CfgNode) -> Costs:
+    cost = cfg.BAOD.COST
+    return Costs(cost.BOX, cost.TAG, cost.EACH_BOX, cost.BASE)
 
 
 def is_tagged(records: Sequence[Record]) -> NDArray[np.bool_]:

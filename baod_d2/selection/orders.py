@@ -16,17 +16,14 @@ from ..data.catalog import Record, key_of
 from ..data.predictions import Detections
 from ..formats.similarity import ranks_within, scenes
 from ..seeds import derive_seed
-from . import learned_gain, learned_split  # noqa: F401  (they register themselves)
+from . import balance, learned_gain, learned_split  # noqa: F401  (they register themselves)
 from .allocators import ALLOCATOR_REGISTRY
-from .candidates import Candidates, FitAndScore
+from .candidates import Candidates, FitAndScore, costs_of
 from .strategies import build_strategy
 
 Scorer = Callable[[Sequence[Record]], Iterable[Detections]]
 
-
-def costs_of(cfg: CfgNode) -> Costs:
-    cost = cfg.BAOD.COST
-    return Costs(cost.BOX, cost.TAG, cost.EACH_BOX, cost.BASE)
+_LEAST_FIRST_BOXES = 20
 
 
 def worth_boxing(record: Record) -> bool:
@@ -55,10 +52,13 @@ def _spread(offer: Offer, records: Sequence[Record], boxes_affordable: float) ->
 
 
 def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float) -> list[Item]:
-    """Boxes for random images: there is no model yet. Methods with one seed start from the same ones."""
+    """Random images: there is no model yet. Methods with one seed start from the same ones."""
     records, costs = list(filter(worth_boxing, records)), costs_of(cfg)
     scores = np.random.default_rng(derive_seed(cfg.SEED, "first order")).random(len(records))
-    offer = Offer.from_scores(scores, ["tags" in record for record in records], tag_share=0)
+    # Tags are of no use without a detector, and that needs some boxes.
+    spare = max(1 - _LEAST_FIRST_BOXES * costs.box / seconds, 0) if seconds else 0
+    tag_share = min(cfg.BAOD.STRATEGY.FIRST_TAG_SHARE, spare)
+    offer = Offer.from_scores(scores, ["tags" in record for record in records], tag_share)
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
         offer = _spread(offer, records, seconds / costs.box)
     return _items(records, offer, spend(offer, seconds, costs, solve_exactly), costs)

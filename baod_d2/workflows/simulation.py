@@ -32,7 +32,8 @@ from ..modeling.weights import classes_of
 from ..report.results import FINAL_MODEL_FILE, LEDGER_FILE, RESULT_FILE, round_folder, write_result, write_rounds_csv
 from ..report.run_report import write_report
 from ..seeds import derive_seed
-from ..selection.orders import costs_of, first_order
+from ..selection.candidates import costs_of
+from ..selection.orders import first_order
 from .guards import logging_to, sole_writer
 from .run_folder import require_unused, start_or_resume, stored_setting
 from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set, require_a_first_image

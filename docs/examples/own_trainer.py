@@ -28,15 +28,14 @@ def main(path, *settings):
     DatasetCatalog.register("labelled", lambda: boxed + tagged)
     DatasetCatalog.register("to_choose_from", lambda: tagged + unlabelled)
 
-    cfg = baod_d2.load_config("baod.yaml", ["SOLVER.MAX_ITER", 400, "BAOD.TEACHER.REFRESH_PERIOD", 200, *settings])
+    cfg = baod_d2.load_config("baod.yaml", ["SOLVER.MAX_ITER", 400, *settings])
     cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = ("labelled",), ()
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(classes)
     cfg.BAOD.ORDER.POOL, cfg.BAOD.ORDER.SECONDS = ("to_choose_from",), 120.0
 
     trainer = Trainer(cfg)
-    trainer.register_hooks(
-        [baod_d2.PseudoLabelHook(cfg), baod_d2.HybridLossHook(cfg), baod_d2.BudgetAllocationHook(cfg)]
-    )
+    hooks = baod_d2.PresenceHook, baod_d2.PseudoLabelHook, baod_d2.HybridLossHook, baod_d2.BudgetAllocationHook
+    trainer.register_hooks([hook(cfg) for hook in hooks])
     trainer.resume_or_load(resume=False)
     trainer.train()
     print(f"The next two minutes of annotation: {cfg.OUTPUT_DIR}/order.csv")

@@ -18,7 +18,8 @@ from ...data.catalog import to_records
 from ...engine.allocation_hook import ORDER_FILE
 from ...engine.inference import detect_all
 from ...errors import InputError
-from ...selection.orders import costs_of, first_order
+from ...selection.candidates import costs_of
+from ...selection.orders import first_order
 from .handout import hand_out
 from .state import Campaign
 from .status import write_report

@@ -113,7 +113,7 @@ def _round_for(campaign: Campaign, moment: Moment) -> tuple[int, CfgNode]:
     previous = round_folder(campaign.folder, number - 1) if has_teacher else None
     seed, iterations = derive_seed(moment.cfg.SEED, "round", number), earlier[number]["iterations"]
     cfg = round_config(moment.cfg, round_folder(campaign.folder, number), previous, seed, iterations)
-    if not has_teacher and not cfg.BAOD.TEACHER.REFRESH_PERIOD:
+    if not (has_teacher or cfg.BAOD.TEACHER.REFRESH_PERIOD or cfg.BAOD.TRAIN.BURN_IN):
         # Tags that the user brought along would otherwise wait a whole round for a teacher.
         cfg.BAOD.TEACHER.REFRESH_PERIOD = (iterations + 1) // 2
     return number, cfg

@@ -25,7 +25,7 @@ from ...config_file import (
 )
 from ...errors import InputError
 from ...report.study_table import EACH_BOX, CellKey
-from ...selection.orders import costs_of
+from ...selection.candidates import costs_of
 
 MAX_CELLS = 2000
 _AXES = ("METHODS", "RATIOS", "SEEDS")

@@ -1,0 +1,119 @@
+"""The recipe's strategy: boxes for the classes that have few and are found badly, and tags where they would be news."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from detectron2.config import CfgNode
+from numpy.typing import NDArray
+
+from ..budget import Offer
+from ..data.catalog import Record, classes_in
+from ..data.predictions import Detections
+from .candidates import Candidates, costs_of
+from .strategies import STRATEGY_REGISTRY
+
+Floats = NDArray[np.float64]
+
+_LEAST_SCORE = 0.1
+# A class that is surely found still counts for this much; one that is tagged but not found, for one more.
+_WEIGHT_OF_THE_FOUND = 0.5
+_LEAST_BITS_AN_OBJECT = 0.25
+# Near-duplicates may yet be struck from the ranking, so it goes on past what the order can pay for.
+_ORDERS_RANKED = 2
+
+
+def _bits(chances: Floats) -> float:
+    """The entropy of so many independent events."""
+    outcomes = np.concatenate([chances, 1 - chances])
+    return float(-(outcomes * np.log2(outcomes.clip(min=1e-12))).sum())
+
+
+def tags_are_informative(boxed: Sequence[Record]) -> bool:
+    """They are not where nearly every image holds the same classes, or holds so many objects that a tag is lost."""
+    images_with = Counter(number for record in boxed for number in classes_in(record))
+    if not images_with:
+        return True
+    objects_an_image = sum(len(record["annotations"]) for record in boxed) / len(boxed)
+    return _bits(np.array([*images_with.values()]) / len(boxed)) >= _LEAST_BITS_AN_OBJECT * objects_an_image
+
+
+@dataclass(frozen=True, slots=True)
+class _Guess:
+    """What boxing an image would bring, for each class that it may hold."""
+
+    classes: NDArray[np.int64]
+    lessons: Floats  # The square root of its objects: those of one image are much alike.
+    weights: Floats
+    objects: float
+    doubt: float  # About its tags, in bits.
+
+    @classmethod
+    def of(cls, record: Record, found: Detections) -> _Guess:
+        found = found[found.scores > _LEAST_SCORE]
+        tags = np.array(record.get("tags", ()), dtype=np.int64)
+        classes = np.union1d(found.classes, tags)
+        scores = np.where(found.classes == classes[:, None], found.scores, 0).astype(float)
+        chances = best = scores.max(axis=1, initial=0)
+        if "tags" in record:
+            chances = np.where(np.isin(classes, record.get("unknown_classes", ())), best, np.isin(classes, tags))
+        counts = scores.sum(axis=1).clip(min=1)
+        weights = _WEIGHT_OF_THE_FOUND + 1 - best
+        return cls(classes, chances * np.sqrt(counts), weights, float(chances @ counts), _bits(best))
+
+    def gain(self, learned: Floats) -> float:
+        return float(self.weights @ np.log1p(self.lessons / learned[self.classes]))
+
+
+def _gains(guesses: Sequence[_Guess], learned: Floats, prices: Sequence[float], seconds: float) -> Floats:
+    """Each image's gain once all that are better for their price have been boxed.
+
+    A gain only ever falls, so just the best image's is worked out again.
+    """
+    gains = np.array([guess.gain(learned) for guess in guesses])
+    queue = [(-gain / price, index) for index, (gain, price) in enumerate(zip(gains, prices, strict=True))]
+    heapq.heapify(queue)
+    while queue and seconds > 0:
+        _, index = heapq.heappop(queue)
+        gains[index] = guesses[index].gain(learned)
+        if queue and (entry := (-gains[index] / prices[index], index)) > queue[0]:
+            heapq.heappush(queue, entry)
+        else:
+            learned[guesses[index].classes] += guesses[index].lessons
+            seconds -= prices[index]
+    return gains
+
+
+@STRATEGY_REGISTRY.register()
+class BalancedSampling:
+    """Maximises the sum over classes of the logarithm of what is boxed, as mAP counts every class alike."""
+
+    def __init__(self, cfg: CfgNode) -> None:
+        self.costs, self.class_count = costs_of(cfg), cfg.MODEL.ROI_HEADS.NUM_CLASSES
+
+    def _learned(self, boxed: Sequence[Record]) -> Floats:
+        learned = np.ones(self.class_count)
+        for record in boxed:
+            numbers = np.array([box["category_id"] for box in record["annotations"]], dtype=np.intp)
+            learned += np.sqrt(np.bincount(numbers, minlength=self.class_count))
+        return learned
+
+    def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
+        guesses, tagged = list(map(_Guess.of, candidates.records, candidates.detections())), candidates.tagged
+        actions = np.where(tagged, "upgrade", "box").tolist()
+        prices = [self.costs.price(action, guess.objects) for action, guess in zip(actions, guesses, strict=True)]
+        gains = _gains(guesses, self._learned(candidates.boxed), prices, _ORDERS_RANKED * candidates.seconds)
+        doubts = np.array([guess.doubt for guess in guesses])
+        # On the scale of the gains, for an allocator that weighs one against the other.
+        tag_values = doubts / (doubts.mean() or 1) * gains.mean() * self.costs.tag / self.costs.box
+        return Offer(
+            box=np.where(tagged, np.nan, gains),
+            tag=np.where(tagged, np.nan, tag_values),
+            upgrade=np.where(tagged, gains, np.nan),
+            tag_share=None if tags_are_informative(candidates.boxed) else 0.0,
+            objects=np.array([guess.objects for guess in guesses]),
+        )

@@ -1,0 +1,23 @@
+# The recipe against its rivals, and what each of its parts adds. Give DATASETS.TRAIN and DATASETS.TEST.
+OUTPUT_DIR: output/recipe
+BAOD:
+  BUDGETS: [5, 10, 20]
+STUDY:
+  METHODS: [baod, rs, opt_us]
+  SEEDS: [0, 1, 2]
+  SUBJECT: baod
+  MORE:
+    - METHODS: [baod]
+      NAME: tag_all
+      BAOD.STRATEGY: {NAME: RandomSampling, FIRST_TAG_SHARE: 1.0, TAG_SHARE: 1.0}
+    # These prices make an average VOC2007 image cost the usual 34.5 s.
+    - {METHODS: [baod, rs], BAOD.COST: {BASE: 3.1, EACH_BOX: 10.0}}
+    # From rs to baod, a part at a time. Random choice needs no earlier round, so each buys its 10% in one order, with
+    # the share of tags that baod has reached by then.
+    - {METHODS: [rs], NAME: rs_presence, BAOD.BUDGETS: [10], BAOD.FEATURES.PRESENCE: true}
+    - METHODS: [baod]
+      NAME: rs_presence_tags
+      BAOD.BUDGETS: [10]
+      BAOD.STRATEGY.FIRST_TAG_SHARE: 0.25
+      BAOD.TRAIN: {BOXED_SHARE: 1.0, BURN_IN: 0.0}
+    - {METHODS: [baod], NAME: rs_presence_tags_mining, BAOD.BUDGETS: [10], BAOD.STRATEGY.FIRST_TAG_SHARE: 0.25}

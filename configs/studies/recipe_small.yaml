@@ -1,0 +1,11 @@
+# Whether the recipe holds up on a few hundred images, where seeds differ more. Give DATASETS.TRAIN and DATASETS.TEST.
+OUTPUT_DIR: output/recipe_small
+BAOD:
+  BUDGETS: [5, 10, 20]
+STUDY:
+  METHODS: [baod]
+  SEEDS: [0, 1, 2, 3, 4]
+  SUBJECT: baod
+  MORE:
+    # Random choice needs no earlier round.
+    - {METHODS: [rs], BAOD.BUDGETS: [20]}
