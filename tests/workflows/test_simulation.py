@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 
 from baod_d2.budget.ledger import POOL, Ledger
 from baod_d2.cli import main
@@ -57,7 +58,10 @@ def test_the_report_stands_alone(finished_run):
     assert page.count("src=") == page.count('src="data:') and "href" not in page and "<script" not in page
 
 
-def test_no_unpaid_box_and_no_test_label_reaches_training_or_selection(simulate, finished_run, shapes, tmp_path):
+@pytest.mark.parametrize("config", ["paper/opt_us.yaml", "baod.yaml"])
+def test_no_unpaid_box_and_no_test_label_reaches_training_or_selection(simulate, shapes, tmp_path, config):
+    finished_run = tmp_path / "original"
+    assert simulate({"OUTPUT_DIR": finished_run}, config=config) == 0
     changed = shutil.copytree(shapes, tmp_path / "changed")
     with Ledger(finished_run / "ledger.sqlite") as ledger:
         paid = {Path(ledger.image(key).path).stem: label for key, label in ledger.labels(POOL, up_to_order=2).items()}
@@ -68,10 +72,8 @@ def test_no_unpaid_box_and_no_test_label_reaches_training_or_selection(simulate,
             names = label.tags if label else ["square", "square"]
             rewritten += bool(write_xml(path, *(voc_object(name, (2, 3, 40, 50)) for name in names)))
     assert rewritten > 30
-    assert (
-        simulate({f"DATASETS.{split.upper()}": changed / f"ImageSets/Main/{split}.txt" for split in ("train", "test")})
-        == 0
-    )
+    splits = {f"DATASETS.{split.upper()}": changed / f"ImageSets/Main/{split}.txt" for split in ("train", "test")}
+    assert simulate(splits, config=config) == 0
     run = tmp_path / "run"
     assert same_weights(run / "rounds/002/model.pth", finished_run / "rounds/002/model.pth")
     assert orders(run)[0] == orders(finished_run)[0]
@@ -119,6 +121,36 @@ def test_resuming_goes_on_from_the_checkpoint_with_workers_and_a_refreshed_teach
     fail_on_call(monkeypatch, HybridTrainer, "run_step", 5)
     assert simulate(settings | {"DATALOADER.NUM_WORKERS": 2}, "--resume") == 0
     assert_same_run(tmp_path / "run", tmp_path / "unbroken")
+
+
+def test_the_recipe_teaches_itself_after_its_burn_in_and_resumes_exactly(simulate, tmp_path, monkeypatch):
+    settings, unbroken = {"BAOD.BUDGETS": (52, 70)}, tmp_path / "unbroken"
+    assert simulate(settings | {"OUTPUT_DIR": unbroken}, config="baod.yaml") == 0
+    first = read_csv(unbroken / "rounds.csv")[0]
+    assert first["boxed_images"] == "20" and int(first["mined_boxes"]) > 0
+    for folder in (unbroken / "rounds").iterdir():
+        assert [path.name for path in (folder / "teacher").iterdir()] == ["000000006.sqlite"]
+        logged = map(json.loads, (folder / "metrics.json").read_text().splitlines())
+        assert [line["loss_weak"] > 0 for line in logged] == [False, True, True]
+    assert torch.load(unbroken / "model_final.pth")["model"]["backbone.presence.weight"].any()
+    # Once between the burn-in's end and the next checkpoint, and once after it.
+    for call, flags in ((8, ()), (6, ["--resume"])):
+        fail_on_call(monkeypatch, HybridTrainer, "run_step", call)
+        assert simulate(settings, *flags, config="baod.yaml") == 130
+    assert simulate(settings, "--resume", config="baod.yaml") == 0
+    assert_same_run(tmp_path / "run", unbroken)
+
+
+@pytest.mark.parametrize("config", ["baod.yaml", "paper/rs.yaml"])
+def test_boxes_can_be_charged_by_their_true_count(simulate, tmp_path, config):
+    settings = {"BAOD.COST.BASE": 3, "BAOD.COST.EACH_BOX": 20, "BAOD.BUDGETS": (20, 37)}
+    assert simulate(settings, config=config) == 0
+    with Ledger(tmp_path / "run/ledger.sqlite") as ledger:
+        for number, row in enumerate(read_csv(tmp_path / "run/rounds.csv"), 1):
+            labels = ledger.labels(POOL, up_to_order=number).values()
+            prices = [1.6 if label.boxes is None else 3 + 20 * len(label.boxes) for label in labels]
+            assert len(set(prices)) > 1 and float(row["spent_seconds"]) == pytest.approx(sum(prices))
+            assert sum(prices) < (20, 37)[number - 1] * 0.4 * 34.5 + max(prices)
 
 
 def test_a_killed_run_resumes(simulate, small_settings, finished_run, tmp_path):

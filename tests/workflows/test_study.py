@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 
 from baod_d2 import load_config
@@ -10,6 +11,7 @@ from baod_d2.errors import InputError
 from baod_d2.formats.dataset import read_dataset
 from baod_d2.report.study_table import read_study
 from baod_d2.workflows.simulation_data import SimulatedAnnotator
+from baod_d2.workflows.study.bootstrap import paired_interval
 from baod_d2.workflows.study.plan import read_plan
 from helpers import ROOT, detections, read_csv, run_python, same_weights, words
 
@@ -135,3 +137,32 @@ def test_mined_boxes_are_audited_against_the_hidden_ones(shapes, finished_run):
     with Ledger(finished_run / "ledger.sqlite") as ledger:
         audit = SimulatedAnnotator(pool.labels).audit(ledger, {key: detections(right, *[(0, 0, 2, 2, 0.8, 0)] * 3)})
     assert audit == {"mined_precision": 25, "mined_recall": 50}
+
+
+def test_the_interval_counts_the_luck_of_seeds_and_of_test_images():
+    rng = np.random.default_rng(0)
+    by_seed, by_test_set = rng.normal(size=(25, 1)), rng.normal(size=(1, 2000))
+    for differences, error in (
+        (by_seed + 0 * by_test_set, by_seed.std() / 5),
+        (0 * by_seed + by_test_set, 1),
+        (5 * by_seed + by_test_set, np.hypot(by_seed.std(), 1)),
+    ):
+        low, high = paired_interval(differences)
+        assert (high - low) / 2 == pytest.approx(1.645 * error, rel=0.08)
+
+
+def test_a_subject_gets_its_margin_over_each_method(small_settings, tmp_path):
+    more = {"STUDY.METHODS": "baod,rs", "STUDY.SEEDS": "0,1", "STUDY.SUBJECT": "baod", "BAOD.BUDGETS": 60}
+    assert study(small_settings, tmp_path, more) == 0
+    [margin], maps = read_csv(tmp_path / "tables/subject_margins.csv"), [row["map"] for row in read_study(tmp_path)]
+    assert float(margin["mean"]) == pytest.approx((sum(maps[:2]) - sum(maps[2:])) / 2, abs=0.01)
+    assert margin["method"] == "rs" and float(margin["low"]) < float(margin["high"])
+
+
+@pytest.mark.parametrize("name", ["paper", "recipe", "recipe_small"])
+def test_the_shipped_studies_give_every_method_one_detector(name):
+    cells = read_plan(f"studies/{name}.yaml", []).cells
+    assert (
+        len({(str(cell.cfg.MODEL), cell.cfg.BAOD.FEATURES.PATCHES, cell.cfg.BAOD.TRAIN.ITERATIONS) for cell in cells})
+        == 1
+    )
