@@ -43,6 +43,7 @@ def add_baod_config(cfg: CfgNode) -> None:
     strategy.NAME = "UncertaintySampling"  # a name in STRATEGY_REGISTRY
     strategy.TAG_SHARE = None  # the part of each order that buys tags (0 for boxes only); None lets Eq. 1 decide
     strategy.FIRST_TAG_SHARE = 0.0  # the same for the first order, of which 20 boxed images come first
+    strategy.COVER_FIRST = False  # box first the images that best stand for the pool, by their frozen features
     strategy.SCORE_THRESH = 0.3  # detections above this score count towards an image's uncertainty
     strategy.SPREAD_OVER_SCENES = False  # keep near-duplicates, such as video frames, from crowding an order
     strategy.MAX_CANDIDATES = 0  # consider only this many random images each round; 0 for the whole pool

@@ -4,6 +4,7 @@ OUTPUT_DIR: output/baod
 BAOD:
   STRATEGY:
     NAME: BalancedSampling
+    COVER_FIRST: true
     FIRST_TAG_SHARE: 0.4
     TAG_SHARE: 0.1
     SPREAD_OVER_SCENES: true

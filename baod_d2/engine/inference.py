@@ -13,6 +13,7 @@ from detectron2.evaluation import inference_context
 from detectron2.modeling import build_model
 from detectron2.structures import Instances
 from detectron2.utils import comm
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -41,6 +42,10 @@ def build_detector(cfg: CfgNode, weights: str) -> nn.Module:
 def prepare_features(cfg: CfgNode, records: Iterable[Record]) -> None:
     if cfg.BAOD.CACHE.ENABLED:
         open_features(cfg).prepare([image_of(record) for record in records])
+
+
+def mean_features(cfg: CfgNode, records: Sequence[Record]) -> NDArray[np.float32]:
+    return open_features(cfg).means([image_of(record) for record in records]).numpy()
 
 
 def _rows(instances: Instances) -> Tensor:

@@ -131,14 +131,20 @@ class Features:
             self._keep_resident(image.key, features)
         return [found[image.key] for image in images]
 
-    def prepare(self, images: Sequence[Image]) -> None:
+    def means(self, images: Sequence[Image]) -> Tensor:
+        """(images, channels) on the CPU. The first rank calls it alone."""
+        self.prepare(images, alone=True)
+        parts = (images[start : start + _GPU_BATCH] for start in range(0, len(images), _GPU_BATCH))
+        return torch.stack([cells.float().mean(dim=(0, 1)) for part in parts for cells in self.get(part)]).cpu()
+
+    def prepare(self, images: Sequence[Image], alone: bool = False) -> None:
         """Cache what the images lack, first things first, as far as the limit allows. Every rank takes a share."""
         missing = [image for image in images if not self.files.has(image.key, self._bytes(image))]
         needed = sum(map(self._bytes, missing))
         if needed and comm.is_main_process():
             self.files.make_room(needed, keep={image.key for image in images})
         # No rank may write before all have looked, or they would disagree on what is missing.
-        room = comm.all_gather(self.files.room)[0]
+        room = self.files.room if alone else comm.all_gather(self.files.room)[0]
         totals = itertools.accumulate(map(self._bytes, missing))
         fitting = [image for image, total in zip(missing, totals, strict=True) if total <= room]
         if len(fitting) < len(missing):
@@ -146,7 +152,7 @@ class Features:
                 f"the features of {len(missing) - len(fitting)} images do not fit into {self.files.root}, and will be "
                 "computed at each use; raise BAOD.CACHE.MAX_GB, or move BAOD.CACHE.DIR to a larger disk"
             )
-        share = fitting[comm.get_rank() :: comm.get_world_size()]
+        share = fitting if alone else fitting[comm.get_rank() :: comm.get_world_size()]
         self.files.room = sum(map(self._bytes, share))
         if share:
             seconds = self._seconds_an_image(share) * len(share)
@@ -160,7 +166,8 @@ class Features:
                         break
                     self._store(image, features)
                     advance(1)
-        comm.synchronize()
+        if not alone:
+            comm.synchronize()
 
     def _seconds_an_image(self, images: Sequence[Image]) -> float:
         list(self._computed(images[:1]))

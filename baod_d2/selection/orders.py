@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from ..seeds import derive_seed
 from . import balance, learned_gain, learned_split  # noqa: F401  (they register themselves)
 from .allocators import ALLOCATOR_REGISTRY
 from .candidates import Candidates, FitAndScore, costs_of
+from .cover import Describe, with_cover_first
 from .strategies import build_strategy
 
 Scorer = Callable[[Sequence[Record]], Iterable[Detections]]
@@ -51,13 +53,15 @@ def _spread(offer: Offer, records: Sequence[Record], boxes_affordable: float) ->
     return replace(offer, box=box, tag=tag, upgrade=upgrade)
 
 
-def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float) -> list[Item]:
-    """Random images: there is no model yet. Methods with one seed start from the same ones."""
+def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float, describe: Describe) -> list[Item]:
+    """There is no model yet, so the images are random, and the same for all methods of a seed; or they are a cover."""
     records, costs = list(filter(worth_boxing, records)), costs_of(cfg)
     scores = np.random.default_rng(derive_seed(cfg.SEED, "first order")).random(len(records))
     # Tags are of no use without a detector, and that needs some boxes.
     spare = max(1 - _LEAST_FIRST_BOXES * costs.box / seconds, 0) if seconds else 0
     tag_share = min(cfg.BAOD.STRATEGY.FIRST_TAG_SHARE, spare)
+    if cfg.BAOD.STRATEGY.COVER_FIRST:
+        scores = with_cover_first(scores, records, math.ceil((1 - tag_share) * seconds / costs.box), describe)
     offer = Offer.from_scores(scores, ["tags" in record for record in records], tag_share)
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
         offer = _spread(offer, records, seconds / costs.box)

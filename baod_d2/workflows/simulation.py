@@ -7,6 +7,7 @@ import logging
 import secrets
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from ..data.loader import require_divisible_batch
 from ..engine.allocation_hook import ORDER_FILE
 from ..engine.distributed import on_first_rank
 from ..engine.evaluation import MATCHES_FILE
-from ..engine.inference import build_detector, prepare_features
+from ..engine.inference import build_detector, mean_features, prepare_features
 from ..engine.round import Snapshot, evaluate_model, mined_boxes, round_config, train_round, training_length
 from ..engine.trainer import MODEL_FILE
 from ..errors import InputError
@@ -98,7 +99,8 @@ class Simulation:
             return None
         if ledger.last_order() < number:
             if number == 1:
-                items = first_order(self.cfg, to_records(self.pool, {}, ()), self.budgets[0])
+                pool = to_records(self.pool, {}, ())
+                items = first_order(self.cfg, pool, self.budgets[0], partial(mean_features, self.cfg))
             elif (order := round_folder(self.folder, number - 1) / ORDER_FILE).exists():
                 items = read_order(order)
             else:

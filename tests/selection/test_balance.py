@@ -9,7 +9,12 @@ BOXES_ONLY = {"BAOD.STRATEGY.TAG_SHARE": 0}
 
 def image(number, *found, **more):
     """`found` holds (score, class) pairs."""
-    return {"image_key": str(number), "found": detections(*((0, 0, 5, 5, *pair) for pair in found)), **more}
+    return {
+        "image_key": str(number),
+        "file_name": "",
+        "found": detections(*((0, 0, 5, 5, *pair) for pair in found)),
+        **more,
+    }
 
 
 def boxed(*classes):
@@ -68,6 +73,7 @@ def test_tags_are_bought_only_where_they_say_something(make_cfg, paid, buys_tags
 @pytest.mark.parametrize(("images", "boxes", "tags"), [(100, 60, 862), (25, 20, 107), (12, 12, 0)])
 def test_the_first_order_buys_tags_once_there_are_boxes_enough(make_cfg, images, boxes, tags):
     pool = [image(number) for number in range(2000)]
-    items, random = (first_order(make_cfg(config=name), pool, images * 34.5) for name in ("baod.yaml", "paper/rs.yaml"))
+    configs = (make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}, name) for name in ("baod.yaml", "paper/rs.yaml"))
+    items, random = (first_order(cfg, pool, images * 34.5, describe=None) for cfg in configs)
     assert [item.action for item in items] == ["box"] * boxes + ["tag"] * tags
     assert items[:boxes] == random[:boxes]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from detectron2.config import CfgNode
@@ -16,7 +17,7 @@ from ...budget.ledger import Item
 from ...budget.order_file import read_order
 from ...data.catalog import to_records
 from ...engine.allocation_hook import ORDER_FILE
-from ...engine.inference import detect_all
+from ...engine.inference import detect_all, mean_features
 from ...errors import InputError
 from ...selection.candidates import costs_of
 from ...selection.orders import first_order
@@ -76,7 +77,7 @@ def _plan(campaign: Campaign, moment: Moment, seconds: float, suggest: bool) -> 
     if not moment.can_train:
         pool = moment.pool
         free = to_records((image for image in pool.pool if image.key not in pool.reserved), pool.labels, pool.classes)
-        return first_order(moment.cfg, free, seconds) + evaluation
+        return first_order(moment.cfg, free, seconds, partial(mean_features, moment.cfg)) + evaluation
     cfg, model = bring_up_to_date(campaign, moment, seconds)
     items = read_order(Path(cfg.OUTPUT_DIR, ORDER_FILE))
     return (_with_suggestions(cfg, model, moment, items) if suggest else items) + evaluation

@@ -20,7 +20,7 @@ from .plan import Cell
 # None of these is used before the first model is trained. The images that were bought for it stand in for the prices.
 _AFTER_THE_FIRST_ROUND = (
     *(f"BAOD.STRATEGY.{key}" for key in ("NAME", "TAG_SHARE", "FIRST_TAG_SHARE", "SCORE_THRESH", "SPREAD_OVER_SCENES")),
-    *("BAOD.ALLOCATOR", "BAOD.COST.", "BAOD.LEARN.", "BAOD.MINING."),
+    *("BAOD.STRATEGY.COVER_FIRST", "BAOD.ALLOCATOR", "BAOD.COST.", "BAOD.LEARN.", "BAOD.MINING."),
 )
 
 
