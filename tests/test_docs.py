@@ -13,7 +13,7 @@ def test_the_examples_of_extending_run(make_cfg, monkeypatch):
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL):
         exec(example, {})
     found = [detections(*[(0, 0, 5, 5, 0.9, 0)] * count) for count in (1, 3, 2)]
-    cfg = make_cfg({"BAOD.STRATEGY.NAME": "MostObjects"})
+    cfg = make_cfg({"BAOD.STRATEGY.NAME": "MostObjects"}, "paper/opt_us.yaml")
     [item] = next_order(cfg, [{"image_key": key, "file_name": ""} for key in "abc"], 35, lambda records: found)
     assert (item.image, item.action) == ("b", "box")
 

@@ -8,14 +8,15 @@ from baod_d2 import InputError
 from baod_d2.modeling.weights import load_weights, save_weights
 
 
-def test_a_detector_of_other_classes_gives_all_but_its_last_layer(make_cfg, tmp_path):
+def test_a_detector_of_other_classes_gives_all_but_its_classifiers(make_cfg, tmp_path):
     theirs, ours = build_model(make_cfg({"MODEL.ROI_HEADS.NUM_CLASSES": 7})), build_model(make_cfg())
     torch.save({"model": theirs.state_dict()}, tmp_path / "theirs.pth")
     load_weights(ours, str(tmp_path / "theirs.pth"))
     different = [
         name for name, weight in ours.state_dict().items() if not torch.equal(weight, theirs.state_dict()[name])
     ]
-    assert different == ["roi_heads.box_predictor.cls_score.weight", "roi_heads.box_predictor.cls_score.bias"]
+    layers = ("backbone.presence", "roi_heads.box_predictor.cls_score")
+    assert different == [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
 
 
 def test_a_converted_resnet_computes_what_torchvisions_does(make_cfg, tmp_path):

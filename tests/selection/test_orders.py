@@ -78,5 +78,6 @@ def test_near_duplicates_do_not_crowd_an_order(make_cfg):
     looks = np.random.default_rng(0).integers(2**62, size=51).tolist()
     # The fifty most uncertain images are frames of one shot.
     records = [record | {"look": looks[min(number, 50)]} for number, record in enumerate(pool(100))]
-    assert ordered(make_cfg({"BAOD.STRATEGY.TAG_SHARE": 0}), records, 34.5 * 5, "box") == [46, 47, 48, 49, 99]
-    assert len(ordered(make_cfg({"BAOD.STRATEGY.TAG_SHARE": 0}), records[50:], 34.5 * 5, "box")) == 5
+    cfg = make_cfg({"BAOD.STRATEGY.SPREAD_OVER_SCENES": True}, "paper/us.yaml")
+    assert ordered(cfg, records, 34.5 * 5, "box") == [46, 47, 48, 49, 99]
+    assert len(ordered(cfg, records[50:], 34.5 * 5, "box")) == 5
