@@ -7,18 +7,23 @@ STUDY:
   SEEDS: [0, 1, 2]
   SUBJECT: baod
   MORE:
+    # Tagging everything takes 4.6%, so at 5% it would leave almost no boxes.
     - METHODS: [baod]
       NAME: tag_all
+      BAOD.BUDGETS: [10, 20]
       BAOD.STRATEGY: {NAME: RandomSampling, COVER_FIRST: false, FIRST_TAG_SHARE: 1.0, TAG_SHARE: 1.0}
     # These prices make an average VOC2007 image cost the usual 34.5 s.
-    - {METHODS: [baod, rs], BAOD.COST: {BASE: 3.1, EACH_BOX: 10.0}}
+    - {METHODS: [baod], BAOD.COST: {BASE: 3.1, EACH_BOX: 10.0}}
+    - {METHODS: [rs], BAOD.BUDGETS: [10, 20], BAOD.COST: {BASE: 3.1, EACH_BOX: 10.0}}
     # From rs to baod, a part at a time. Without a model to choose them, the 10% are bought in one order, with the
     # share of tags that baod has reached by then.
-    - {METHODS: [rs], NAME: plus_presence, BAOD.BUDGETS: [10], BAOD.FEATURES.PRESENCE: true}
     - METHODS: [baod]
       NAME: plus_tags
       BAOD.BUDGETS: [10]
       BAOD.STRATEGY: {COVER_FIRST: false, FIRST_TAG_SHARE: 0.25}
       BAOD.TRAIN: {BOXED_SHARE: 1.0, BURN_IN: 0.0}
-    - {METHODS: [baod], NAME: plus_mining, BAOD.BUDGETS: [10], BAOD.STRATEGY: {COVER_FIRST: false, FIRST_TAG_SHARE: 0.25}}
+    - METHODS: [baod]
+      NAME: plus_mining
+      BAOD.BUDGETS: [10]
+      BAOD.STRATEGY: {COVER_FIRST: false, FIRST_TAG_SHARE: 0.25}
     - {METHODS: [baod], NAME: plus_cover, BAOD.BUDGETS: [10], BAOD.STRATEGY.FIRST_TAG_SHARE: 0.25}

@@ -1,7 +1,7 @@
 # Whether the recipe holds up on a few hundred images, where seeds differ more. Give DATASETS.TRAIN and DATASETS.TEST.
 OUTPUT_DIR: output/recipe_small
 BAOD:
-  BUDGETS: [5, 10, 20]
+  BUDGETS: [10, 20]
 STUDY:
   METHODS: [baod]
   SEEDS: [0, 1, 2, 3, 4]
