@@ -54,8 +54,8 @@ class PresenceClassifier(nn.Module):
         mean, spread = sample.mean(dim=0), sample.std(dim=0, correction=0).clamp(min=1e-3)[:, None]
         weight = torch.zeros_like(self.weight, requires_grad=True)
         bias = shares.to(self.bias).logit(eps=0.01).requires_grad_()
-        groups = [{"params": [weight]}, {"params": [bias], "weight_decay": 0.0}]
-        optimizer = torch.optim.AdamW(groups, _RATE, weight_decay=_WEIGHT_DECAY)
+        optimizer = torch.optim.AdamW([weight], _RATE, weight_decay=_WEIGHT_DECAY)
+        optimizer.add_param_group({"params": [bias], "weight_decay": 0.0})
         for step in range(steps):
             for group in optimizer.param_groups:
                 group["lr"] = _RATE * (1 + math.cos(math.pi * step / steps)) / 2

@@ -18,7 +18,7 @@ needs_real_gpu = pytest.mark.skipif(DEVICE != "cuda", reason="cannot be rehearse
 
 
 @pytest.mark.parametrize("precision", ["auto", "float16"])
-@pytest.mark.parametrize("config", ["paper/rs_hybrid.yaml", "faster_rcnn_R_50_FPN.yaml"])
+@pytest.mark.parametrize("config", ["baod.yaml", "paper/rs_hybrid.yaml", "faster_rcnn_R_50_FPN.yaml"])
 def test_hybrid_rounds_run_in_mixed_precision(small_settings, small_resnet, tmp_path, config, precision):
     if DEVICE == "cpu" and precision == "float16" and "R_50" in config:
         pytest.skip("a CPU takes many minutes to emulate these float16 convolutions")
