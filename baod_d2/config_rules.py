@@ -89,6 +89,12 @@ def check_config(cfg: CfgNode) -> None:
     scales = cfg.BAOD.FEATURES.SCALES
     if not (len(scales) == 2 and 0 < scales[0] <= scales[1] <= 8):
         raise InputError(f"BAOD.FEATURES.SCALES must be (least, greatest), above 0 and up to 8; it is {scales}.")
+    parts = cfg.MODEL.BACKBONE.NAME, cfg.MODEL.ROI_HEADS.NAME
+    if cfg.BAOD.FEATURES.PRESENCE and parts != ("build_frozen_backbone", "HybridROIHeads"):
+        raise InputError(
+            f"BAOD.FEATURES.PRESENCE needs build_frozen_backbone and HybridROIHeads, not {' and '.join(parts)}. "
+            "Set it to False."
+        )
     _check_device(cfg.MODEL.DEVICE)
     if cfg.BAOD.LEARN.FROM:
         build_strategy(cfg)

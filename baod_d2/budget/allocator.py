@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from .costs import TOLERANCE_SECONDS, Costs
+from .costs import ACTIONS, TOLERANCE_SECONDS, Costs
 from .offer import NOTHING, Floats, Indices, Offer, Plan
 from .program import Program
 
@@ -52,9 +52,23 @@ def spend(offer: Offer, budget: float, costs: Costs, solve: Solver) -> Plan:
     still_open = np.setdiff1d(np.flatnonzero(np.isfinite(offer.tag)), boxes.box)
     # At one price, the best plan that uses up the share is the top of the ranking.
     affordable = int((budget - boxes.cost + TOLERANCE_SECONDS / 2) // costs.tag)
+    if affordable > len(still_open):
+        return _tag_all_and_box_some(offer, budget, costs, solve)
     tag = np.sort(still_open[np.argsort(-offer.tag[still_open], kind="stable")[:affordable]])
     cost, value = boxes.cost + len(tag) * costs.tag, boxes.value + float(offer.tag[tag].sum())
     return replace(boxes, tag=tag, cost=cost, value=value)
+
+
+def _tag_all_and_box_some(offer: Offer, budget: float, costs: Costs, solve: Solver) -> Plan:
+    """An image that is boxed saves its tag, so its boxes cost what an upgrade does."""
+    taggable = np.isfinite(offer.tag)
+    box, upgrade = np.where(taggable, np.nan, offer.box), np.where(taggable, offer.box, offer.upgrade)
+    as_upgrades = replace(offer, box=box, tag=np.full(len(box), np.nan), upgrade=upgrade)
+    boxes = solve(as_upgrades, max(budget - costs.tag * taggable.sum(), 0), costs)
+    choices = np.where(taggable, ACTIONS.index("tag"), NOTHING)
+    choices[boxes.box] = ACTIONS.index("box")
+    choices[boxes.upgrade] = np.where(taggable[boxes.upgrade], ACTIONS.index("box"), ACTIONS.index("upgrade"))
+    return Plan.from_choices(choices, offer.table(), costs, offer.prices(costs))
 
 
 def _spending_range(values: Floats, prices: Floats, budget: float) -> tuple[float, float, Indices, float]:

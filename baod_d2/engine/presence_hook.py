@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -59,4 +60,5 @@ class PresenceHook(HookBase):
             return patches, torch.from_numpy(_tags(drawn, class_count))
 
         present = np.bincount([number for record in records for number in classes_in(record)], minlength=class_count)
-        classifier.fit(batch_of, (self.trainer.max_iter + 1) // 2, torch.from_numpy(present / len(records)))
+        steps = math.ceil(max(self.trainer.max_iter / 2, len(records) / _BATCH))
+        classifier.fit(batch_of, steps, torch.from_numpy(present / len(records)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,13 +33,19 @@ def _bits(chances: Floats) -> float:
     return float(-(outcomes * np.log2(outcomes.clip(min=1e-12))).sum())
 
 
-def tags_are_informative(boxed: Sequence[Record]) -> bool:
+def _tags_are_informative(held: Sequence[Collection[int]], objects: Floats) -> bool:
     """They are not where nearly every image holds the same classes, or holds so many objects that a tag is lost."""
-    images_with = Counter(number for record in boxed for number in classes_in(record))
-    if not images_with:
-        return True
-    objects_an_image = sum(len(record["annotations"]) for record in boxed) / len(boxed)
-    return _bits(np.array([*images_with.values()]) / len(boxed)) >= _LEAST_BITS_AN_OBJECT * objects_an_image
+    images_with = Counter(number for classes in held for number in classes)
+    bits = _bits(np.array([*images_with.values()]) / len(held))
+    return bits >= _LEAST_BITS_AN_OBJECT * float(objects.mean())
+
+
+def _objects_to_expect(found: Floats, boxed: Floats) -> Floats:
+    """A model misses objects, most of all in the images that would then look cheapest."""
+    if not len(boxed):
+        return found
+    expected: Floats = (found + max(boxed.mean() - found.mean(), 0)).clip(min=boxed.min())
+    return expected
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +53,7 @@ class _Guess:
     """What boxing an image would bring, for each class that it may hold."""
 
     classes: NDArray[np.int64]
+    likely: NDArray[np.int64]  # Those more likely there than not.
     lessons: Floats  # The square root of its objects: those of one image are much alike.
     weights: Floats
     objects: float
@@ -63,7 +70,9 @@ class _Guess:
             chances = np.where(np.isin(classes, record.get("unknown_classes", ())), best, np.isin(classes, tags))
         counts = scores.sum(axis=1).clip(min=1)
         weights = _WEIGHT_OF_THE_FOUND + 1 - best
-        return cls(classes, chances * np.sqrt(counts), weights, float(chances @ counts), _bits(best))
+        return cls(
+            classes, classes[chances > 0.5], chances * np.sqrt(counts), weights, float(chances @ counts), _bits(best)
+        )
 
     def gain(self, learned: Floats) -> float:
         return float(self.weights @ np.log1p(self.lessons / learned[self.classes]))
@@ -105,15 +114,23 @@ class BalancedSampling:
     def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
         guesses, tagged = list(map(_Guess.of, candidates.records, candidates.detections())), candidates.tagged
         actions = np.where(tagged, "upgrade", "box").tolist()
-        prices = [self.costs.price(action, guess.objects) for action, guess in zip(actions, guesses, strict=True)]
+        counted = np.array([len(record["annotations"]) for record in candidates.boxed], dtype=float)
+        objects = _objects_to_expect(found := np.array([guess.objects for guess in guesses]), counted)
+        prices = list(map(self.costs.price, actions, objects))
         gains = _gains(guesses, self._learned(candidates.boxed), prices, _ORDERS_RANKED * candidates.seconds)
         doubts = np.array([guess.doubt for guess in guesses])
         # On the scale of the gains, for an allocator that weighs one against the other.
         tag_values = doubts / (doubts.mean() or 1) * gains.mean() * self.costs.tag / self.costs.box
+        # The boxed images are no sample of the pool, in which the model may see empty ones.
+        informative = (
+            not len(counted)
+            or _tags_are_informative(list(map(classes_in, candidates.boxed)), counted)
+            or _tags_are_informative([guess.likely for guess in guesses], found)
+        )
         return Offer(
             box=np.where(tagged, np.nan, gains),
             tag=np.where(tagged, np.nan, tag_values),
             upgrade=np.where(tagged, gains, np.nan),
-            tag_share=None if tags_are_informative(candidates.boxed) else 0.0,
-            objects=np.array([guess.objects for guess in guesses]),
+            tag_share=None if informative else 0.0,
+            objects=objects,
         )

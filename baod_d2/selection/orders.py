@@ -13,6 +13,7 @@ from ..budget import Costs, Offer, Plan
 from ..budget.allocator import solve_exactly, spend
 from ..budget.costs import ACTIONS
 from ..budget.ledger import Item
+from ..budget.offer import Floats
 from ..data.catalog import Record, key_of
 from ..data.predictions import Detections
 from ..formats.similarity import ranks_within, scenes
@@ -42,15 +43,19 @@ def _items(records: Sequence[Record], offer: Offer, plan: Plan, costs: Costs) ->
     return items
 
 
-def _spread(offer: Offer, records: Sequence[Record], boxes_affordable: float) -> Offer:
+def _spread(offer: Offer, records: Sequence[Record], seconds: float, costs: Costs) -> Offer:
     """Offer only the best few images of each scene: as few as still leave twice the order to choose from."""
     if not all("look" in record for record in records):
         return offer
     groups = scenes([record["look"] for record in records])
     ranks = ranks_within(groups, np.nan_to_num(np.fmax(offer.box, offer.upgrade), nan=-np.inf))
-    crowding = ranks > np.searchsorted(np.bincount(ranks).cumsum(), 2 * boxes_affordable)
-    box, tag, upgrade = (np.where(crowding, np.nan, getattr(offer, action)) for action in ACTIONS)
-    return replace(offer, box=box, tag=tag, upgrade=upgrade)
+
+    def thinned(values: Floats, images: float) -> Floats:
+        return np.where(ranks > np.searchsorted(np.bincount(ranks).cumsum(), 2 * images), np.nan, values)
+
+    boxes, tags = seconds / costs.box, (offer.tag_share or 0) * seconds / costs.tag
+    box, upgrade = thinned(offer.box, boxes), thinned(offer.upgrade, boxes)
+    return replace(offer, box=box, tag=thinned(offer.tag, boxes + tags), upgrade=upgrade)
 
 
 def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float, describe: Describe) -> list[Item]:
@@ -62,9 +67,11 @@ def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float, describ
     tag_share = min(cfg.BAOD.STRATEGY.FIRST_TAG_SHARE, spare)
     if cfg.BAOD.STRATEGY.COVER_FIRST:
         scores = with_cover_first(scores, records, math.ceil((1 - tag_share) * seconds / costs.box), describe)
+    # In a sparse pool, the images whose tags show an object are the way to a first detector.
+    scores += 2 * np.array([bool(record.get("tags")) for record in records])
     offer = Offer.from_scores(scores, ["tags" in record for record in records], tag_share)
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
-        offer = _spread(offer, records, seconds / costs.box)
+        offer = _spread(offer, records, seconds, costs)
     return _items(records, offer, spend(offer, seconds, costs, solve_exactly), costs)
 
 
@@ -90,6 +97,6 @@ def next_order(
     if offer.objects is None and boxed:
         offer = replace(offer, objects=np.full(len(records), np.mean([len(record["annotations"]) for record in boxed])))
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
-        offer = _spread(offer, records, seconds / cfg.BAOD.COST.BOX)
+        offer = _spread(offer, records, seconds, costs_of(cfg))
     plan = spend(offer, seconds, costs_of(cfg), ALLOCATOR_REGISTRY.get(cfg.BAOD.ALLOCATOR)(cfg))
     return _items(records, offer, plan, costs_of(cfg))

@@ -167,3 +167,10 @@ def test_prices_for_each_image_are_solved_to_the_optimum(seed):
     boxing = 3 + 4 * objects
     assert plan.cost == boxing[plan.box].sum() + len(plan.tag) + (boxing[plan.upgrade] - 1).sum() <= budget
     assert solve_by_rounding(offer, budget, costs).cost <= budget
+
+
+@pytest.mark.parametrize(("share", "budget", "boxes"), [(1, 190, 10), (0.5, 190, 10), (0.4, 1000, 100)])
+def test_the_tags_that_boxed_images_save_buy_more_boxes(share, budget, boxes):
+    plan = spend(Offer.from_scores(np.arange(1, 101), np.zeros(100), share), budget, Costs(10, 1), solve_exactly)
+    assert (list(plan.box), list(plan.tag)) == (list(range(100 - boxes, 100)), list(range(100 - boxes)))
+    assert plan.cost == budget

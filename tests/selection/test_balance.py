@@ -66,7 +66,7 @@ def test_tags_go_where_the_model_is_unsure(make_cfg):
     ],
 )
 def test_tags_are_bought_only_where_they_say_something(make_cfg, paid, buys_tags):
-    pool = [image(number, (0.5, 0)) for number in range(99)]
+    pool = [image(number, (0.6, 0)) for number in range(99)]
     assert bool(ordered(make_cfg(), pool, 20 * 34.5, paid)["tag"]) == buys_tags
 
 
@@ -77,3 +77,25 @@ def test_the_first_order_buys_tags_once_there_are_boxes_enough(make_cfg, images,
     items, random = (first_order(cfg, pool, images * 34.5, describe=None) for cfg in configs)
     assert [item.action for item in items] == ["box"] * boxes + ["tag"] * tags
     assert items[:boxes] == random[:boxes]
+
+
+def test_a_sparse_pool_gets_tags_although_every_boxed_image_holds_the_class(make_cfg):
+    pool = [image(number, *[(0.9, 0)] * (number < 10)) for number in range(200)]
+    assert ordered(make_cfg(), pool, 20 * 34.5, [boxed(0)] * 30)["tag"]
+
+
+def test_what_a_weak_model_misses_is_still_expected_to_cost(make_cfg):
+    cfg, paid = make_cfg(BOXES_ONLY | {"BAOD.COST.EACH_BOX": 10}), [boxed(0), boxed(*[0] * 5)]
+    assert len(ordered(cfg, [image(number) for number in range(500)], 340, paid)["box"]) in (9, 10)
+
+
+def test_the_first_order_boxes_the_images_that_are_known_to_hold_something(make_cfg):
+    pool = [image(number, **({"tags": [0]} if number < 9 else {})) for number in range(900)]
+    items = first_order(make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}), pool, 1800, describe=None)
+    assert sum(item.action == "upgrade" for item in items) == 9
+
+
+def test_footage_of_one_scene_gets_its_share_of_tags(make_cfg):
+    pool = [image(number, look=1) for number in range(3000)]
+    items = first_order(make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}), pool, 3450, describe=None)
+    assert [item.action for item in items] == ["box"] * 60 + ["tag"] * 862

@@ -29,6 +29,8 @@ def refusal(small_settings, tmp_path, capsys):
         ("BAOD.STRATEGY.NAME", "Best", "Choose from"),
         ("BAOD.STRATEGY.TAG_SHARE", 2, "from 0 to 1"),
         ("BAOD.FEATURES.LAYERS", (1, 3), "from 1 to 2"),
+        ("MODEL.ROI_HEADS.NAME", "StandardROIHeads", "PRESENCE needs"),
+        ("MODEL.BACKBONE.NAME", "build_resnet_backbone", "PRESENCE needs"),
         ("SOLVER.MAX_ITER", 1.5, "a whole number"),
         ("MODEL.WEIGHTS", "absent.pth", "absent.pth"),
         ("MODEL.DEVICE", "cuda:99", "does not find"),

@@ -166,9 +166,10 @@ def change(
             ledger.set("budget", parse_seconds(budget, ledger.setting("hourly_rate")))
         _change_classes(campaign, parse_class_map(renames), classes)
         if opts:
-            cfg, stored = _stored([*_settings_of(campaign), *command_line_settings(opts)])
+            typed = command_line_settings(opts)
+            cfg, stored = _stored([*_settings_of(campaign), *typed])
             ledger.set("config", stored)
-            if set(_COST_KEYS) & set(opts[::2]):
+            if any(key in _COST_KEYS for key, _, _ in typed):
                 ledger.set("costs", (cfg.BAOD.COST.BOX, cfg.BAOD.COST.TAG))
                 ledger.set("costs_set_at", ledger.last_event())
         left = campaign.left_seconds

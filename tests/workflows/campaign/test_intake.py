@@ -130,6 +130,8 @@ def test_measured_prices_plan_later_orders_and_never_reprice_earlier_ones(starte
     assert {row["seconds"] for row in read_csv(started.next("30s") / "order.csv") if row["action"] == "box"} == {"10.0"}
     started.run("set", "BAOD.COST.BOX", "50")
     assert started.status()["prices"]["planned"]["box"] == 50
+    started.run("set", "BAOD.COST.RATIO", "low")
+    assert started.status()["prices"]["planned"]["box"] == 7
 
 
 @pytest.mark.parametrize("tool", TOOLS)
