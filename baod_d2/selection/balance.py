@@ -12,12 +12,11 @@ from detectron2.config import CfgNode
 from numpy.typing import NDArray
 
 from ..budget import Offer
+from ..budget.offer import Floats
 from ..data.catalog import Record, classes_in
 from ..data.predictions import Detections
 from .candidates import Candidates, costs_of
 from .strategies import STRATEGY_REGISTRY
-
-Floats = NDArray[np.float64]
 
 _LEAST_SCORE = 0.1
 # A class that is surely found still counts for this much; one that is tagged but not found, for one more.
@@ -115,7 +114,8 @@ class BalancedSampling:
         guesses, tagged = list(map(_Guess.of, candidates.records, candidates.detections())), candidates.tagged
         actions = np.where(tagged, "upgrade", "box").tolist()
         counted = np.array([len(record["annotations"]) for record in candidates.boxed], dtype=float)
-        objects = _objects_to_expect(found := np.array([guess.objects for guess in guesses]), counted)
+        found = np.array([guess.objects for guess in guesses])
+        objects = _objects_to_expect(found, counted)
         prices = list(map(self.costs.price, actions, objects))
         gains = _gains(guesses, self._learned(candidates.boxed), prices, _ORDERS_RANKED * candidates.seconds)
         doubts = np.array([guess.doubt for guess in guesses])

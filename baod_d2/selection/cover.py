@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..budget.offer import Floats
 from ..data.catalog import Record
 
 # A vector for each record, (records, channels).
@@ -36,9 +37,7 @@ def covering(vectors: NDArray[np.float32], count: int) -> list[int]:
     return chosen
 
 
-def with_cover_first(
-    scores: NDArray[np.float64], records: Sequence[Record], count: int, describe: Describe
-) -> NDArray[np.float64]:
+def with_cover_first(scores: Floats, records: Sequence[Record], count: int, describe: Describe) -> Floats:
     """Random scores below 1, with `count` images that cover a random sample raised above the rest."""
     sample = np.argsort(-scores)[: min(_CANDIDATES_A_CHOICE * count, _MOST_CANDIDATES)]
     if count >= len(sample):

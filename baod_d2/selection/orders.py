@@ -20,7 +20,7 @@ from ..formats.similarity import ranks_within, scenes
 from ..seeds import derive_seed
 from . import balance, learned_gain, learned_split  # noqa: F401  (they register themselves)
 from .allocators import ALLOCATOR_REGISTRY
-from .candidates import Candidates, FitAndScore, costs_of
+from .candidates import Candidates, FitAndScore, costs_of, is_tagged
 from .cover import Describe, with_cover_first
 from .strategies import build_strategy
 
@@ -69,7 +69,7 @@ def first_order(cfg: CfgNode, records: Sequence[Record], seconds: float, describ
         scores = with_cover_first(scores, records, math.ceil((1 - tag_share) * seconds / costs.box), describe)
     # In a sparse pool, the images whose tags show an object are the way to a first detector.
     scores += 2 * np.array([bool(record.get("tags")) for record in records])
-    offer = Offer.from_scores(scores, ["tags" in record for record in records], tag_share)
+    offer = Offer.from_scores(scores, is_tagged(records), tag_share)
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
         offer = _spread(offer, records, seconds, costs)
     return _items(records, offer, spend(offer, seconds, costs, solve_exactly), costs)
@@ -84,7 +84,7 @@ def next_order(
     fit_and_score: FitAndScore | None = None,
 ) -> list[Item]:
     rng = np.random.default_rng(derive_seed(cfg.SEED, "order"))
-    records = list(filter(worth_boxing, records))
+    records, costs = list(filter(worth_boxing, records)), costs_of(cfg)
     if not records:
         return []
     if 0 < cfg.BAOD.STRATEGY.MAX_CANDIDATES < len(records):
@@ -97,6 +97,6 @@ def next_order(
     if offer.objects is None and boxed:
         offer = replace(offer, objects=np.full(len(records), np.mean([len(record["annotations"]) for record in boxed])))
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES:
-        offer = _spread(offer, records, seconds, costs_of(cfg))
-    plan = spend(offer, seconds, costs_of(cfg), ALLOCATOR_REGISTRY.get(cfg.BAOD.ALLOCATOR)(cfg))
-    return _items(records, offer, plan, costs_of(cfg))
+        offer = _spread(offer, records, seconds, costs)
+    plan = spend(offer, seconds, costs, ALLOCATOR_REGISTRY.get(cfg.BAOD.ALLOCATOR)(cfg))
+    return _items(records, offer, plan, costs)
