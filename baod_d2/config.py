@@ -97,6 +97,7 @@ def add_baod_config(cfg: CfgNode) -> None:
     teacher.WEIGHTS = ""  # the detector that predicts on tagged images; by default the model as training starts
     teacher.PREDICTIONS = ""  # its predictions.sqlite, if it has scored the pool already
     teacher.REFRESH_PERIOD = 0  # every so many iterations the student becomes the teacher; 0 for never
+    teacher.MOMENTUM = 0.0  # above 0, a moving average of the student does, which keeps this much at each step
 
     order = baod.ORDER = CfgNode()
     order.POOL = ()  # registered data sets of images that are not boxed yet

@@ -14,3 +14,6 @@ BAOD:
     NAME: EveryTag
   TRAIN:
     BURN_IN: 0.5
+    BOXED_SHARE: 0.75
+  TEACHER:
+    MOMENTUM: 0.98

@@ -8,12 +8,13 @@ from detectron2.config import CfgNode
 from detectron2.engine import HookBase
 from detectron2.utils import comm
 from detectron2.utils.registry import Registry
-from torch import nn
+from torch import Tensor, nn
 
 from ..data.catalog import records_of
 from ..data.loader import burn_in_length
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
+from .averaging import MovingAverage
 from .inference import build_detector, predict_by_key, prepare_features, recall_or_predict, save_predictions, unwrapped
 
 __all__ = ["HOOK_REGISTRY", "HybridLossHook", "PseudoLabelHook"]
@@ -28,6 +29,13 @@ class PseudoLabelHook(HookBase):
     def __init__(self, cfg: CfgNode) -> None:
         self.cfg = cfg
         self.store, self.burn_in = TeacherStore(cfg.OUTPUT_DIR), burn_in_length(cfg)
+        self.average = MovingAverage(cfg.BAOD.TEACHER.MOMENTUM)
+
+    def state_dict(self) -> dict[str, list[Tensor]]:
+        return {"average": self.average.weights} if self.average.weights else {}
+
+    def load_state_dict(self, state: dict[str, list[Tensor]]) -> None:
+        self.average.weights = state["average"]
 
     def before_train(self) -> None:
         records = records_of(self.cfg.DATASETS.TRAIN)
@@ -43,11 +51,14 @@ class PseudoLabelHook(HookBase):
 
     def before_step(self) -> None:
         period, iteration = self.cfg.BAOD.TEACHER.REFRESH_PERIOD, self.trainer.iter
-        taught = iteration - self.burn_in
-        if self.tagged and iteration and (taught == 0 or (period and taught > 0 and taught % period == 0)):
-            self._publish(
-                iteration, predict_by_key(self.cfg, self.trainer.model, self.tagged, "Refreshing the teacher")
-            )
+        taught, model = iteration - self.burn_in, self.trainer.model
+        if not self.tagged or (taught > 0 and not period):
+            return
+        if self.average.momentum:
+            self.average.update(model, iteration)
+        if iteration and (taught == 0 or (taught > 0 and taught % period == 0)):
+            with self.average.applied_to(model):
+                self._publish(iteration, predict_by_key(self.cfg, model, self.tagged, "Refreshing the teacher"))
 
     def _first_predictions(self) -> Iterator[tuple[str, Detections]]:
         teacher = self.cfg.BAOD.TEACHER

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from detectron2.config import CfgNode
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import BACKBONE_REGISTRY, Backbone
+from detectron2.structures import ImageList
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -43,15 +43,13 @@ class FrozenBackbone(Backbone):
             frozen = frozen * functional.dropout(frozen.new_ones(len(frozen), 1, 1, frozen.shape[3]), self.dropout)
         return self.project(frozen).permute(0, 3, 1, 2)
 
-    def _presence_in(self, frozen: Sequence[Tensor]) -> dict[str, Tensor]:
-        """The heads train without it: the classifier has seen their images, and would seem never to err."""
-        if self.presence is None or self.training:
-            return {}
-        return {PRESENCE: torch.cat([self.presence(maps) for maps in frozen])}
-
     def neck(self, frozen: Tensor) -> dict[str, Tensor]:
         projected = self._projected(frozen)
-        return {OUTPUT: projected + self.mix(projected), **self._presence_in([frozen])}
+        maps = {OUTPUT: projected + self.mix(projected)}
+        # The heads train without it: the classifier has seen their images, and would seem never to err.
+        if self.presence is not None and not self.training:
+            maps[PRESENCE] = self.presence(frozen)
+        return maps
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         """From normalised RGB pixels (N, 3, H, W), as any Detectron2 backbone."""
@@ -75,7 +73,12 @@ class FrozenBackbone(Backbone):
             # Padding comes last: with mixed shapes and scales it doubles the area to convolve.
             cells = (projected + self.mix(projected)).permute(0, 2, 3, 1)
             maps.append(functional.pad(cells, (0, 0, 0, columns - cells.shape[2], 0, rows - cells.shape[1])))
-        return {OUTPUT: torch.cat(maps).permute(0, 3, 1, 2), **self._presence_in(stored)}
+        outputs = {OUTPUT: torch.cat(maps).permute(0, 3, 1, 2)}
+        if self.presence is not None and not self.training:
+            outputs[PRESENCE] = ImageList.from_tensors(
+                [self.presence(frozen)[0] for frozen in stored], pad_value=-torch.inf
+            ).tensor
+        return outputs
 
 
 @BACKBONE_REGISTRY.register()

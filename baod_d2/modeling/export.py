@@ -16,7 +16,7 @@ from torch.nn import functional
 from ..formats.grid import STRIDE
 from .backbone import OUTPUT
 from .encoder import IMAGENET_MEAN, IMAGENET_STD, patch_features
-from .presence import PRESENCE, rescored
+from .presence import PRESENCE, presence_within, rescored
 from .weights import save_weights
 
 
@@ -55,7 +55,10 @@ class _Network(nn.Module):
         logits, deltas = predictor(self.heads.box_head(align(features[OUTPUT], functional.pad(proposals, (1, 0)))))
         boxes = predictor.box2box_transform.apply_deltas(deltas, proposals)
         limits = predictor.test_score_thresh, predictor.test_nms_thresh, predictor.test_topk_per_image
-        scores = rescored(logits, features[PRESENCE]) if PRESENCE in features else logits.softmax(dim=1)
+        if PRESENCE in features:
+            scores = rescored(logits, presence_within(features[PRESENCE][0], boxes))
+        else:
+            scores = logits.softmax(dim=1)
         found, _ = fast_rcnn_inference_single_image(boxes, scores, size, *limits)
         return found.pred_boxes.tensor, found.scores, found.pred_classes
 

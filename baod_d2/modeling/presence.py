@@ -1,4 +1,4 @@
-"""Which classes an image holds: a linear classifier on frozen features, which learns from tags directly."""
+"""Which classes an image holds, and where: a linear classifier on frozen features, which learns from tags directly."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..formats.grid import STRIDE
+
 PRESENCE = "presence"
 # Each image's frozen features (patches, channels), and its tags (images, classes) as 1, 0, or NaN for unknown.
 Batch = tuple[Sequence[Tensor], Tensor]
 
-_CERTAIN = 30.0
+_CERTAIN, _FAINTEST = 30.0, 1e-20
 _RATE, _WEIGHT_DECAY = 0.01, 0.5
 
 
@@ -22,10 +24,32 @@ def _pooled(patch_logits: Tensor) -> Tensor:
     return patch_logits.logsumexp(dim=-2) - torch.ones_like(patch_logits).sum(dim=-2).log()
 
 
-def rescored(logits: Tensor, presence: Tensor) -> Tensor:
-    """Probabilities of the classes and the background, from a box's logits and its image's log-probabilities.
+def _covered(starts: Tensor, ends: Tensor, along: Tensor) -> Tensor:
+    """How much of each patch in the line `along` lies between a start and an end, which are in pixels."""
+    edges = torch.ones_like(along).cumsum(dim=0)
+    return (
+        torch.minimum(ends[..., None] / STRIDE, edges) - torch.maximum(starts[..., None] / STRIDE, edges - 1)
+    ).relu()
 
-    The heads alone say whether the box is an object; what the image holds has a say in which class it is.
+
+def presence_within(evidence: Tensor, boxes: Tensor) -> Tensor:
+    """The log-probability (boxes, classes) of each tag, if the image held nothing but what is inside the box.
+
+    `evidence` is one image's, from the classifier. `boxes` has four columns, or four for each class.
+    """
+    x0, y0, x1, y1 = (boxes[:, side::4].T for side in range(4))
+    rows, columns = _covered(y0, y1, evidence[0, :, 0]), _covered(x0, x1, evidence[0, 0])
+    peaks = evidence.amax(dim=(1, 2), keepdim=True)
+    # Faint evidence would vanish in float16.
+    with torch.autocast(evidence.device.type, enabled=False):
+        inside = (rows @ (evidence - peaks).exp() * columns).sum(dim=2)
+    return functional.logsigmoid(inside.clamp(min=_FAINTEST).log() + peaks[:, 0]).T
+
+
+def rescored(logits: Tensor, presence: Tensor) -> Tensor:
+    """Probabilities of the classes and the background, from the boxes' logits and `presence_within` them.
+
+    The heads alone say whether the box is an object; the classifier has a say in which class it is.
     """
     objectness = 1 - logits.softmax(dim=1)[:, -1:]
     scores = objectness * (logits[:, :-1] + presence).softmax(dim=1) * (presence / 2).exp()
@@ -45,8 +69,9 @@ class PresenceClassifier(nn.Module):
         self.register_buffer("bias", torch.full((classes,), _CERTAIN))
 
     def forward(self, frozen: Tensor) -> Tensor:
-        """(N, rows, columns, channels) to the log-probability (N, classes) that each class is present."""
-        return functional.logsigmoid(_pooled((frozen.flatten(1, 2).float() @ self.weight).float() + self.bias))
+        """(N, rows, columns, channels) to evidence (N, classes, rows, columns), whose logsumexp is a tag's logit."""
+        logits = ((frozen.float() @ self.weight).float() + self.bias).permute(0, 3, 1, 2)
+        return logits - torch.ones_like(logits).sum(dim=(2, 3), keepdim=True).log()
 
     def fit(self, batch_of: Callable[[int], Batch], steps: int, shares: Tensor) -> None:
         """`shares` (classes,) is the part of the images that hold each class."""

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .coverage import unknown_classes
 from .pooler import SeparablePooler
-from .presence import PRESENCE, rescored
+from .presence import PRESENCE, presence_within, rescored
 
 
 class EntropyOutputLayers(FastRCNNOutputLayers):
@@ -55,9 +55,15 @@ class HybridROIHeads(StandardROIHeads):
     """Has the parameters of `StandardROIHeads`, so weights move freely between the two."""
 
     def _forward_box(self, features: dict[str, Tensor], proposals: list[Instances]) -> Any:
-        for part, presence in zip(proposals, features.get(PRESENCE, ()), strict=False):
-            part.set(PRESENCE, presence.expand(len(part), -1))
-        return super()._forward_box(features, proposals)
+        if PRESENCE not in features:
+            return super()._forward_box(features, proposals)
+        maps = [features[name] for name in self.box_in_features]
+        pooled = self.box_pooler(maps, [part.proposal_boxes for part in proposals])
+        predictions = self.box_predictor(self.box_head(pooled))
+        refined = self.box_predictor.predict_boxes(predictions, proposals)
+        for part, evidence, boxes in zip(proposals, features[PRESENCE], refined, strict=True):
+            part.set(PRESENCE, presence_within(evidence, boxes))
+        return self.box_predictor.inference(predictions, proposals)[0]
 
     def label_and_sample_proposals(self, proposals: list[Instances], targets: list[Instances]) -> list[Instances]:
         sampled: list[Instances] = super().label_and_sample_proposals(proposals, targets)

@@ -3,10 +3,12 @@ import runpy
 from pathlib import Path
 
 import pytest
+import torch
 from detectron2.data import DatasetCatalog
 from detectron2.engine import HookBase
 
 from baod_d2.data.catalog import registered
+from baod_d2.engine import hooks
 from baod_d2.engine.trainer import HybridTrainer
 from helpers import ROOT, read_csv, words
 
@@ -36,3 +38,31 @@ def test_nothing_is_ordered_when_training_fails(make_cfg, shape_records):
         trainer.register_hooks([FailsAtTheLastStep()])
         trainer.run()
     assert not Path(cfg.OUTPUT_DIR, "order.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("momentum", "shares"), [(0, [0, 0, 0, 1]), (0.5, [1 / 8, 1 / 8, 1 / 4, 1 / 2]), (0.9, [1 / 4] * 4)]
+)
+def test_the_teacher_is_a_moving_average_and_the_student_keeps_its_own_weights(
+    make_cfg, shape_records, monkeypatch, momentum, shares
+):
+    students, teachers = [], []
+
+    def weights_of(model):
+        return torch.nn.utils.parameters_to_vector(model.parameters()).detach()
+
+    def no_predictions(cfg, model, records, title):
+        teachers.append(weights_of(model))
+        return ()
+
+    monkeypatch.setattr(hooks, "predict_by_key", no_predictions)
+    records = [*shape_records[:8], {**shape_records[8], "tags": [0]}]
+    cfg = make_cfg({"DATASETS.TRAIN": "averaged", "SOLVER.MAX_ITER": 6, "BAOD.TEACHER.MOMENTUM": momentum})
+    cfg.BAOD.TRAIN.BURN_IN, cfg.SOLVER.BASE_LR = 0.5, 0.01
+    with registered("averaged", records, "abc"):
+        trainer = HybridTrainer(cfg, list("abc"))
+        trainer.optimizer.register_step_pre_hook(lambda *_: students.append(weights_of(trainer.model)))
+        trainer.run()
+    [teacher] = teachers
+    assert torch.allclose(teacher, torch.tensor(shares).float() @ torch.stack(students[:4]), atol=1e-6)
+    assert torch.equal(teacher, students[3]) == (not momentum)

@@ -1,7 +1,10 @@
 import pytest
 import torch
 
-from baod_d2.modeling.presence import PresenceClassifier, rescored
+from baod_d2.data.mapper import build_mapper
+from baod_d2.engine.inference import build_detector
+from baod_d2.formats.grid import STRIDE
+from baod_d2.modeling.presence import PresenceClassifier, presence_within, rescored
 
 
 def images_with(tags):
@@ -24,16 +27,59 @@ def test_tags_alone_teach_it_and_unknown_ones_teach_nothing():
 
     classifier, tags = PresenceClassifier(8, 2), (torch.rand(200, 2) < 0.4).float()
     classifier.fit(batch_of, 600, torch.tensor([0.4, 0.4]))
-    found = classifier(images_with(tags)[:, None]).exp() > 0.5
+    found = classifier(images_with(tags)[:, None]).logsumexp(dim=(2, 3)) > 0
     assert ((found == tags).float().mean(dim=0) > 0.95).all()
 
 
 def test_an_unfitted_classifier_changes_no_score():
     torch.manual_seed(0)
-    logits, presence = torch.randn(5, 4), PresenceClassifier(8, 3)(torch.randn(1, 2, 2, 8))
+    logits, [evidence] = torch.randn(5, 4), PresenceClassifier(8, 3)(torch.randn(1, 20, 27, 8))
+    presence = presence_within(evidence, torch.tensor([[3.0, 3, 5, 5]]))
     assert torch.allclose(rescored(logits, presence), logits.softmax(dim=1), atol=1e-6)
 
 
-def test_a_box_goes_to_the_class_that_the_image_holds():
+def test_a_box_goes_to_the_class_that_the_classifier_sees_there():
     heads, image = torch.tensor([[0.5, 0.3, 0.2]]), torch.tensor([[1e-6, 0.81]])
     assert rescored(heads.log(), image.log())[0].tolist() == pytest.approx([0, 0.72, 0.28], abs=1e-4)
+
+
+@pytest.mark.parametrize("boxes_for_each", [1, 3])
+def test_a_box_has_the_evidence_of_the_pixels_inside_it(boxes_for_each):
+    torch.manual_seed(0)
+    evidence = 8 * torch.randn(3, 4, 6) - 20
+    pixels = evidence.double().exp().repeat_interleave(STRIDE, 1).repeat_interleave(STRIDE, 2) / STRIDE**2
+    starts = torch.randint(-9, 3 * STRIDE, (30, boxes_for_each, 2))
+    boxes = torch.cat([starts, starts + torch.randint(10, 5 * STRIDE, starts.shape)], dim=2)
+    with torch.autocast("cpu", torch.float16):
+        found = presence_within(evidence, boxes.flatten(1).float())
+    for own, corners in zip(found, boxes.clamp(min=0).expand(-1, 3, -1).tolist(), strict=True):
+        odds = torch.stack([pixels[number, y0:y1, x0:x1].sum() for number, (x0, y0, x1, y1) in enumerate(corners)])
+        assert own.tolist() == pytest.approx((odds / (1 + odds)).log().tolist(), abs=1e-3)
+
+
+def test_detections_lose_their_score_away_from_the_evidence_whatever_shares_their_batch(
+    make_cfg, shape_records, monkeypatch
+):
+    def evidence_on_the_left(self, frozen):
+        evidence = torch.full((1, 3, *frozen.shape[1:3]), -30.0)
+        evidence[..., 0] = 30
+        return evidence
+
+    cfg = make_cfg()
+    torch.manual_seed(0)
+    model, mapper = build_detector(cfg, "").eval(), build_mapper(cfg, is_train=False)
+    wide, tall = ({**mapper(shape_records[0]), "grid": grid} for grid in ((4, 12), (12, 4)))
+    monkeypatch.setattr(
+        model.backbone.features, "get", lambda images: [stored[grid] for grid in list(stored)[: len(images)]]
+    )
+    stored = {
+        record["grid"]: torch.randn(*record["grid"], len(model.backbone.presence.weight)) for record in (wide, tall)
+    }
+
+    def left_edges(batch):
+        with torch.no_grad():
+            return model.inference(batch, do_postprocess=False)[0].pred_boxes.tensor[:, 0]
+
+    assert left_edges([wide]).max() > STRIDE
+    monkeypatch.setattr(PresenceClassifier, "forward", evidence_on_the_left)
+    assert left_edges([wide]).max() < STRIDE and left_edges([wide, tall]).max() < STRIDE
