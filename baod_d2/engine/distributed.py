@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import signal
@@ -37,20 +38,31 @@ def on_first_rank(work: Callable[[], Result]) -> Result:
             outcome[0] = work()
         except InputError as error:
             outcome[1] = error
-    distributed.broadcast_object_list(outcome, src=0, device=torch.device("cpu"))
+    distributed.broadcast_object_list(outcome, src=0)
     if outcome[1]:
         raise outcome[1]
     return outcome[0]  # type: ignore[no-any-return]
+
+
+def _leave_group() -> None:
+    """Gloo's threads end only with the last reference to their group, and one that outlives Python aborts the process.
+
+    Detectron2 keeps a reference in a cache, and so may a finished trainer that awaits collection.
+    """
+    comm.synchronize()
+    gc.collect()
+    comm._get_global_gloo_group.cache_clear()
+    distributed.destroy_process_group()
 
 
 def _run_as_rank(main: Callable[[], None], on_gpu: bool, rendezvous: str) -> None:
     if on_gpu:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     rank, ranks = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    backend = "cpu:gloo,cuda:nccl" if on_gpu else "gloo"
-    distributed.init_process_group(backend, rendezvous, _PATIENCE, ranks, rank)
+    # Detectron2's `all_gather` accepts these two names alone. Beside NCCL it opens a gloo group of its own.
+    distributed.init_process_group("nccl" if on_gpu else "gloo", rendezvous, _PATIENCE, ranks, rank)
     main()
-    distributed.destroy_process_group()
+    _leave_group()
 
 
 def die_with_parent() -> None:
@@ -68,7 +80,8 @@ def _spawned(rank: int, ranks: int, main: Callable[[], None], on_gpu: bool, fold
         _run_as_rank(main, on_gpu, Path(folder, "rendezvous").as_uri())
     except InputError as error:
         Path(folder, f"error{rank}").write_text(str(error), encoding="utf-8")
-        raise SystemExit(1) from None
+        # The other ranks may be in the middle of a step, so the group cannot be left in good order.
+        os._exit(1)
 
 
 def launch(main: Callable[[], None], processes: int, device: str) -> None:

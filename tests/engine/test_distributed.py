@@ -10,17 +10,20 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 
+from baod_d2.engine.distributed import launch
 from helpers import child_environment, read_csv, run_python, words
+
+TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2)
 
 
 def test_two_processes_give_the_order_of_one_from_the_same_weights(small_settings, finished_run, tmp_path):
     run = tmp_path / "run"
     shutil.copytree(finished_run, run, ignore=shutil.ignore_patterns("order.csv", "predictions.sqlite", "result.json"))
     settings = small_settings | {"OUTPUT_DIR": run, "BAOD.CACHE.DIR": tmp_path / "cold cache"}
-    torchrun = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2)
     result = run_python(
-        *torchrun, "-m", "baod_d2", "simulate", "--config-file", "paper/opt_us.yaml", "--resume", *words(settings)
+        *TORCHRUN, "-m", "baod_d2", "simulate", "--config-file", "paper/opt_us.yaml", "--resume", *words(settings)
     )
     assert result.returncode == 0, result.stderr
     for name in ("rounds/001/order.csv", "rounds/002/order.csv"):
@@ -61,3 +64,50 @@ def test_a_killed_worker_stops_the_run_and_it_resumes(small_settings, tmp_path):
     assert result.returncode == 0, result.stderr
     rows = read_csv(run / "rounds.csv")
     assert len(rows) == 3 and int(rows[1]["tagged_images"]) > 0 and float(rows[2]["spent_percent"]) <= 54
+
+
+WATCH_THREADS = """
+import os, sys, time
+from torch import distributed
+from baod_d2.cli import main
+
+of_the_group, init_process_group = set(), distributed.init_process_group
+
+def threads():
+    return set(os.listdir("/proc/self/task"))
+
+def watched(*arguments):
+    before = threads()
+    init_process_group(*arguments)
+    of_the_group.update(threads() - before)
+
+distributed.init_process_group = watched
+assert main(sys.argv[1:]) == 0 and of_the_group
+# A joined thread stays in /proc for a moment.
+deadline = time.monotonic() + 10
+while left := of_the_group & threads():
+    assert time.monotonic() < deadline, f"{len(left)} threads are left"
+    time.sleep(0.01)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the threads in /proc")
+def test_no_thread_of_gloo_outlives_the_run(small_settings, tmp_path):
+    """One that does aborts its process now and then, when it frees a tensor while Python shuts down."""
+    script = tmp_path / "watch_threads.py"
+    script.write_text(WATCH_THREADS)
+    settings = small_settings | {"OUTPUT_DIR": tmp_path / "run", "BAOD.BUDGETS": (20, 37)}
+    result = run_python(*TORCHRUN, script, "simulate", *words(settings))
+    assert result.returncode == 0, result.stderr
+
+
+def test_gpus_get_a_backend_that_detectron2_can_gather_over(monkeypatch):
+    backends = []
+    for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda _: None)
+    monkeypatch.setattr(torch.distributed, "init_process_group", lambda backend, *_: backends.append(backend))
+    monkeypatch.setattr(torch.distributed, "destroy_process_group", lambda: None)
+    launch(lambda: None, 1, "cuda")
+    # Detectron2 knows "nccl" and "gloo" by name, and fails an assertion on a pair such as "cpu:gloo,cuda:nccl".
+    assert backends == ["nccl"]
