@@ -15,3 +15,4 @@ STUDY:
     # How far longer training takes the fully boxed pool. The lengths are fixed, so the test set chooses nothing.
     - {METHODS: [rs], SEEDS: [0], NAME: full_5000_steps, BAOD.BUDGETS: [100], SOLVER.MAX_ITER: 5000}
     - {METHODS: [rs], SEEDS: [0], NAME: full_10000_steps, BAOD.BUDGETS: [100], SOLVER.MAX_ITER: 10000}
+    - {METHODS: [rs], SEEDS: [0], NAME: full_20000_steps, BAOD.BUDGETS: [100], SOLVER.MAX_ITER: 20000}
