@@ -27,6 +27,3 @@ STUDY:
       BAOD.BUDGETS: [10]
       BAOD.STRATEGY: {COVER_FIRST: false, FIRST_TAG_SHARE: 0.25}
     - {METHODS: [baod], NAME: plus_cover, BAOD.BUDGETS: [10], BAOD.STRATEGY.FIRST_TAG_SHARE: 0.25}
-    # Whether the margin survives four times the training.
-    - {METHODS: [baod], SEEDS: [0], NAME: baod_long, BAOD.TRAIN.ITERATIONS: 3200}
-    - {METHODS: [rs], SEEDS: [0], NAME: rs_long, BAOD.TRAIN.ITERATIONS: 3200}

@@ -159,7 +159,7 @@ def test_a_subject_gets_its_margin_over_each_method(small_settings, tmp_path):
     assert margin["method"] == "rs" and float(margin["low"]) < float(margin["high"])
 
 
-@pytest.mark.parametrize("name", ["paper", "recipe", "recipe_small"])
+@pytest.mark.parametrize("name", ["paper", "recipe", "recipe_long", "recipe_small"])
 def test_the_shipped_studies_give_every_method_one_detector(name):
     cells = read_plan(f"studies/{name}.yaml", []).cells
     assert (

@@ -1,0 +1,8 @@
+# Whether the recipe's margin survives four times the training. Give DATASETS.TRAIN and DATASETS.TEST.
+OUTPUT_DIR: output/recipe_long
+BAOD:
+  BUDGETS: [5, 10, 20]
+  TRAIN: {ITERATIONS: 3200}
+STUDY:
+  METHODS: [baod, rs]
+  SEEDS: [0]
