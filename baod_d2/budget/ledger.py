@@ -151,7 +151,7 @@ class Ledger:
         with self.transaction():
             self._db.executemany(
                 "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET path = excluded.path",
-                ((image.key, image.path, image.width, image.height, image.look, role) for image in images),
+                ((image.key, image.path, image.width, image.height, image.perceptual_hash, role) for image in images),
             )
 
     def images(self, role: str) -> list[Image]:

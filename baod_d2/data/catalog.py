@@ -34,7 +34,7 @@ def to_records(images: Iterable[Image], labels: Mapping[str, Label], classes: Se
     for image in images:
         record: Record = {"file_name": image.path, "height": image.height, "width": image.width}
         record["image_id"] = record["image_key"] = image.key
-        record["look"] = image.look
+        record["perceptual_hash"] = image.perceptual_hash
         if label := labels.get(image.key):
             record["annotations"] = [_annotation(box, numbers[box.name]) for box in label.boxes or ()]
             if label.boxes is None:

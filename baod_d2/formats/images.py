@@ -50,10 +50,10 @@ def inspect_image(path: str) -> tuple[Image, int]:
         if orientation in (5, 6, 7, 8) and picture.format != "TIFF":
             width, height = height, width
         picture.draft(None, (1, 1))
-        return Image(content_key(path), path, width, height, _look(picture)), orientation
+        return Image(content_key(path), path, width, height, _difference_hash(picture)), orientation
 
 
-def _look(picture: PIL.Image.Image) -> int:
+def _difference_hash(picture: PIL.Image.Image) -> int:
     """A 63-bit difference hash: whether the picture gets brighter from each cell of a coarse grid to the next."""
     grey = picture.convert("I" if picture.mode.startswith("I") else "L").resize((10, 7), PIL.Image.Resampling.BOX)
     cells = array.array("f", grey.convert("F").tobytes())

@@ -73,7 +73,7 @@ class Image:
     path: str
     width: int
     height: int
-    look: int = 0  # A perceptual hash: near-duplicates differ in few of its bits.
+    perceptual_hash: int = 0  # Near-duplicates differ in few of its bits.
 
 
 @dataclass(slots=True)
@@ -93,6 +93,8 @@ class Entry:
     edited: float | None = None  # When the tool says that this label was last changed, in Unix time.
     exported: float | None = None  # When its file was written.
     seconds: float | None = None  # How long the annotator took.
+    annotator: str | None = None  # Who made the label, where the tool says.
+    model_labelled: str | None = None  # What shows that a model made the label, such as "its boxes have scores".
 
     @property
     def proves_absence(self) -> bool:
@@ -109,6 +111,7 @@ class Task:
     action: str
     suggested: tuple[Box, ...] = ()
     known_tags: tuple[str, ...] = ()
+    only_classes: tuple[str, ...] = ()  # If any, the others are boxed already, and `suggested` holds those boxes.
 
 
 @dataclass

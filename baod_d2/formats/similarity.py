@@ -21,9 +21,9 @@ def _root(parents: NDArray[np.intp], members: NDArray[np.intp]) -> NDArray[np.in
     return roots
 
 
-def scenes(looks: Sequence[int]) -> NDArray[np.intp]:
+def scenes(perceptual_hashes: Sequence[int]) -> NDArray[np.intp]:
     """A number for each image, equal within a scene."""
-    hashes, hash_of = np.unique(np.array(looks, dtype=np.uint64), return_inverse=True)
+    hashes, hash_of = np.unique(np.array(perceptual_hashes, dtype=np.uint64), return_inverse=True)
     parents = np.arange(len(hashes))
     # Two hashes that differ in at most n bits agree on at least one of n + 1 bands, so only those are compared.
     bands = _MOST_DIFFERING_BITS + 1

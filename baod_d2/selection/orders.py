@@ -45,9 +45,9 @@ def _items(records: Sequence[Record], offer: Offer, plan: Plan, costs: Costs) ->
 
 def _spread(offer: Offer, records: Sequence[Record], seconds: float, costs: Costs) -> Offer:
     """Offer only the best few images of each scene: as few as still leave twice the order to choose from."""
-    if not all("look" in record for record in records):
+    if not all("perceptual_hash" in record for record in records):
         return offer
-    groups = scenes([record["look"] for record in records])
+    groups = scenes([record["perceptual_hash"] for record in records])
     ranks = ranks_within(groups, np.nan_to_num(np.fmax(offer.box, offer.upgrade), nan=-np.inf))
 
     def thinned(values: Floats, images: float) -> Floats:

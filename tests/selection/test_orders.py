@@ -75,9 +75,9 @@ def test_a_huge_pool_can_be_scored_in_part(make_cfg):
 
 
 def test_near_duplicates_do_not_crowd_an_order(make_cfg):
-    looks = np.random.default_rng(0).integers(2**62, size=51).tolist()
+    hashes = np.random.default_rng(0).integers(2**62, size=51).tolist()
     # The fifty most uncertain images are frames of one shot.
-    records = [record | {"look": looks[min(number, 50)]} for number, record in enumerate(pool(100))]
+    records = [record | {"perceptual_hash": hashes[min(number, 50)]} for number, record in enumerate(pool(100))]
     cfg = make_cfg({"BAOD.STRATEGY.SPREAD_OVER_SCENES": True}, "paper/us.yaml")
     assert ordered(cfg, records, 34.5 * 5, "box") == [46, 47, 48, 49, 99]
     assert len(ordered(cfg, records[50:], 34.5 * 5, "box")) == 5

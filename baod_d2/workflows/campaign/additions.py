@@ -107,7 +107,7 @@ def _place_images(campaign: Campaign, found: Additions, evaluation_size: int, se
     everything = [*known[POOL], *known[EVALUATION], *found.evaluation_images, *found.images]
     images = sorted({image.key: image for image in reversed(everything)}.values(), key=lambda image: image.key)
     require_at_most(campaign.folder, len(images), MAX_IMAGES, "images")
-    groups = scenes([image.look for image in images])
+    groups = scenes([image.perceptual_hash for image in images])
     group_of = dict(zip((image.key for image in images), groups.tolist(), strict=True))
     held = {group_of[image.key] for image in (*known[EVALUATION], *found.evaluation_images)}
     if evaluation_size:
