@@ -96,6 +96,6 @@ def test_the_first_order_boxes_the_images_that_are_known_to_hold_something(make_
 
 
 def test_footage_of_one_scene_gets_its_share_of_tags(make_cfg):
-    pool = [image(number, look=1) for number in range(3000)]
+    pool = [image(number, perceptual_hash=1) for number in range(3000)]
     items = first_order(make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}), pool, 3450, describe=None)
     assert [item.action for item in items] == ["box"] * 60 + ["tag"] * 862
