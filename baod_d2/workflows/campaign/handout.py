@@ -14,8 +14,8 @@ from ...budget.order_file import write_order
 from ...formats.images import copy_upright
 from ...formats.records import Box, Task
 from ...formats.task_lists import IMAGES, WRITERS, unique_stem
+from .. import servers
 from ..guards import sole_writer
-from . import label_studio_server
 from .state import Campaign
 
 
@@ -62,7 +62,7 @@ def hand_out(campaign: Campaign, number: int) -> None:
             shutil.rmtree(partial, ignore_errors=True)
             _write_folder(campaign, number, partial)
             partial.rename(folder)
-        addresses = label_studio_server.push(campaign, number) if tool == "label-studio" else []
+        addresses = servers.push(tool, campaign.ledger.setting("id"), campaign.folder.name, number, folder)
     waiting = [item for item in campaign.ledger.open_items() if item.order == number]
     tags = sum(item.action == "tag" for item in waiting)
     print(

@@ -14,7 +14,7 @@ from ...budget.ledger import Event
 from ...errors import InputError
 from ...formats.exports import DOCUMENT_SUFFIXES, read_document, read_documents
 from ...formats.records import NO_OBJECTS, Entry, Problems, mark_of, same_label
-from . import label_studio_server
+from .. import servers
 from .matching import Matcher, Returned, parse_class_map
 from .reconcile import Terms, Verdict, open_item, reconcile
 from .state import Campaign
@@ -125,7 +125,10 @@ def book(
 
 def _entries_at(campaign: Campaign, path: Path | None, problems: Problems) -> list[Entry]:
     if path is None:
-        return read_documents(campaign.folder / "orders", problems) + label_studio_server.pull(campaign, problems)
+        ledger = campaign.ledger
+        tools = {ledger.order_details(number + 1)["tool"] for number in range(ledger.last_order())}
+        saved = read_documents(campaign.folder / "orders", problems)
+        return saved + servers.pull(tools, ledger.setting("id"), problems)
     if not path.exists():
         raise InputError(f"{path}: does not exist.")
     entries = None

@@ -12,7 +12,7 @@ import PIL.Image
 import pytest
 
 from annotators import label_studio_result, true_boxes
-from baod_d2.workflows.campaign import label_studio_server
+from baod_d2.workflows.servers import label_studio
 from helpers import read_csv
 
 EXECUTABLE, TOKEN = os.environ.get("BAOD_LABEL_STUDIO"), secrets.token_hex(20)
@@ -51,7 +51,7 @@ def server(tmp_path_factory):
 def connected(started, server, monkeypatch):
     monkeypatch.setenv("LABEL_STUDIO_URL", str(server.base_url))
     monkeypatch.setenv("LABEL_STUDIO_API_KEY", TOKEN)
-    monkeypatch.setattr(label_studio_server, "PAGE_SIZE", 3)
+    monkeypatch.setattr(label_studio, "PAGE_SIZE", 3)
     for project in projects(server):
         server.delete(f"/api/projects/{project['id']}/")
     started.tool = "label-studio"

@@ -17,7 +17,6 @@ from ...files import read_json
 from ...formats.label_studio import read_label_studio
 from ...formats.records import Entry, Problems
 from ...formats.task_lists import IMAGES, KEY_DIGITS, key_in_name
-from .state import Campaign
 
 URL_VARIABLE, TOKEN_VARIABLE = "LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY"
 PAGE_SIZE = 100
@@ -52,9 +51,9 @@ def _connected() -> Iterator[Any]:
         ) from None
 
 
-def _projects(client: Any, campaign: Campaign) -> dict[str, int]:
+def _projects(client: Any, campaign_id: str) -> dict[str, int]:
     """This campaign's projects by task list. They are marked on the server, so a crash cannot lose track of one."""
-    mark = f"baod:{campaign.ledger.setting('id')}:"
+    mark = f"baod:{campaign_id}:"
     listed = client.projects.list(page_size=PAGE_SIZE)
     return {one.description.partition(mark)[2].split()[0]: one.id for one in listed if mark in (one.description or "")}
 
@@ -100,19 +99,19 @@ def _fill(client: Any, project: int, folder: Path) -> None:
         client.projects.import_tasks(project, request=tasks[start : start + PAGE_SIZE])
 
 
-def push(campaign: Campaign, number: int) -> list[str]:
+def push(campaign_id: str, campaign_name: str, order: str, order_folder: Path) -> list[str]:
     """Give each task list of an order its project and its tasks, as far as they are missing. Returns their pages."""
     if not _address():
         return []
     pages = []
     with _connected() as client:
-        projects = _projects(client, campaign)
-        for config in sorted(campaign.order_folder(number).glob("*/label_config.xml")):
-            name = f"{number}/{config.parent.name}"
+        projects = _projects(client, campaign_id)
+        for config in sorted(order_folder.glob("*/label_config.xml")):
+            name = f"{order}/{config.parent.name}"
             if name not in projects:
                 projects[name] = client.projects.create(
-                    title=f"{campaign.folder.name[:25]}: order {name}",
-                    description=f"Keep this mark: baod:{campaign.ledger.setting('id')}:{name}",
+                    title=f"{campaign_name[:25]}: order {name}",
+                    description=f"Keep this mark: baod:{campaign_id}:{name}",
                     label_config=config.read_text(encoding="utf-8"),
                     model_version="baod",
                     show_collab_predictions=True,
@@ -122,16 +121,13 @@ def push(campaign: Campaign, number: int) -> list[str]:
     return pages
 
 
-def pull(campaign: Campaign, problems: Problems) -> list[Entry]:
-    ledger = campaign.ledger
-    if not any(ledger.order_details(number + 1)["tool"] == "label-studio" for number in range(ledger.last_order())):
-        return []
+def pull(campaign_id: str, problems: Problems) -> list[Entry]:
     if not _address():
         problems.warnings.append(f"nothing was pulled from Label Studio: set {URL_VARIABLE}, or give its export's path")
         return []
     with _connected() as client:
         return [
             entry
-            for project in _projects(client, campaign).values()
+            for project in _projects(client, campaign_id).values()
             for entry in read_label_studio(_tasks(client, project), f"Label Studio project {project}", problems)
         ]

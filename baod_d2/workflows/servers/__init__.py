@@ -1,0 +1,29 @@
+"""Sending task lists to an annotation server and fetching the work, where the environment names a server."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...formats.records import Entry, Problems
+from . import label_studio
+
+_SERVERS = {"label-studio": label_studio}
+
+
+def push(
+    tool: str, campaign_id: str, campaign_name: str, order_number: int, order_folder: Path, deal: int = 1
+) -> list[str]:
+    """Put what is missing of an order's task lists on the tool's server. Returns their pages, or none without a server.
+
+    `deal` counts how often the order has been dealt into task lists. Each deal gets lists of its own on the server.
+    """
+    if tool not in _SERVERS:
+        return []
+    order = str(order_number) if deal == 1 else f"{order_number}.{deal}"
+    return _SERVERS[tool].push(campaign_id, campaign_name, order, order_folder)
+
+
+def pull(tools: Iterable[str], campaign_id: str, problems: Problems) -> list[Entry]:
+    """The work on every task list that the campaign has ever had on the servers of these tools."""
+    return [entry for tool in sorted(_SERVERS.keys() & tools) for entry in _SERVERS[tool].pull(campaign_id, problems)]
