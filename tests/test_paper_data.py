@@ -13,11 +13,11 @@ import torchvision
 from safetensors.torch import save_file
 
 import prepare_voc
-from baod_d2 import load_config
+from baod_d2 import Detector, load_config
 from baod_d2.cli import main
 from baod_d2.engine.inference import build_detector
 from baod_d2.errors import InputError
-from baod_d2.workflows.prediction import export_detector
+from baod_d2.workflows.detector.exports import export_detector
 from helpers import read_csv, voc_object, words, write_image, write_xml
 
 
@@ -62,7 +62,7 @@ def test_voc0712_runs_from_the_download_to_a_vgg_detector(mirror, tmp_path, monk
     first, _ = read_csv(tmp_path / "output/voc0712/rounds.csv")
     assert (first["boxed_images"], float(first["spent_seconds"])) == ("2", 2 * 15.5)
     with pytest.raises(InputError, match="no VGG-16"):
-        export_detector(tmp_path / "output/voc0712", tmp_path / "export")
+        export_detector(Detector.load(tmp_path / "output/voc0712"), tmp_path / "export", tmp_path / "export")
 
 
 @pytest.mark.parametrize(("damage", "cause"), [(lambda path: path.write_text("<html>"), "MD5"), (os.remove, "404")])

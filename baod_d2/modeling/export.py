@@ -29,10 +29,10 @@ def _with_stock_parts(cfg: CfgNode) -> CfgNode:
     return cfg
 
 
-def export_stock_detector(cfg: CfgNode, model: nn.Module, classes: list[str], folder: Path) -> None:
+def export_stock_detector(cfg: CfgNode, model: nn.Module, classes: list[str], folder: Path, final_folder: Path) -> None:
     cfg = _with_stock_parts(cfg)
     cfg.pop("BAOD")
-    cfg.MODEL.WEIGHTS, cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = str(folder / "model.pth"), (), ()
+    cfg.MODEL.WEIGHTS, cfg.DATASETS.TRAIN, cfg.DATASETS.TEST = str(final_folder / "model.pth"), (), ()
     cfg.OUTPUT_DIR = "./output"
     save_weights(folder / "model.pth", model, classes)
     (folder / "config.yaml").write_text(cfg.dump(), encoding="utf-8")

@@ -5,18 +5,19 @@ from __future__ import annotations
 import pickle
 import re
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import torch
 from detectron2.checkpoint import DetectionCheckpointer
-from torch import Tensor, nn
+from detectron2.config import CfgNode
+from torch import nn
 
 from ..errors import InputError
 from ..files import replacing, require_version
 from .hub import pretrained_file
 from .vgg import is_vgg_classifier, vgg_detector_weights
+from .weights_header import FORMAT_VERSION, read_header
 
-FORMAT_VERSION = 1
 HUB_PREFIX = "hf://"
 
 
@@ -73,16 +74,33 @@ def load_weights(model: nn.Module, location: str) -> dict[str, Any]:
     return rest
 
 
-def save_weights(path: Path, model: nn.Module, classes: list[str], **more: object) -> None:
-    """A Detectron2 checkpoint, with the names of the classes beside the weights."""
-    tensors: dict[str, Tensor] = model.state_dict()
+def restore_weights(model: nn.Module, file: IO[bytes], name: Path) -> None:
+    """Load a detector that BAOD saved into the network that it was trained as."""
+    try:
+        model.load_state_dict(torch.load(file, map_location="cpu", weights_only=True)["model"])
+    except (RuntimeError, pickle.UnpicklingError) as error:
+        raise InputError(f"{name}: does not fit its config ({error}).") from None
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
     with replacing(path) as partial, partial.open("wb") as stream:
-        torch.save({"model": tensors, "baod": {"version": FORMAT_VERSION, "classes": classes}, **more}, stream)
+        torch.save(content, stream)
+
+
+def save_weights(path: Path, model: nn.Module, classes: list[str], cfg: CfgNode | None = None, **more: object) -> None:
+    """A Detectron2 checkpoint, with the names of the classes, and any `cfg`, beside the weights."""
+    header: dict[str, Any] = {"version": FORMAT_VERSION, "classes": classes}
+    if cfg is not None:
+        header["config"] = cfg.dump()
+    _write(path, {"model": model.state_dict(), "baod": header, **more})
+
+
+def publish(source_model: Path, target: Path, cfg: CfgNode) -> None:
+    """Copy saved weights with their config inside, so that one rename replaces both."""
+    content = torch.load(source_model, map_location="cpu", weights_only=True)
+    _write(target, {"model": content["model"], "baod": content["baod"] | {"config": cfg.dump()}})
 
 
 def classes_of(location: str) -> list[str]:
     """The class names in weights that BAOD saved; none for any other file."""
-    try:
-        return list(torch.load(location, map_location="cpu", mmap=True, weights_only=True)["baod"]["classes"])
-    except (OSError, RuntimeError, KeyError, TypeError, pickle.UnpicklingError):
-        return []
+    return list(read_header(Path(location), Path(location)).get("classes", ()))

@@ -12,6 +12,7 @@ from ...budget.ledger import EVALUATION, POOL
 from ...errors import InputError
 from ...formats.label_sets import LABEL_WRITERS, MINED, write_label_set, write_tags
 from ...formats.records import Image, Label
+from ..detector import Detector
 from .state import Campaign, describe_lost
 
 
@@ -45,9 +46,9 @@ def _export_labels(location: str, kind: str, target: Path, mined: bool) -> None:
     if not tagged and not any(sets.values()):
         raise InputError(f"{location}: has no labels yet.")
     if mined:
-        from ..prediction import mine
+        from ..detector.mining import mine
 
-        sets[MINED] = mine(Path(location), tagged, classes)
+        sets[MINED] = mine(Detector.load(location), tagged, classes)
     if partial := sum(not set(classes) <= (label.covers or set()) for pairs in sets.values() for _, label in pairs):
         terminal.warn(f"{partial} images were not annotated for every class, which only coverage.csv can say")
     write_label_set(target, LABEL_WRITERS[kind], sets, classes)
@@ -56,9 +57,9 @@ def _export_labels(location: str, kind: str, target: Path, mined: bool) -> None:
 
 def predict(folder: str, images: str, out: str, draw: bool) -> None:
     with new_folder(out) as target:
-        from ..prediction import predict_folder
+        from ..detector.predictions import write_predictions
 
-        predict_folder(Path(folder), images, target, draw)
+        write_predictions(Detector.load(folder), images, target, draw)
 
 
 def export(folder: str, kind: str, out: str, mined: bool) -> None:
@@ -66,6 +67,6 @@ def export(folder: str, kind: str, out: str, mined: bool) -> None:
         if kind in LABEL_WRITERS:
             _export_labels(folder, kind, target, mined)
         else:
-            from ..prediction import export_detector
+            from ..detector.exports import export_detector
 
-            export_detector(Path(folder), target)
+            export_detector(Detector.load(folder), target, target)
