@@ -14,6 +14,7 @@ from ..data.catalog import records_of
 from ..data.loader import burn_in_length
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
+from ..ranks import all_gather
 from .averaging import MovingAverage
 from .inference import build_detector, predict_by_key, prepare_features, recall_or_predict, save_predictions, unwrapped
 
@@ -46,7 +47,7 @@ class PseudoLabelHook(HookBase):
             self.store.discard_from(self.trainer.start_iter)
         # Random weights teach nothing: without a teacher, the tagged images wait for the first refresh.
         has_teacher = self.cfg.BAOD.TEACHER.WEIGHTS or self.cfg.BAOD.TEACHER.PREDICTIONS or self.cfg.MODEL.WEIGHTS
-        if self.tagged and has_teacher and not self.burn_in and not comm.all_gather(self.store.versions())[0]:
+        if self.tagged and has_teacher and not self.burn_in and not all_gather(self.store.versions())[0]:
             self._publish(0, self._first_predictions())
 
     def before_step(self) -> None:

@@ -25,6 +25,7 @@ from ..formats.grid import batches_by_grid
 from ..modeling.features import open_features
 from ..modeling.precision import autocast
 from ..modeling.weights import load_weights
+from ..ranks import all_gather
 
 
 def unwrapped(model: nn.Module) -> nn.Module:
@@ -75,7 +76,7 @@ def predict(cfg: CfgNode, model: nn.Module, records: Sequence[Record], title: st
                     rows = [_rows(output["instances"]) for output in model(inputs)]
                     on_host = np.split(torch.cat(rows).cpu().numpy(), np.cumsum([len(part) for part in rows[:-1]]))
                 results = list(zip(positions, map(Detections, on_host), strict=False))
-            for share in comm.all_gather(results):
+            for share in all_gather(results):
                 yield from share
                 advance(len(share))
 

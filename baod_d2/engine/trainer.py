@@ -22,6 +22,7 @@ from ..data.catalog import Record, records_of
 from ..data.loader import training_batches
 from ..modeling.precision import autocast, compute_dtype
 from ..modeling.weights import load_weights, save_weights
+from ..ranks import all_gather
 from ..seeds import derive_seed
 from .hooks import HOOK_REGISTRY
 from .inference import build_detector
@@ -141,7 +142,7 @@ class HybridTrainer(TrainerBase):
 
     def _log_losses(self) -> None:
         """Losses stay on the device between logs: reading them makes the host wait for it."""
-        means = torch.stack(comm.all_gather(torch.stack(self._recent_losses).mean(dim=0).cpu())).mean(dim=0)
+        means = torch.stack(all_gather(torch.stack(self._recent_losses).mean(dim=0).cpu())).mean(dim=0)
         self._recent_losses.clear()
         if not means.isfinite().all():
             raise FloatingPointError(f"the loss is not finite at iteration {self.iter}")

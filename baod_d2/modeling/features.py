@@ -22,6 +22,7 @@ from .. import terminal
 from ..formats.grid import batches_by_grid, patch_grid
 from ..formats.images import read_upright
 from ..formats.records import Image
+from ..ranks import all_gather
 from .encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
 from .feature_files import FeatureFiles, cache_root
 from .precision import compute_dtype
@@ -144,7 +145,7 @@ class Features:
         if needed and comm.is_main_process():
             self.files.make_room(needed, keep={image.key for image in images})
         # No rank may write before all have looked, or they would disagree on what is missing.
-        room = self.files.room if alone else comm.all_gather(self.files.room)[0]
+        room = self.files.room if alone else all_gather(self.files.room)[0]
         totals = itertools.accumulate(map(self._bytes, missing))
         fitting = [image for image, total in zip(missing, totals, strict=True) if total <= room]
         if len(fitting) < len(missing):

@@ -1,6 +1,7 @@
 """Real processes on gloo."""
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
@@ -33,6 +34,12 @@ def test_two_processes_give_the_order_of_one_from_the_same_weights(small_setting
         assert ours == theirs
     assert read_csv(run / "rounds.csv")[-1]["map"] == read_csv(finished_run / "rounds.csv")[-1]["map"]
     assert len(list((tmp_path / "cold cache").rglob("*.npy"))) == 48 and result.stderr.count("Report:") == 1
+
+
+def test_launch_returns_what_the_first_rank_did(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", child_environment()["GLOO_SOCKET_IFNAME"])
+    rank = functools.partial(os.getenv, "RANK", "alone")
+    assert [launch(rank, processes, "cpu") for processes in (1, 2)] == ["alone", "0"]
 
 
 def last_child_of(parent):
