@@ -1,4 +1,4 @@
-"""How far to trust a score, and which labels the model doubts."""
+"""Which labels the model doubts."""
 
 from __future__ import annotations
 
@@ -8,39 +8,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torchvision.ops import box_iou
 
 from ..data.catalog import Record, corners_of
 from ..data.predictions import Detections
-from .evaluation import match
 
-_RESAMPLES = 200
-_ENOUGH_EXAMPLES = 10
 _MOST_DOUBTS = 12
 _SAME_OBJECT = 0.3
-
-Interval = list[float] | None
-
-
-def _central(samples: NDArray[Any]) -> Interval:
-    return [round(float(bound), 1) for bound in np.nanpercentile(samples, [5, 95])]
-
-
-def intervals(
-    records: Sequence[Record], detections: Sequence[Detections], class_count: int
-) -> tuple[Interval, list[Interval]]:
-    """90% bootstrap intervals over images, for mAP and for each class; `None` with fewer than ten images of it."""
-    matches, rng = match(records, detections, class_count), np.random.default_rng(0)
-    # Smooth weights, unlike draws with replacement, never lose a rare class from a resample.
-    samples = np.array([matches.average_precisions(rng.exponential(size=len(records))) for _ in range(_RESAMPLES)])
-    examples = (matches.objects > 0).sum(axis=0)
-    by_class = [
-        _central(column) if count >= _ENOUGH_EXAMPLES else None
-        for column, count in zip(samples.T, examples, strict=True)
-    ]
-    enough = (matches.objects.sum(axis=1) > 0).sum() >= _ENOUGH_EXAMPLES
-    return _central(samples[:, examples > 0].mean(axis=1)) if enough else None, by_class
 
 
 def _doubts_about(record: Record, found: Detections, classes: Sequence[str]) -> Iterator[tuple[float, str, list[Any]]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from matplotlib.figure import Figure
 from ..errors import InputError
 from ..formats.images import read_upright
 from ..formats.records import Box, Image
+from .estimates import CurvePoint
 
 _THUMBNAIL_SIDE = 280
 _HOURS = "hours of annotation"
@@ -36,10 +38,27 @@ def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]], across: str
     return figure
 
 
-def curve(lines: Mapping[str, Sequence[tuple[float, float]]], across: str = _HOURS) -> str:
+def _svg(figure: Figure) -> str:
     drawing = io.BytesIO()
-    curve_figure(lines, across).savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
     return _data_uri("image/svg+xml", drawing.getvalue())
+
+
+def curve(lines: Mapping[str, Sequence[tuple[float, float]]], across: str = _HOURS) -> str:
+    return _svg(curve_figure(lines, across))
+
+
+def campaign_curve(points: Sequence[CurvePoint]) -> str | None:
+    """mAP with its intervals. A line joins only the rounds that were scored on the same images."""
+    if not points:
+        return None
+    figure = curve_figure({})
+    [axes] = figure.axes
+    for _, comparable in itertools.groupby(points, key=lambda point: point.evaluation):
+        hours, scores, lows, highs, _ = zip(*comparable, strict=True)
+        axes.plot(hours, scores, marker="o", color="C0")
+        axes.vlines(hours, lows, highs, color="C0", alpha=0.5)
+    return _svg(figure)
 
 
 @dataclass(frozen=True)

@@ -4,31 +4,16 @@ from __future__ import annotations
 
 import collections
 import json
-import math
-import statistics
 from dataclasses import asdict
 from typing import Any
 
 from ...budget.ledger import EVALUATION, POOL
 from ...files import write_text
 from ...formats.records import Box
+from ...report.estimates import curve_points, model_figures
 from ...report.results import read_results
 from ...report.templating import render
 from .state import Campaign, describe_lost
-
-_ROUNDS_IN_FORECAST = 3
-
-
-def gain_of_an_hour(results: list[dict[str, Any]]) -> float | None:
-    """mAP rises about linearly in the logarithm of the annotation time; extend that line by an hour."""
-    points = [(row["label_seconds"], row["map"]) for row in results if row["map"] is not None][-_ROUNDS_IN_FORECAST:]
-    if len({seconds for seconds, _ in points}) < 2:
-        return None
-    slope, _ = statistics.linear_regression(
-        [math.log(seconds) for seconds, _ in points], [score for _, score in points]
-    )
-    seconds, score = points[-1]
-    return round(min(max(slope * math.log1p(3600 / seconds), 0), 100 - score), 2)
 
 
 def summarise(campaign: Campaign) -> dict[str, Any]:
@@ -60,23 +45,17 @@ def summarise(campaign: Campaign) -> dict[str, Any]:
                 "planned": asdict(campaign.costs),
             },
         }
-    model = None
-    if results:
-        model = {
-            field: results[-1][field] for field in ("round", "map", "map_interval", "evaluation_images", "classes")
-        }
-        model["gain_of_an_hour"] = gain_of_an_hour(results)
+    if model := model_figures(results):
         model["doubts"] = [doubt | {"image": paths[doubt["key"]]} for doubt in results[-1]["doubts"]]
     return summary | {"model": model, "warnings": [describe_lost(lost)] if lost else []}
 
 
 def write_report(campaign: Campaign) -> None:
     # matplotlib takes longer to import than `status` takes to run.
-    from ...report.pictures import curve, thumbnail
+    from ...report.pictures import campaign_curve, thumbnail
     from ...report.run_report import mined_gallery, order_galleries
 
     ledger, summary, results = campaign.ledger, summarise(campaign), read_results(campaign.folder)
-    scored = [(row["spent_seconds"] / 3600, row["map"]) for row in results if row["map"] is not None]
     doubted = [
         thumbnail(ledger.image(doubt["key"]), [Box(*doubt["box"])], doubt["reason"])
         for doubt in (results[-1]["doubts"] if results else ())
@@ -85,7 +64,7 @@ def write_report(campaign: Campaign) -> None:
         "campaign.html",
         name=campaign.folder.name,
         summary=render("status.txt", **summary),
-        curve=curve({"": scored}) if scored else None,
+        curve=campaign_curve(curve_points(results)),
         doubted={"Labels that the model doubts most": doubted}
         | (mined_gallery(ledger, results[-1]) if results else {}),
         orders={number: order_galleries(ledger, number) for number in range(ledger.last_order(), 0, -1)},

@@ -17,9 +17,10 @@ from torch import nn
 from ... import terminal
 from ...budget.ledger import EVALUATION, POOL, encode_label
 from ...data.catalog import Record, to_records
-from ...engine.diagnosis import doubts, intervals
-from ...engine.evaluation import evaluate
+from ...engine.diagnosis import doubts
+from ...engine.evaluation import evaluate, match
 from ...engine.inference import detect_all
+from ...engine.intervals import with_intervals
 from ...engine.round import Snapshot, round_config, train_round, training_length
 from ...engine.trainer import MODEL_FILE
 from ...errors import InputError
@@ -126,9 +127,7 @@ def _assess(cfg: CfgNode, model: nn.Module, moment: Moment, test: list[Record]) 
     scores: dict[str, Any] = {"map": None, "classes": {}, "map_interval": None}
     if test:
         scores = evaluate(test, found[: len(test)], classes)
-        scores["map_interval"], by_class = intervals(test, found[: len(test)], len(classes))
-        for name, interval in zip(classes, by_class, strict=True):
-            scores["classes"][name]["interval"] = interval
+        scores = with_intervals(scores, match(test, found[: len(test)], len(classes)), classes)
     return scores | {"evaluation_images": len(test), "doubts": doubts(test + labelled, found, classes)}
 
 

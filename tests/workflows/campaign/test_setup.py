@@ -7,7 +7,6 @@ import pytest
 
 from baod_d2.budget.ledger import EVALUATION, POOL, Ledger
 from baod_d2.cli import main
-from baod_d2.workflows.campaign.status import gain_of_an_hour
 from helpers import read_csv, voc_object, words, write_xml
 
 
@@ -86,11 +85,6 @@ def test_a_new_order_beside_an_open_one_shares_no_image(started):
     assert len({row["key"] for row in first + second}) == 10 and started.status()["open_orders"] == {"1": 5, "2": 5}
     started.run("cancel", "--order", "1")
     assert started.status()["open_orders"] == {"2": 5}
-
-
-def test_the_gain_of_an_hour_extends_the_logarithmic_trend():
-    rounds = [{"label_seconds": 1800, "map": 50}, {"label_seconds": 3600, "map": 55}]
-    assert (gain_of_an_hour(rounds), gain_of_an_hour(rounds[:1])) == (5, None)
 
 
 def test_doctor(small_settings, capsys):
