@@ -143,16 +143,27 @@ def same_label(first: Label, second: Label, tolerance: float = 0.01) -> bool:
         or len(first.boxes or ()) != len(second.boxes or ())
     ):
         return False
-    unmatched = list(second.boxes or ())
-    for box in first.boxes or ():
-        for position, other in enumerate(unmatched):
-            alike = (box.name, box.difficult, box.crowd) == (other.name, other.difficult, other.crowd)
-            if alike and all(abs(a - b) <= tolerance for a, b in zip(box.corners, other.corners, strict=True)):
-                del unmatched[position]
-                break
-        else:
-            return False
-    return True
+    ours, theirs = _corners_by_kind(first), _corners_by_kind(second)
+    return ours.keys() == theirs.keys() and all(_same_corners(ours[kind], theirs[kind], tolerance) for kind in ours)
+
+
+def _corners_by_kind(label: Label) -> dict[tuple[str, bool, bool], list[tuple[float, ...]]]:
+    kinds: dict[tuple[str, bool, bool], list[tuple[float, ...]]] = {}
+    for box in label.boxes or ():
+        kinds.setdefault((box.name, box.difficult, box.crowd), []).append(box.corners)
+    return kinds
+
+
+def _same_corners(first: list[tuple[float, ...]], second: list[tuple[float, ...]], tolerance: float) -> bool:
+    if len(first) != len(second):
+        return False
+    pairs = zip(sorted(first), sorted(second), strict=True)
+    if all(abs(a - b) <= tolerance for ours, theirs in pairs for a, b in zip(ours, theirs, strict=True)):
+        return True
+    # SciPy is slow to import, and most labels are settled by now.
+    from .box_pairing import can_be_paired
+
+    return can_be_paired(first, second, tolerance)
 
 
 def clean_name(name: str) -> str:
