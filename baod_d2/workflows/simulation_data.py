@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from detectron2.config import CfgNode
 
@@ -15,6 +16,9 @@ from ..engine.evaluation import match
 from ..errors import InputError
 from ..formats.dataset import Dataset, with_classes
 from ..formats.records import Label, folded
+from ..formats.similarity import near_copies
+from ..report.results import LEDGER_FILE
+from .run_folder import data_fingerprint
 
 
 def _boxed_part(cfg: CfgNode, key: str) -> Dataset:
@@ -48,14 +52,48 @@ def open_test_set(cfg: CfgNode, classes: list[str]) -> Dataset:
     return test
 
 
-def open_pool_and_test_set(cfg: CfgNode) -> tuple[Dataset, Dataset]:
+def data_of_run(folder: Path) -> str | None:
+    """The `data_fingerprint` that the run in `folder` was started on, if there is a run."""
+    if not (folder / LEDGER_FILE).exists():
+        return None
+    with Ledger(folder / LEDGER_FILE) as ledger:
+        return str(ledger.setting("data"))
+
+
+def _settle_near_copies(pool: Dataset, test: Dataset, keep: bool) -> None:
+    twins = near_copies(pool.images.values(), test.images.values())
+    if not twins:
+        return
+    pairs = [f"{pool.images[key].path} is a near-copy of {twin.path}" for key, twin in twins.items()]
+    if keep:
+        fate = "stay in it because the run was started with them. They may flatter its scores"
+    else:
+        fate = "are left out of it"
+        pool.images = {key: image for key, image in pool.images.items() if key not in twins}
+    pool.warnings.insert(0, f"{len(twins)} near-copies of test images are in the pool, and {fate}: {pairs[0]}")
+    pool.warnings += pairs[1:]
+
+
+def open_pool_and_test_set(
+    cfg: CfgNode, was_started_on: Callable[[str], bool] | None = None
+) -> tuple[Dataset, Dataset]:
+    """Copies and near-copies of test images leave the pool, but work that was started with near-copies keeps them.
+
+    `was_started_on` tells that from a `data_fingerprint`. By default, the run in OUTPUT_DIR is asked.
+    """
     pool = _boxed_part(cfg, "TRAIN")
     test = open_test_set(cfg, pool.classes)
     if shared := [pool.images.pop(key).path for key in test.images if key in pool.images]:
         names = ", ".join(shared[:3]) + (", ..." if shared[3:] else "")
         pool.warnings.insert(0, f"{len(shared)} test images are also in the pool, and are left out of it: {names}")
+    data = data_fingerprint(pool, test)
+    _settle_near_copies(
+        pool, test, was_started_on(data) if was_started_on else data_of_run(Path(cfg.OUTPUT_DIR)) == data
+    )
     if not pool.images:
-        raise InputError("Every image of DATASETS.TRAIN is also in DATASETS.TEST. Give a separate test set.")
+        raise InputError(
+            "Every image of DATASETS.TRAIN is also in DATASETS.TEST, or is a copy of one. Give a separate test set."
+        )
     return pool, test
 
 

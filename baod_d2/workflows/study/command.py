@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
 from ... import terminal
 from ...data.catalog import to_records
 from ...engine.inference import prepare_features
 from ...errors import InputError
 from ...formats.dataset import Dataset
+from ...formats.similarity import near_copies
 from ...report.study_report import write_study_report
 from ...report.study_statistics import series_of
 from ...report.study_table import read_study
 from ..guards import logging_to, sole_writer
-from ..run_folder import data_fingerprint
-from ..simulation_data import open_pool_and_test_set, require_a_first_image
+from ..run_folder import data_fingerprint, start_or_resume
+from ..simulation_data import data_of_run, open_pool_and_test_set, require_a_first_image
 from .bootstrap import margins_of
 from .cell import is_done
 from .estimate import estimated_seconds
@@ -23,12 +26,29 @@ from .plan import Cell, Plan, read_plan
 from .workers import default_jobs, run_cells, threads_of_a_job
 
 
+def _was_started_on(plan: Plan, data: str) -> bool:
+    done = {row["fingerprint"] for row in read_study(plan.folder)}
+    return any(fingerprint(cell.cfg, data) in done for cell in plan.cells) or any(
+        data_of_run(folder) == data for folder in plan.folder.glob("cells/*/*/seed_*")
+    )
+
+
+def _start_cells(cells: list[Cell], pool: Dataset, test: Dataset) -> None:
+    """A run that was started on a pool keeps its near-copies, so this holds new cells to the pool of the old ones."""
+    for cell in cells:
+        if not data_of_run(Path(cell.cfg.OUTPUT_DIR)):
+            cfg = cell.cfg.clone()
+            cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(pool.classes)
+            Path(cfg.OUTPUT_DIR).mkdir(parents=True, exist_ok=True)
+            start_or_resume(cfg, pool, test, cfg.SEED)
+
+
 def _open_data(plan: Plan) -> tuple[Dataset, Dataset]:
     first = plan.cells[0]
     for cell in plan.cells:
         if cell.cfg.DATASETS != first.cfg.DATASETS:
             raise InputError(f"{first.key.method} and {cell.key.method} differ in DATASETS. Set them in the study.")
-    pool, test = open_pool_and_test_set(first.cfg)
+    pool, test = open_pool_and_test_set(first.cfg, partial(_was_started_on, plan))
     for cell in plan.cells:
         require_a_first_image(cell.cfg, pool)
     terminal.warn_all(pool.warnings + test.warnings, "`baod check` lists them all")
@@ -65,6 +85,8 @@ def study(config_file: str, opts: Sequence[str]) -> None:
         if plan.baseline not in methods:
             terminal.warn(f"the study has no method {plan.baseline}, so its report has no margins. See STUDY.BASELINE")
         left = [cell for cell in plan.cells if not is_done(cell, rows)]
+        if left and _was_started_on(plan, data) and near_copies(pool.images.values(), test.images.values()):
+            _start_cells(left, pool, test)
         failures = _run(plan, left, pool, test) if left else []
         if done := series_of(read_study(plan.folder)):
             more = [margins_of(plan.subject, done, plan.folder)]
