@@ -33,6 +33,7 @@ setup(
         "numpy>=1.26",
         "opencv-python>=4.8",
         "pillow>=10",
+        "pillow-heif>=1",
         "pulp>=3.3,<5",
         "pycocotools>=2.0.7",
         "pyyaml>=6",

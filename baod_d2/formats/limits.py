@@ -12,6 +12,10 @@ MAX_PIXELS = 150_000_000
 MAX_IMAGE_BYTES = 500 * 2**20
 MAX_ANNOTATION_BYTES = 2 * 2**30
 MAX_XML_DEPTH = 64
+MAX_YAML_BYTES = 2**20
+MAX_BOX_ROWS = 20_000_000
+MAX_VIDEO_FRAMES = 3_000_000
+MAX_FRAMES_DRAWN = 1_000
 
 
 def require_at_most(source: object, count: int, limit: int, what: str) -> None:

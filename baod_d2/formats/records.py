@@ -14,6 +14,7 @@ from ..errors import InputError
 
 # Marks that annotators set like classes. Many tools store nothing for an image that was looked at and left as it was.
 NO_OBJECTS, DONE = "no_objects", "done"
+_STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -164,6 +165,11 @@ def _same_corners(first: list[tuple[float, ...]], second: list[tuple[float, ...]
     from .box_pairing import can_be_paired
 
     return can_be_paired(first, second, tolerance)
+
+
+def readable(text: str) -> str:
+    """Text that UTF-8 can hold: the stray bytes of an old file name become the Latin-1 letters that they were."""
+    return text if text.isascii() else text.translate(_STRAY_BYTES)
 
 
 def clean_name(name: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..files import replacing
 from .documents import read_text
-from .records import folded
+from .records import folded, readable
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ROWS_ABOVE_HEADER = 50
@@ -44,7 +44,9 @@ def read_table(
 
 
 def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+    if not isinstance(cell, str):
+        return cell
+    return readable(f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell)
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Iterable
 
 from ..errors import InputError
 from .documents import interpreting
@@ -13,6 +14,13 @@ from .tables import heading, read_table
 _IMAGE_HEADINGS = {"image", "images", "image name", "file", "filename", "file name", "path"}
 _TAG_HEADINGS = {"tags", "tag", "classes", "class", "labels", "label"}
 _PRESENT, _ABSENT = {"1", "x", "y", "yes", "true"}, {"", "0", "-1", "n", "no", "false"}
+
+
+def join_tags(names: Iterable[str]) -> str:
+    """One cell that reads back as these names. A name that could be taken apart is quoted, as in CSV."""
+    return ", ".join(
+        '"{}"'.format(name.replace('"', '""')) if re.search(r"""[,;|"\[\]]|^'""", name) else name for name in names
+    )
 
 
 def _table(source: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
