@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import asdict
 from typing import Any
 
 from ..errors import InputError
-from .dataset import count_classes, open_images, scan
+from .dataset import count_classes, open_images, with_doubts_noted
+from .limits import MAX_FRAMES_DRAWN
+from .locations import scan
 from .records import Problems, folded, usual_spellings
+from .video import inspect_video
 
 
 def check(location: str) -> dict[str, Any]:
@@ -16,7 +20,9 @@ def check(location: str) -> dict[str, Any]:
     tags: Counter[str] = Counter()
     seen: set[int] = set()
     images = 0
-    for image, label in open_images(scan(location, problems), problems):
+    video_files: list[str] = []
+    entries = with_doubts_noted(scan(location, problems, video_files), location, problems)
+    for image, label in open_images(entries, problems):
         images += 1
         if label:
             count_classes(label, tags if label.boxes is None else boxes, location)
@@ -24,7 +30,11 @@ def check(location: str) -> dict[str, Any]:
             if (fingerprint := int(image.key[:15], 16)) in seen:
                 problems.warnings.append(f"{image.path}: is the same image as an earlier one, and counts once in a run")
             seen.add(fingerprint)
-    if not images and not problems.errors:
+    videos = []
+    for path in video_files:
+        with problems.collecting():
+            videos.append(asdict(inspect_video(path)))
+    if not images and not videos and not problems.errors:
         cause = f" ({problems.warnings[0]})" if problems.warnings else ""
         raise InputError(f"{location}: no images and no annotations were found{cause}. Check the path.")
     spellings = usual_spellings(boxes + tags)
@@ -36,6 +46,7 @@ def check(location: str) -> dict[str, Any]:
         "boxes": boxes.total(),
         "classes": _by_usual_spelling(boxes, spellings),
         "tags": _by_usual_spelling(tags, spellings),
+        "videos": videos,
         "warnings": problems.errors + problems.warnings,
         "errors": len(problems.errors),
     }
@@ -52,6 +63,13 @@ def describe(summary: dict[str, Any]) -> str:
     lines = [f"{summary['images']} images, {summary['boxes']} boxes, {len(summary['classes'])} classes"]
     lines += [f"  {count:>7}  {name}" for name, count in summary["classes"].items()]
     lines += [f"  {count:>7}  {name} (tagged images)" for name, count in summary["tags"].items()]
+    lines += [
+        f"video: {video['path']}: {video['width']}x{video['height']}, {video['frames']:,} frames, "
+        f"{video['frames'] / video['frames_per_second']:,.0f} s"
+        for video in summary["videos"]
+    ]
+    if summary["videos"]:
+        lines.append(f"A campaign's --images draws up to {MAX_FRAMES_DRAWN:,} distinct frames from each video.")
     lines += [
         f"{'error' if position < summary['errors'] else 'warning'}: {message}"
         for position, message in enumerate(summary["warnings"])

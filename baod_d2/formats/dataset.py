@@ -1,4 +1,4 @@
-"""A data set from a path: recognise its format, open its images, settle its classes."""
+"""A data set from a path: open its images, and settle its classes."""
 
 from __future__ import annotations
 
@@ -8,17 +8,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ..errors import InputError
-from .documents import parse_xml
-from .exports import DOCUMENT_SUFFIXES, locate_images, read_document
-from .geometry import fit_label
-from .image_index import walk
+from .geometry import NoUsableBoxError, fit_label
 from .images import inspect_image
 from .limits import MAX_CLASSES, require_at_most
-from .records import Entry, Image, Label, Problems, folded, usual_spellings
-from .voc_layout import read_folder, read_split, xml_near
+from .listing import some_of
+from .locations import scan as scan
+from .records import Entry, Image, Label, Problems, folded, same_label, usual_spellings
+from .repeats import detail
 
 _IMAGES_IN_FLIGHT = 256
 
@@ -31,37 +29,6 @@ class Dataset:
     labels: dict[str, Label]
     classes: list[str]
     warnings: list[str]
-
-
-def scan(location: str | os.PathLike[str], problems: Problems) -> Iterator[Entry]:
-    """What the annotation files under `location` say, one image at a time."""
-    path = Path(os.path.abspath(os.path.expanduser(location)))
-    suffix = path.suffix.lower()
-    if path.is_dir():
-        return _scan_folder(path, problems)
-    if not path.exists():
-        raise InputError(f"{path}: does not exist. Give a folder, a split such as ImageSets/Main/train.txt, or a JSON.")
-    if suffix == ".txt":
-        return read_split(path, problems)
-    if suffix == ".xml" and parse_xml(str(path)).tag == "annotation":
-        return read_folder(path.parent, [str(path)], problems, whole=False)
-    entries = read_document(path, problems) if suffix in DOCUMENT_SUFFIXES else None
-    if entries is None:
-        raise InputError(f"{path}: is not a VOC split (.txt), nor a VOC, COCO, CVAT, Label Studio or tags file.")
-    return locate_images(entries, path, problems)
-
-
-def _scan_folder(folder: Path, problems: Problems) -> Iterator[Entry]:
-    """A folder holds VOC files, or one export of another format, or only images."""
-    xml_files = list(itertools.islice(xml_near(folder), 2))
-    exports = []
-    if len(xml_files) == 1 and os.path.basename(xml_files[0]).lower() == "annotations.xml":
-        exports = xml_files
-    elif not xml_files:
-        exports = [path for path in walk(str(folder), (".json",)) if read_document(Path(path), Problems()) is not None]
-    if len(exports) > 1:
-        raise InputError(f"{folder}: holds several annotation files ({', '.join(exports[:5])}). Name one of them.")
-    return scan(exports[0], problems) if exports else read_folder(folder, xml_near(folder), problems)
 
 
 def open_images(entries: Iterable[Entry], problems: Problems) -> Iterator[tuple[Image | None, Label | None]]:
@@ -79,7 +46,28 @@ def open_images(entries: Iterable[Entry], problems: Problems) -> Iterator[tuple[
                         image, orientation = result.result()
                 if image and entry.label is None:
                     problems.warnings.append(f"{image.path}: is not annotated")
-                yield image, fit_label(entry, image, orientation, problems)
+                try:
+                    label = fit_label(entry, image, orientation, problems)
+                except NoUsableBoxError as error:
+                    label = None
+                    problems.warnings.append(str(error))
+                yield image, label
+
+
+def with_doubts_noted(entries: Iterable[Entry], source: str, problems: Problems) -> Iterator[Entry]:
+    """Pass the entries on, with a warning for labels that cannot be used, and for those that a model made."""
+    by_model: dict[str, list[str]] = {}
+    for entry in entries:
+        if entry.withheld:
+            problems.warnings.append(f"{entry.source}: the label of {entry.name} is left out: {entry.withheld}")
+        elif entry.label and entry.model_labelled:
+            by_model.setdefault(entry.model_labelled, []).append(entry.name)
+        yield entry
+    # These go first, since only the first few warnings of a run are shown.
+    problems.warnings[:0] = [
+        f"{source}: {len(names):,} images are model-labelled ({some_of(names)}): for each, {reason}"
+        for reason, names in by_model.items()
+    ]
 
 
 def count_classes(label: Label, counts: Counter[str], source: object) -> None:
@@ -95,13 +83,16 @@ def collect(entries: Iterable[Entry], source: str, problems: Problems) -> Datase
     images: dict[str, Image] = {}
     labels: dict[str, Label] = {}
     counts: Counter[str] = Counter()
-    for image, label in open_images(map(_without_withheld, entries), problems):
+    for image, label in open_images(map(_without_withheld, with_doubts_noted(entries, source, problems)), problems):
         if image is None:
             continue
         first = images.setdefault(image.key, image)
         if first is not image:
             problems.warnings.append(f"{image.path}: is the same image as {first.path}, and counts once")
-        if label is not None and image.key not in labels:
+        earlier = labels.get(image.key)
+        if label and earlier and not same_label(label, earlier):
+            problems.warnings.append(f"{image.path}: its label differs from that of {first.path}; only one is used")
+        if label and (earlier is None or detail(label) > detail(earlier)):
             labels[image.key] = label
             count_classes(label, counts, source)
             counts.update(dict.fromkeys(label.covers or (), 0))

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import codecs
 import json
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, ElementTree, ParseError, SubElement, indent
+from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from ..errors import InputError
-from .limits import MAX_XML_DEPTH, require_annotation_size, require_at_most
+from .limits import MAX_XML_DEPTH, MAX_YAML_BYTES, require_annotation_size, require_at_most
+from .records import readable
+
+_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"'](?!utf)([\w.-]+)", re.IGNORECASE)
+_NOT_IN_XML = re.compile("[\\x00-\\x08\\x0b\\x0c\\x0e-\\x1f]")
 
 
 @contextmanager
@@ -28,18 +35,33 @@ def _reading(path: str, kind: str) -> Iterator[None]:
         raise InputError(f"{path}: declares XML entities, which are not accepted. Remove its DOCTYPE.") from None
     except RecursionError:
         raise InputError(f"{path}: is nested too deeply to be an annotation file. Export it again.") from None
-    except UnicodeError:
-        raise InputError(f"{path}: is not UTF-8 text. Save it with the UTF-8 encoding.") from None
+    except UnicodeError as error:
+        expected = getattr(error, "encoding", "utf-8").upper()
+        raise InputError(f"{path}: is not {expected} text. Save it with the UTF-8 encoding.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
     except (ParseError, ValueError, LookupError) as error:
         raise InputError(f"{path}: is not well-formed {kind} ({error}). Repair it, or export it again.") from None
 
 
+def first_bytes(path: str, count: int) -> bytes:
+    with _reading(path, "text"), open(path, "rb") as stream:
+        return stream.read(count)
+
+
+def _xml_encoding(path: str) -> str:
+    """Python's XML parser cannot decode most encodings of more than a byte, such as GBK, so it is given text."""
+    start = first_bytes(path, 200)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    declared = _DECLARED_ENCODING.match(start)
+    return declared[1].decode() if declared else "utf-8-sig"
+
+
 def parse_xml(path: str) -> Element:
     """The root element, with tags in lower case and without namespaces."""
     depth = 0
-    with _reading(path, "XML"), open(path, "rb") as stream:
+    with _reading(path, "XML"), open(path, encoding=_xml_encoding(path)) as stream:
         for event, element in iterparse(stream, events=("start", "end")):
             depth += 1 if event == "start" else -1
             require_at_most(path, depth, MAX_XML_DEPTH, "levels of nesting")
@@ -50,6 +72,18 @@ def parse_xml(path: str) -> Element:
 def parse_json(path: str) -> Any:
     with _reading(path, "JSON"):
         return json.loads(Path(path).read_bytes())
+
+
+def parse_yaml(path: str) -> Any:
+    """Every value is text, so that a class called `no` or `1.0` stays what it is."""
+    import yaml
+
+    with _reading(path, "YAML"):
+        require_at_most(path, os.path.getsize(path), MAX_YAML_BYTES, "bytes")
+        try:
+            return yaml.load(read_text(path), yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise ValueError(" ".join(str(error).split())) from None
 
 
 def read_text(path: str) -> str:
@@ -66,7 +100,7 @@ def interpreting(source: str) -> Iterator[None]:
         raise
     except KeyError as error:
         raise InputError(f"{source}: lacks the field {error}. Repair it, or export it again.") from None
-    except (ValueError, TypeError, AttributeError, IndexError) as error:
+    except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
         raise InputError(f"{source}: {error}. Repair it, or export it again.") from None
 
 
@@ -85,4 +119,4 @@ def add_fields(parent: Element, **fields: object) -> Element:
 
 def write_xml(path: Path, root: Element) -> None:
     indent(root)
-    ElementTree(root).write(path, encoding="utf-8")
+    path.write_text(_NOT_IN_XML.sub(" ", readable(tostring(root, encoding="unicode"))), encoding="utf-8", newline="")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 import os
@@ -10,47 +11,32 @@ from collections.abc import Iterable, Iterator
 
 from ..errors import InputError
 from .images import SUFFIXES
-from .limits import MAX_IMAGES, require_at_most
-from .records import folded
+from .listing import ANNOTATION_FOLDERS, IMAGE_FOLDERS
+from .listing import walk as walk
+from .records import folded, readable
 
-_SKIPPED_FOLDERS = {"__macosx", "segmentationclass", "segmentationobject"}
 _ROBOFLOW_RENAMING = re.compile(r"_(?:jpe?g|png|bmp|webp|tiff?)\.rf\.[0-9a-z]+$")
+# Label Studio puts eight hex digits before an upload's name, and before a download's. A date is not such a prefix.
+_LABEL_STUDIO_PREFIX = re.compile(r"^(?:(?!(?:19|20)\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?:-|__))+")
+_LABEL_SUFFIX = re.compile(r"\.(?:xml|json|txt)$")
 _FOLDERS_INDEXED = 4
-IMAGE_FOLDERS = ("jpegimages", "images", "imgs", "img")
-ANNOTATION_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml")
-
-
-def walk(root: str, suffixes: tuple[str, ...]) -> Iterator[str]:
-    """Files under `root` in a fixed order, without hidden files and segmentation masks."""
-    visited = set()
-    found = 0
-    for folder, subfolders, names in os.walk(root, followlinks=True):
-        visited.add(os.path.realpath(folder))
-        subfolders[:] = [
-            name
-            for name in sorted(subfolders)
-            if not name.startswith(".")
-            and name.lower() not in _SKIPPED_FOLDERS
-            and os.path.realpath(os.path.join(folder, name)) not in visited
-        ]
-        names.sort()
-        for name in names:
-            if not name.startswith(".") and name.lower().endswith(suffixes):
-                found += 1
-                require_at_most(root, found, MAX_IMAGES, "images")
-                yield os.path.join(folder, name)
 
 
 def stem_of(name: str) -> str:
-    """The folded file name without its folders and without image or XML suffixes; other dots stay."""
-    stem = folded(name.replace("\\", "/").rpartition("/")[2]).removesuffix(".xml")
+    """The folded file name without its folders and without the suffixes of images and labels; other dots stay."""
+    stem = _LABEL_SUFFIX.sub("", folded(readable(name).replace("\\", "/").rpartition("/")[2]))
     return stem.rpartition(".")[0] if stem.endswith(SUFFIXES) else stem
 
 
 def folders_of(name: str) -> list[str]:
     """Innermost first, without those that only say which kind of file they hold."""
-    folders = folded(name.replace("\\", "/")).split("/")[-2::-1]
-    return [folder for folder in folders if folder not in (*IMAGE_FOLDERS, *ANNOTATION_FOLDERS, ".", "")]
+    folders = folded(readable(name).replace("\\", "/")).split("/")[-2::-1]
+    return [folder for folder in folders if folder not in (*IMAGE_FOLDERS, *ANNOTATION_FOLDERS, ".", "..", "")]
+
+
+def _as_uploaded(stem: str) -> str:
+    """What Label Studio keeps of a name, without the prefix that it adds."""
+    return re.sub(r"[^-\w.]", "", _LABEL_STUDIO_PREFIX.sub("", stem).replace(" ", "_"))
 
 
 class FileIndex:
@@ -77,11 +63,28 @@ class FileIndex:
         for paths in self._by_stem.values():
             yield from [paths] if isinstance(paths, str) else paths
 
+    @functools.cached_property
+    def _stems_by_upload(self) -> dict[str, list[str]]:
+        stems: dict[str, list[str]] = {}
+        for stem in self._by_stem:
+            if (uploaded := _as_uploaded(stem)) and uploaded != stem:
+                stems.setdefault(uploaded, []).append(stem)
+        return stems
+
+    def _renamed(self, stem: str) -> list[str]:
+        """The files that differ from `stem` only by Label Studio's renaming, on whichever side."""
+        uploaded = _as_uploaded(stem)
+        stems = [uploaded] * (uploaded in self._by_stem) + self._stems_by_upload.get(uploaded, [])
+        if _LABEL_STUDIO_PREFIX.match(stem):  # Two prefixes that differ are two uploads.
+            stems = [other for other in stems if other.endswith(stem) or not _LABEL_STUDIO_PREFIX.match(other)]
+        found = (self._by_stem[other] for other in stems)
+        return [path for paths in found for path in ([paths] if isinstance(paths, str) else paths)]
+
     def candidates(self, name: str) -> list[str]:
         stem = stem_of(name)
         if stem not in self._by_stem:
             stem = _ROBOFLOW_RENAMING.sub("", stem)
-        paths = self._by_stem.get(stem, [])
+        paths = self._by_stem.get(stem) or self._renamed(stem)
         if isinstance(paths, str):
             return [paths]
         folders = folders_of(name)

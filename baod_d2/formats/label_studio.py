@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -9,15 +10,16 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from .documents import interpreting, unix_time
-from .geometry import around_rotated
+from .geometry import withhold_if_unusable
 from .images import SUFFIXES
+from .label_studio_shapes import upright_boxes
+from .limits import MAX_IMAGES, require_at_most
 from .records import NO_OBJECTS, Box, Entry, Label, Problems, Task, clean_name, mark_of, number, same_label
-from .voc import stated_size
+from .records import SIZE_UNKNOWN as SIZE_UNKNOWN
 
 Json = dict[str, Any]
-# Coordinates are in percent, so any size serves where a result states none.
-SIZE_UNKNOWN = (10_000, 10_000)
-_UPLOAD_PREFIX = re.compile(r"^.*/upload/(?:\d+/)?(?:[0-9a-f]{8}-)?")
+_UPLOAD_FOLDER = re.compile(r"^.*/upload/(?:\d+/)?")
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 
 
 def is_label_studio(document: Any) -> bool:
@@ -25,39 +27,42 @@ def is_label_studio(document: Any) -> bool:
     return all(isinstance(task, dict) and isinstance(task.get("data"), dict) for task in tasks)
 
 
-def _image_name(data: Json) -> str:
-    texts = [value for value in data.values() if isinstance(value, str)]
-    address = urlsplit(data.get("image") or next((text for text in texts if text.lower().endswith(SUFFIXES)), ""))
-    local_file = parse_qs(address.query).get("d") if "local-files" in address.path else None
-    return local_file[0] if local_file else _UPLOAD_PREFIX.sub("", unquote(address.path))
+def image_field(data: Json) -> str | None:
+    texts = {field: value for field, value in data.items() if isinstance(value, str)}
+    images = (field for field, text in texts.items() if text.lower().partition("?")[0].endswith(SUFFIXES))
+    named = (field for field, text in texts.items() if text.lower().endswith(SUFFIXES))
+    return "image" if data.get("image") else next(named, None) or next(images, None)
+
+
+def _image_names(data: Json) -> tuple[str, str]:
+    """The image's name as the user knows it, and as Label Studio has stored it."""
+    text = data.get(image_field(data) or "", "")
+    if not text.startswith("/") and "://" not in text:  # A plain name, in which # and ? mean nothing.
+        return unquote(text), unquote(text)
+    address = urlsplit(text)
+    if "local-files" in address.path and (local_file := parse_qs(address.query, errors="surrogateescape").get("d")):
+        return local_file[0], local_file[0]
+    stored, uploaded = _UPLOAD_FOLDER.subn("", unquote(address.path, errors="surrogateescape"))
+    return _UPLOAD_PREFIX.sub("", stored) if uploaded else stored, stored
 
 
 def _label(annotation: Json, for_tagging: bool) -> tuple[Label, tuple[int, int] | None, set[str]]:
     """The label, the size that its boxes refer to, and the kinds of result that were not understood."""
     results = annotation["result"]
-    # With a plain <Rectangle>, the class comes in a second result of the same id.
-    classes = {result.get("id"): result["value"]["labels"] for result in results if result.get("type") == "labels"}
-    boxes, tags, size, others = [], set[str](), None, set()
-    for result in results:
-        if result["type"] in ("rectanglelabels", "rectangle"):
-            value = result["value"]
-            size = size or stated_size(result.get("original_width"), result.get("original_height")) or SIZE_UNKNOWN
-            x, width = (number(value[field], field) * size[0] / 100 for field in ("x", "width"))
-            y, height = (number(value[field], field) * size[1] / 100 for field in ("y", "height"))
-            names = value.get("rectanglelabels") or classes.get(result.get("id"))
-            if not names:
-                raise ValueError("a rectangle has no label")
-            for name in names:
-                box = Box(clean_name(name), 0, 0, 0, 0).moved(x, y, x + width, y + height)
-                boxes.append(around_rotated(box, number(value.get("rotation", 0), "rotation"), (x, y)))
-        elif result["type"] == "choices":
-            tags.update(map(clean_name, result["value"]["choices"]))
-        elif result["type"] != "labels":
-            others.add(result["type"])
+    boxes, size, others = upright_boxes([result for result in results if result["type"] != "choices"])
+    tags = {clean_name(name) for one in results if one["type"] == "choices" for name in one["value"]["choices"]}
     if NO_OBJECTS in map(mark_of, tags) and (boxes or not all(map(mark_of, tags))):
         return Label(frozenset({NO_OBJECTS, *tags, *(box.name for box in boxes)})), size, others
     tags = {name for name in tags if not mark_of(name)}
     return Label(frozenset(tags)) if not boxes and (tags or for_tagging) else Label.boxed(boxes), size, others
+
+
+def _annotator(annotation: Json) -> str | None:
+    """An export names a user by number, or describes them."""
+    user = annotation.get("completed_by")
+    if isinstance(user, dict):
+        user = user.get("email") or user.get("id")
+    return None if user in (None, "") else f"Label Studio user {user}" if str(user).isdigit() else str(user)
 
 
 def _edited(annotation: Json) -> float | None:
@@ -66,7 +71,7 @@ def _edited(annotation: Json) -> float | None:
 
 def _entry(task: Json, source: str, problems: Problems) -> Entry:
     data = task["data"]
-    entry = Entry(source, _image_name(data), None, key=data.get("baod_id"), scalable=True)
+    entry = Entry(source, _image_names(data)[0], None, key=data.get("baod_id"), scalable=True)
     # Predictions and drafts are not labels, and a skipped task differs from an empty one only by this flag.
     finished = [annotation for annotation in task.get("annotations") or () if not annotation.get("was_cancelled")]
     if not finished:
@@ -78,21 +83,32 @@ def _entry(task: Json, source: str, problems: Problems) -> Entry:
     chosen, (entry.label, entry.size, others) = finished[-1], readings[-1]
     entry.confirmed, entry.edited = True, _edited(chosen)
     entry.seconds = number(chosen["lead_time"], "lead_time") if chosen.get("lead_time") else None
+    entry.annotator = _annotator(chosen)
+    # A suggestion that a person submitted is theirs, score or not. One that was converted in bulk took no time.
+    if chosen.get("last_action") == "prediction" or (chosen.get("parent_prediction") and not entry.seconds):
+        entry.model_labelled = "Label Studio made the annotation from a prediction, and nobody opened it"
     if not all(same_label(label, entry.label) for label, _, _ in readings):
         problems.warnings.append(f"{source}: the annotators of {entry.name} disagree; the latest annotation is used")
     if others:
         problems.warnings.append(f"{source}: {entry.name} has results of other kinds ({', '.join(sorted(others))})")
-        entry.withheld = None if entry.label.tags else "it has neither rectangles nor choices"
+        entry.withheld = None if entry.label.tags else "it has no shape that gives a box, and no choices"
     if chosen.get("last_action") == "rejected":
         entry.withheld = "a reviewer rejected it"
     return entry
 
 
 def read_label_studio(document: Json | list[Json], source: str, problems: Problems) -> list[Entry]:
-    entries = []
-    for position, task in enumerate(document if isinstance(document, list) else [document], 1):
+    tasks = document if isinstance(document, list) else [document]
+    require_at_most(source, len(tasks), MAX_IMAGES, "tasks")
+    entries, stored_names = [], []
+    for position, task in enumerate(tasks, 1):
         with problems.collecting(), interpreting(f"{source}: task {task.get('id', position)}"):
-            entries.append(_entry(task, source, problems))
+            entries.append(withhold_if_unusable(_entry(task, source, problems)))
+            stored_names.append((entries[-1].name, _image_names(task["data"])[1]))
+    # Two uploads of one name may be two images, which only their prefixes tell apart.
+    uploads = collections.Counter(name for name, _ in set(stored_names))
+    for entry, (name, stored) in zip(entries, stored_names, strict=True):
+        entry.name = stored if uploads[name] > 1 else name
     return entries
 
 

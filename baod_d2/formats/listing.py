@@ -18,10 +18,8 @@ IMAGE_FOLDERS = ("jpegimages", "images", "imgs", "img")
 ANNOTATION_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml")
 MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 TABLE_SUFFIXES = (".csv", ".tsv")
-_LABEL_SUFFIXES = (
-    *(".xml", ".json", ".txt", ".zip", *TABLE_SUFFIXES),
-    *(".jsonl", ".ndjson", ".geojson", ".manifest", ".xlsx", ".xls", ".ods", ".parquet", ".tfrecord", ".record"),
-)
+OTHER_LABEL_SUFFIXES = (".jsonl", ".ndjson", ".geojson", ".xlsx", ".xls", ".ods", ".parquet", ".tfrecord", ".record")
+_LABEL_SUFFIXES = (".xml", ".json", ".txt", ".zip", *TABLE_SUFFIXES, *OTHER_LABEL_SUFFIXES)
 _OTHER_PICTURES = (
     *(".gif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm", ".tga", ".exr", ".psd", ".svg", ".dcm"),
     *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2"),
@@ -70,6 +68,13 @@ def _all_files(root: str, problems: Problems, without: Collection[str] = ()) -> 
         ]
         names.sort()
         yield from ((folder, name) for name in names if not name.startswith("."))
+
+
+def walk(root: str, suffixes: tuple[str, ...], problems: Problems | None = None) -> Iterator[str]:
+    paths = (os.path.join(*file) for file in _all_files(root, problems or Problems()))
+    for count, path in enumerate((path for path in paths if path.lower().endswith(suffixes)), 1):
+        require_at_most(root, count, MAX_IMAGES, "images")
+        yield path
 
 
 def list_files(root: str | Path, problems: Problems, without: Collection[str] = ()) -> Listing:
@@ -132,6 +137,9 @@ class Unread:
 
     def add_other_pictures(self, found: Listing) -> None:
         self.add("BAOD opens JPEG, PNG, BMP, WebP, TIFF and HEIC. Convert other images", *found.other_pictures)
+
+    def __contains__(self, reason: str) -> bool:
+        return any(reason == known for known, _ in self._by_reason)
 
     def messages(self) -> list[str]:
         return [f"{some_of(paths)}: not read: {reason}" for (reason, _), paths in self._by_reason.items()]

@@ -14,6 +14,9 @@ from ..errors import InputError
 
 # Marks that annotators set like classes. Many tools store nothing for an image that was looked at and left as it was.
 NO_OBJECTS, DONE = "no_objects", "done"
+# The size that boxes in fractions or percent refer to, where a file states none.
+SIZE_UNKNOWN = (10_000, 10_000)
+SCORED = "its boxes have a model's scores"
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
@@ -96,6 +99,7 @@ class Entry:
     seconds: float | None = None  # How long the annotator took.
     annotator: str | None = None  # Who made the label, where the tool says.
     model_labelled: str | None = None  # What shows that a model made the label, such as "its boxes have scores".
+    upright: bool = False  # The boxes lie on the upright picture, even if `size` is that of the stored pixels.
 
     @property
     def proves_absence(self) -> bool:

@@ -5,20 +5,36 @@ from __future__ import annotations
 import csv
 import io
 import itertools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import InputError
 from ..files import replacing
 from .documents import read_text
-from .records import folded, readable
+from .limits import MAX_BOX_ROWS, require_at_most
+from .records import folded, number, readable
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+IMAGE_HEADINGS = {
+    *("image", "images", "image name", "imagename", "image file", "image filename", "image path", "img"),
+    *("file", "filename", "file name", "filepath", "file path", "path"),
+}
 _ROWS_ABOVE_HEADER = 50
+# With three digits after it, a comma may as well mark thousands.
+_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
+# Label Studio writes all of an image's shapes into one cell, past the 128 KiB that Python allows by default.
+csv.field_size_limit(max(csv.field_size_limit(), 2**28))
+
+Rows = Iterator[tuple[int, list[str]]]
 
 
 def heading(cell: str) -> str:
     return folded(cell).replace("_", " ")
+
+
+def number_in(cell: str, what: str) -> float:
+    return number(cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell, what)
 
 
 def _plain(cell: str) -> str:
@@ -27,20 +43,49 @@ def _plain(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
-def read_table(
-    source: str, is_header: Callable[[set[str]], bool], advice: str
-) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header, and the numbered rows below it. The separator is the one that yields a header."""
+def _rows(text: str, separator: str, source: str, strict: bool) -> Rows:
+    row = 0
+    try:
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+        for row, cells in enumerate(reader, 1):
+            yield row, list(map(_plain, cells))
+    except csv.Error as error:
+        raise InputError(
+            f"{source}: row {row + 1}: is not well-formed CSV ({error}). Check its quotation marks."
+        ) from None
+
+
+def read_table(source: str, is_header: Callable[[set[str]], bool], advice: str) -> tuple[list[str], Rows]:
+    """The header, and the rows below it with the numbers that a spreadsheet shows.
+
+    The separator is the one that yields a header.
+    """
     text = read_text(source)
     for separator in ",;\t|":
-        rows = enumerate(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), 1)
-        try:
-            for _, row in itertools.islice(rows, _ROWS_ABOVE_HEADER):
-                if is_header(set(map(heading, row))) and sum(bool(cell.strip()) for cell in row) > 1:
-                    return list(map(_plain, row)), [(line, list(map(_plain, cells))) for line, cells in rows]
-        except csv.Error as error:
-            raise InputError(f"{source}: is not well-formed CSV ({error}). Check its quotation marks.") from None
+        for row, header in itertools.islice(_rows(text, separator, source, strict=False), _ROWS_ABOVE_HEADER):
+            if is_header(set(map(heading, header))) and sum(map(bool, header)) > 1:
+                # Unless the reader is strict, an open quotation mark swallows the rows after it. A space after a
+                # closing one is harmless.
+                text = re.sub(rf'(?<!")" +(?=[{separator}\n]|$)', '"', text)
+                return header, itertools.islice(_rows(text, separator, source, strict=True), row, None)
     raise InputError(f"{source}: has no header row. {advice}")
+
+
+def filled_rows(header: list[str], rows: Rows, source: str, limit: int = MAX_BOX_ROWS) -> Rows:
+    """Without blank rows and repeats of the header, each as long as the header at least."""
+    headings = list(map(heading, header))
+    filled = (one for one in rows if any(one[1]) and not all(map(str.__eq__, map(heading, one[1]), headings)))
+    for count, (row, cells) in enumerate(filled, 1):
+        require_at_most(source, count, limit, "rows")
+        yield row, cells + [""] * (len(header) - len(cells))
+
+
+def column_of(header: list[str], headings: Collection[str], source: str) -> int | None:
+    columns = [column for column, cell in enumerate(header) if heading(cell) in headings]
+    if columns[1:]:
+        twins = ", ".join(repr(header[column]) for column in columns)
+        raise InputError(f"{source}: the columns {twins} mean the same. Keep one.")
+    return columns[0] if columns else None
 
 
 def _as_text(cell: object) -> object:

@@ -3,81 +3,151 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ..errors import InputError
-from .documents import interpreting
+from .documents import interpreting, read_text
+from .limits import MAX_CLASSES, MAX_IMAGES, require_at_most
 from .records import NO_OBJECTS, Entry, Label, Problems, clean_name, folded, mark_of
-from .tables import heading, read_table
+from .tables import IMAGE_HEADINGS, Rows, column_of, filled_rows, heading
 
-_IMAGE_HEADINGS = {"image", "images", "image name", "file", "filename", "file name", "path"}
-_TAG_HEADINGS = {"tags", "tag", "classes", "class", "labels", "label"}
-_PRESENT, _ABSENT = {"1", "x", "y", "yes", "true"}, {"", "0", "-1", "n", "no", "false"}
+TAG_HEADINGS = {"tags", "tag", "classes", "class", "labels", "label"}
+_SCORE_HEADINGS = {"score", "scores", "confidence", "conf", "probability"}
+_ABOUT_THE_ROW = re.compile(
+    r"(?:remark|comment|note)s?|description|annotator|date|id|index|#|no\.?|unnamed: \d+|width|height|split"
+)
+_PRESENT = re.compile(r"1(?:[.,]0+)?|x|y|yes|true|[✓✔]")
+_ABSENT = re.compile(r"|-?0(?:[.,]0+)?|-1(?:[.,]0+)?|-|n|no|false")
+_SEPARATORS = ",;|\n"
+# A name in quotation marks, as `join_tags` or Python's lists write it, or else a bare one.
+_NAME = re.compile(rf"""\s*(?:"((?:[^"]|"")*)"|'([^']*)')\s*(?=[{_SEPARATORS}]|$)|([^{_SEPARATORS}]+)""")
+
+# From a row's cells to the classes that it names, or to `None` if it was left blank.
+RowReader = Callable[[list[str]], set[str] | None]
 
 
 def join_tags(names: Iterable[str]) -> str:
     """One cell that reads back as these names. A name that could be taken apart is quoted, as in CSV."""
-    return ", ".join(
+    quoted = (
         '"{}"'.format(name.replace('"', '""')) if re.search(r"""[,;|"\[\]]|^'""", name) else name for name in names
     )
+    return ", ".join(quoted)
 
 
-def _table(source: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    advice = "Head the file names 'image', and the classes present 'tags'."
-    return read_table(source, lambda headings: bool(_IMAGE_HEADINGS & headings), advice)
+def split_tags(cell: str) -> list[str]:
+    """The names in a cell, which makesense.ai and Python put in brackets."""
+    cell = cell.strip(f"{_SEPARATORS} ")
+    matches = _NAME.finditer(cell[1:-1] if cell.startswith("[") and cell.endswith("]") else cell)
+    names = (clean_name(match[2] or match[3] or (match[1] or "").replace('""', '"')) for match in matches)
+    return [name for name in names if name]
 
 
-def _ticked(header: list[str], cells: list[str], columns: list[int]) -> set[str] | None:
-    for column in columns:
-        if folded(cells[column]) not in _PRESENT | _ABSENT:
-            raise ValueError(
-                f"{cells[column]!r} under {header[column]!r} is not 1, x or 0, and no column is headed 'tags'"
-            )
-    if not any(cells[column] for column in columns):
-        return None
-    return {clean_name(header[column]) for column in columns if folded(cells[column]) in _PRESENT}
+def _classes_with_separators(source: str) -> dict[tuple[str, ...], str]:
+    """From the classes.txt of an order, by the parts that such a name falls into when it is typed without quotes."""
+    path = os.path.join(os.path.dirname(source), "classes.txt")
+    names = map(clean_name, read_text(path).splitlines() if os.path.isfile(path) else ())
+    return {parts: name for name in names if (parts := tuple(map(folded, split_tags(name))))[1:]}
 
 
-def read_tags_csv(source: str, problems: Problems) -> list[Entry] | None:
-    header, rows = _table(source)
-    headings = list(map(heading, header))
-    if {"action", "seconds", "key"} <= set(headings):
-        return None  # An order's own order.csv.
-    if "xmin" in headings:
-        raise InputError(f"{source}: holds boxes, and BAOD reads only tags from CSV. Give the VOC or COCO files.")
-    image_columns = [column for column, name in enumerate(headings) if name in _IMAGE_HEADINGS]
-    tag_columns = [column for column, name in enumerate(headings) if name in _TAG_HEADINGS]
-    if image_columns[1:] or tag_columns[1:]:
-        twins = ", ".join(repr(header[column]) for column in (image_columns if image_columns[1:] else tag_columns))
-        raise InputError(f"{source}: the columns {twins} mean the same. Keep one.")
-    class_columns = [column for column, name in enumerate(header) if name and column not in image_columns]
-    covers = None if tag_columns else frozenset(clean_name(header[c]) for c in class_columns if not mark_of(header[c]))
-    found: dict[str, set[str] | None] = {}
-    for line, cells in rows:
-        cells += [""] * (len(header) - len(cells))
-        if not any(cells) or list(map(heading, cells)) == headings:
+def _named(header: list[str], column: int, source: str) -> RowReader:
+    whole = _classes_with_separators(source)
+    lengths = sorted({len(parts) for parts in whole}, reverse=True)
+
+    def read(cells: list[str]) -> set[str] | None:
+        # Classes typed with the separator between them spill into the cells that have no heading.
+        spilled = [cell for title, cell in itertools.zip_longest(header[column:], cells[column:]) if not title]
+        parts, names, start = split_tags(",".join([cells[column], *spilled])), set(), 0
+        while start < len(parts):
+            runs = (tuple(map(folded, parts[start : start + length])) for length in lengths)
+            run = next((run for run in runs if run in whole), None)
+            # A spreadsheet may give a class's number a decimal point.
+            names.add(whole[run] if run else re.sub(r"^(\d+)\.0$", r"\1", parts[start]))
+            start += len(run) if run else 1
+        return names or None
+
+    return read
+
+
+def _is_tick(cell: str) -> bool:
+    return bool(_PRESENT.fullmatch(cell := cell.lower()) or _ABSENT.fullmatch(cell))
+
+
+def _class_columns(header: list[str], table: list[list[str]], source: str, problems: Problems) -> list[int]:
+    """Those that are neither headed like a remark, nor filled with text alone."""
+    columns, ignored = [], []
+    for column, title in enumerate(header):
+        if not title or heading(title) in IMAGE_HEADINGS:
             continue
-        with problems.collecting(), interpreting(f"{source}: row {line}"):
-            if not (name := cells[image_columns[0]]):
+        used = {cells[column] for cells in table} - {""}
+        remark = _ABOUT_THE_ROW.fullmatch(heading(title)) or heading(title) in _SCORE_HEADINGS
+        if not remark and (not used or any(map(_is_tick, used))):
+            columns.append(column)
+        elif used:
+            ignored.append(repr(title))
+    if not columns:
+        raise InputError(f"{source}: no column is headed 'tags', and none is a class with 1, x or 0 under it.")
+    if ignored:
+        problems.warnings.append(f"{source}: the columns {', '.join(ignored)} are not taken for classes")
+    return columns
+
+
+def _ticked(header: list[str], columns: list[int]) -> RowReader:
+    def read(cells: list[str]) -> set[str] | None:
+        for column in columns:
+            if not _is_tick(cells[column]):
+                raise ValueError(
+                    f"{cells[column]!r} under {header[column]!r} is not 1, x or 0, and no column is headed 'tags'"
+                )
+        if not any(cells[column] for column in columns):
+            return None
+        return {clean_name(header[column]) for column in columns if _PRESENT.fullmatch(cells[column].lower())}
+
+    return read
+
+
+def read_tags_csv(header: list[str], rows: Rows, source: str, problems: Problems) -> list[Entry]:
+    image_column, tag_column = (column_of(header, headings, source) for headings in (IMAGE_HEADINGS, TAG_HEADINGS))
+    assert image_column is not None
+    require_at_most(source, sum(map(bool, header)) - 1, MAX_CLASSES, "classes")
+    rows, covers = filled_rows(header, rows, source, MAX_IMAGES), None
+    if tag_column is None:
+        listed = list(rows)
+        rows, columns = iter(listed), _class_columns(header, [cells for _, cells in listed], source, problems)
+        read = _ticked(header, columns)
+        covers = frozenset(clean_name(header[column]) for column in columns if not mark_of(header[column]))
+    else:
+        read = _named(header, tag_column, source)
+    annotator_column = column_of(header, {"annotator"}, source)
+    score_columns = [column for column, title in enumerate(header) if heading(title) in _SCORE_HEADINGS]
+    entries: dict[str, Entry] = {}
+    classes: set[str] = set()
+    for row, cells in rows:
+        with problems.collecting(), interpreting(f"{source}: row {row}"):
+            if not (name := cells[image_column]):
                 raise ValueError("names no image")
-            if tag_columns:
-                # Classes typed with the separator between them spill into the cells that have no heading.
-                spilled = [cell for title, cell in itertools.zip_longest(header, cells) if not title]
-                parts = re.split(r"[,;|\n]", ",".join([cells[tag_columns[0]], *spilled]))
-                names = {clean_name(part) for part in parts if part.strip()} or None
-            else:
-                names = _ticked(header, cells, class_columns)
+            entry = entries.setdefault(name, Entry(source, name, None))
             # A row left blank was skipped: it does not say that the image is empty.
-            found[name] = found.get(name) if names is None else names | (found.get(name) or set())
-    return [_entry(source, name, names, covers) for name, names in found.items()]
+            if (names := read(cells)) is not None:
+                entry.label = Label(frozenset(names).union(entry.label.tags if entry.label else ()), None, covers)
+                entry.annotator = None if annotator_column is None else cells[annotator_column] or None
+                classes.update(folded(name) for name in names if not mark_of(name))
+            if any(cells[column] for column in score_columns):
+                entry.model_labelled = "its tags have a model's scores"
+        require_at_most(source, len(classes), MAX_CLASSES, "classes")
+    if tag_column is not None and classes and classes <= {"0", "1"}:
+        problems.warnings.append(
+            f"{source}: 0 and 1 under {header[tag_column]!r} are read as the names of two classes. If they mean "
+            "absent and present, head the column with the class's name"
+        )
+    return list(map(_without_marks, entries.values()))
 
 
-def _entry(source: str, name: str, names: set[str] | None, covers: frozenset[str] | None) -> Entry:
-    if names is None:
-        return Entry(source, name, None)
-    tags = frozenset(name for name in names if not mark_of(name))
-    entry = Entry(source, name, Label(tags, None, covers), confirmed=True)
-    if tags and NO_OBJECTS in map(mark_of, names):
-        entry.withheld = f"it is marked {NO_OBJECTS}, yet has tags"
+def _without_marks(entry: Entry) -> Entry:
+    if entry.label:
+        names, tags = entry.label.tags, frozenset(name for name in entry.label.tags if not mark_of(name))
+        entry.label, entry.confirmed = Label(tags, None, entry.label.covers), True
+        if tags and NO_OBJECTS in map(mark_of, names):
+            entry.withheld = f"it is marked {NO_OBJECTS}, yet has tags"
     return entry

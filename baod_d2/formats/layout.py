@@ -1,0 +1,155 @@
+"""Label files that each describe one image (VOC, LabelMe, YOLO): pairing them with images, in folders and in splits."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from .documents import read_text
+from .exports import read_each
+from .image_index import FileIndex, stem_of
+from .limits import MAX_IMAGES, require_at_most
+from .listing import Listing, Unread, list_near, walk
+from .records import Entry, Label, Problems, clean_name
+from .yolo import YoloReader
+
+# Where an image has files of several formats, the first is read.
+_FORMATS = (".xml", ".json", ".txt")
+_CLASS_LIST_ROW = re.compile(r"(.*\S)\s+(-1|0|1)")
+ONE_SOURCE = "the folder's labels come from other files. To read this one, name it"
+_HAS_A_LABEL = "a nearer label file, or one of another format, is read for the same image"
+
+
+class _Unlabelled:
+    """Entries for the images of a folder that have no label file."""
+
+    def __init__(self, folder: Path, problems: Problems) -> None:
+        # CVAT's VOC export has no XML for an image without boxes.
+        self.are_empty, self._problems = (folder / "labelmap.txt").exists(), problems
+        masks = folder / "SegmentationClass"
+        self._masks = FileIndex(walk(str(masks), (".png",)) if self.are_empty and masks.is_dir() else ())
+
+    def note_mask(self, entry: Entry) -> Entry:
+        if entry.label and self._masks.candidates(entry.path or entry.source):
+            advice = "Export it as COCO, or as CVAT for images"
+            if entry.label.boxes:
+                self._problems.warnings.append(
+                    f"{entry.source}: objects that are only in its mask are left out. {advice}"
+                )
+            else:
+                entry.withheld = entry.withheld or f"it has a mask and no box. {advice}"
+        return entry
+
+    def entry(self, name: str, image: str) -> Entry:
+        entry = self.note_mask(Entry(image, name, Label.boxed(()) if self.are_empty else None, path=image))
+        if entry.label and not entry.withheld:
+            self._problems.warnings.append(
+                f"{image}: has no XML in this CVAT export, and is read as holding no objects"
+            )
+        return entry
+
+
+def _one_image_entries(paths: Iterable[str], problems: Problems, unread: Unread, yolo: YoloReader) -> Iterator[Entry]:
+    for path, entries in read_each(paths, problems, unread, yolo):
+        if entries[0].one_image_file or path.lower().endswith(".txt"):
+            yield entries[0]
+        else:
+            unread.add(ONE_SOURCE, path)
+
+
+def _named_beside(entry: Entry) -> str | None:
+    """LabelMe stores the way from its file to the image."""
+    if not entry.source.lower().endswith(".json"):
+        return None
+    path = os.path.normpath(os.path.join(os.path.dirname(entry.source), entry.name))
+    return path if os.path.isfile(path) else None
+
+
+def _image_by_stem(entry: Entry, images: FileIndex) -> str | None:
+    if (beside := _named_beside(entry)) and stem_of(beside) == stem_of(entry.source):
+        return beside
+    candidates = images.candidates(entry.source)
+    # With both a.jpg and a.png beside a.xml, the name in the file decides.
+    named = FileIndex(candidates).candidates(entry.name) if candidates[1:] else candidates
+    return named[0] if len(named) == 1 else images.find(entry.source, entry.source)
+
+
+def read_folder(
+    folder: Path, found: Listing, problems: Problems, unread: Unread, yolo: YoloReader, whole: bool = True
+) -> Iterator[Entry]:
+    """Each of the label files with its image and then, for a `whole` folder, the images that have none."""
+    images, unlabelled = FileIndex(found.images), _Unlabelled(folder, problems)
+    format_of: dict[str, str] = {}
+    unpaired = []
+    for suffix in _FORMATS:
+        paths = [path for path in found.label_files if path.lower().endswith(suffix)]
+        namesakes = FileIndex(paths)
+        for entry in _one_image_entries(paths, problems, unread, yolo):
+            unlabelled.are_empty &= suffix == ".xml"
+            with problems.collecting():
+                if not (image := _image_by_stem(entry, images)):
+                    unpaired.append(entry)
+                    continue
+                nearest = image == _named_beside(entry) or entry.source in (
+                    namesakes.candidates(image) or [entry.source]
+                )
+                if nearest and format_of.setdefault(image, suffix) == suffix:
+                    entry.path, entry.name = image, entry.name or os.path.basename(image)
+                    yield unlabelled.note_mask(entry)
+                else:
+                    unread.add(_HAS_A_LABEL, entry.source)
+    # The name in a file goes stale when files are renamed, so it may claim only an image that no stem has claimed.
+    for entry in unpaired:
+        with problems.collecting():
+            image = _named_beside(entry) or images.find(entry.name, entry.source)
+            if image and image not in format_of:
+                entry.path, format_of[image] = image, ""
+            entry.name = entry.name or stem_of(entry.source)
+            yield entry
+    for image in images if whole else ():
+        if image not in format_of:
+            yield unlabelled.entry(os.path.basename(image), image)
+
+
+def read_split(path: Path, problems: Problems, unread: Unread, yolo: YoloReader | None = None) -> Iterator[Entry]:
+    """A list of image ids or paths, such as `ImageSets/Main/train.txt`, or a class list such as `cat_train.txt`."""
+    devkit = next((folder.parent for folder in path.parents[:2] if folder.name.lower() == "imagesets"), path.parent)
+    rows = [row for row in dict.fromkeys(map(str.strip, read_text(str(path)).splitlines())) if row]
+    require_at_most(path, len(rows), MAX_IMAGES, "images")
+    found = list_near(devkit, problems)
+    images = FileIndex(found.images)
+    # An id may end in " 1" too, but then an image has that name.
+    if "_" in path.stem and all(_CLASS_LIST_ROW.fullmatch(row) and not images.candidates(row) for row in rows):
+        yield from _read_class_list(path, rows, images)
+        return
+    others = [file for file in found.label_files if file != str(path)]
+    indexes = [FileIndex(file for file in others if file.lower().endswith(suffix)) for suffix in _FORMATS]
+    yolo, unlabelled = yolo or YoloReader(devkit), _Unlabelled(devkit, problems)
+    for row in rows:
+        with problems.collecting():
+            files = filter(None, (index.find(row, str(path)) for index in indexes))
+            entry = next(_one_image_entries(files, problems, unread, yolo), None)
+            image = images.find(row, str(path))
+            if not image and os.path.isfile(elsewhere := os.path.join(path.parent, row)):
+                image = os.path.normpath(elsewhere)
+            if entry:
+                # As in a folder, a stale name must not take an image that has a label file of its own.
+                if not image and not any(index.candidates(entry.name) for index in indexes):
+                    image = images.find(entry.name, entry.source)
+                entry.name, entry.path = row, image
+                yield unlabelled.note_mask(entry)
+            elif image:
+                yield unlabelled.entry(row, image)
+            else:
+                problems.warnings.append(f"{path}: the row {row!r} names no image and no label file, and is left out")
+
+
+def _read_class_list(path: Path, rows: list[str], images: FileIndex) -> Iterator[Entry]:
+    covers = frozenset([clean_name(path.stem.rpartition("_")[0])])
+    # 0 marks an image whose only such objects are difficult: it is neither a positive nor a negative.
+    labels = {"1": Label(covers, None, covers), "-1": Label(frozenset(), None, covers), "0": None}
+    for row in rows:
+        name, mark = row.rsplit(maxsplit=1)
+        yield Entry(str(path), name, labels[mark], path=images.find(name, str(path)))
