@@ -80,8 +80,12 @@ def parse_yaml(path: str) -> Any:
 
     with _reading(path, "YAML"):
         require_at_most(path, os.path.getsize(path), MAX_YAML_BYTES, "bytes")
+        text, depth = read_text(path), 0
         try:
-            return yaml.load(read_text(path), yaml.BaseLoader)
+            for event in yaml.parse(text, yaml.BaseLoader):
+                depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+                require_at_most(path, depth, MAX_XML_DEPTH, "levels of nesting")
+            return yaml.load(text, yaml.BaseLoader)
         except yaml.YAMLError as error:
             raise ValueError(" ".join(str(error).split())) from None
 

@@ -11,7 +11,7 @@ from baod_d2.formats.images import read_upright
 from baod_d2.formats.locations import list_images
 from baod_d2.formats.records import Problems
 from baod_d2.formats.video import draw_frames
-from helpers import write_image
+from helpers import run_python, write_image
 
 
 def write_video(path, places, frames_each=15):
@@ -66,6 +66,14 @@ def test_a_broken_video_is_named(tmp_path):
     whole.write_bytes(whole.read_bytes()[: whole.stat().st_size // 2])
     problems = Problems()
     assert draw_frames(str(whole), tmp_path / "frames", problems) and "of its 45 frames" in problems.warnings[0]
+
+
+def test_check_says_what_it_sees_of_videos(tmp_path):
+    write_video(tmp_path / "a.mp4", [10, 60])
+    (tmp_path / "b.mp4").write_text("no")
+    result = run_python("-m", "baod_d2", "check", tmp_path)
+    assert "a.mp4: 160x120, 30 frames, 3 s" in result.stdout and "b.mp4: is not a readable video" in result.stdout
+    assert (result.returncode, result.stderr) == (1, "")
 
 
 def test_a_listing_names_all_that_it_leaves_out(tmp_path, monkeypatch):
