@@ -148,6 +148,8 @@ def _suggestion(box: Box, position: int, task: Task) -> Json:
 
 def task_json(task: Task, address: str) -> Json:
     instruction = "Tick every class in the picture." if task.action == "tag" else "Box every object."
+    if task.only_classes:
+        instruction = f"Box only these classes: {', '.join(task.only_classes)}. Leave the other boxes as they are."
     if task.known_tags:
         instruction += f" Known to be here: {', '.join(task.known_tags)}."
     data = {"image": address, "baod_id": task.image.key, "baod_action": task.action, "instruction": instruction}

@@ -39,3 +39,4 @@ def test_an_added_class_is_asked_for_by_name_and_any_other_action_is_boxing(tool
     assert "leave the other boxes as they are:\n   a.jpg: cat\n" in steps and "b.jpg" not in steps
     written = "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file())
     assert {"cvat": '<box xtl="10.00"', "label-studio": "<RectangleLabels", "voc": "<bndbox>"}[tool] in written
+    assert ("Box only these classes: cat." in written) == (tool == "label-studio")
