@@ -35,18 +35,21 @@ def tags_of(boxes):
 
 def cvat(task_list, answers, out):
     tree = Tree.parse(task_list / "annotations.xml")
-    for image in tree.findall("image"):
+    for frame, image in enumerate(tree.findall("image")):
+        # What CVAT does to an upload.
+        image.set("id", str(frame))
+        for uploaded in image:
+            uploaded.set("source", "file")
         if (boxes := answers.get(image.get("name"))) is None:
             continue
         for suggestion in image.findall("box"):
             image.remove(suggestion)
         tagging = task_list.name.startswith("tag")
         for name in tags_of(boxes) if tagging or not boxes else ["done"]:
-            Tree.SubElement(image, "tag", label=name)
+            Tree.SubElement(image, "tag", label=name, source="manual")
         for name, *corners in [] if tagging else boxes:
-            Tree.SubElement(
-                image, "box", dict(zip(("xtl", "ytl", "xbr", "ybr"), map(str, corners), strict=True)), label=name
-            )
+            place = dict(zip(("xtl", "ytl", "xbr", "ybr"), map(str, corners), strict=True))
+            Tree.SubElement(image, "box", place, label=name, source="manual")
     with zipfile.ZipFile(out.with_suffix(".zip"), "w") as archive:
         archive.writestr("annotations.xml", Tree.tostring(tree.getroot()))
     return out.with_suffix(".zip")

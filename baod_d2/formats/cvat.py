@@ -2,63 +2,143 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import collections
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 from ..errors import InputError
+from .copy_names import key_in_name
+from .cvat_shapes import BOX_CORNERS, upright_box
 from .documents import add_fields, interpreting, unix_time, write_xml
-from .geometry import around_rotated
-from .records import NO_OBJECTS, Box, Entry, Label, Problems, Task, clean_name, mark_of, number
+from .records import DONE, NO_OBJECTS, Box, Entry, Label, Problems, Task, clean_name, mark_of
 from .voc import stated_size
 
-_CORNERS = ("xtl", "ytl", "xbr", "ybr")
+# CVAT calls a model's shapes "auto" and uploaded ones "file", until a person edits them.
+_UNTOUCHED = ("auto", "file")
+_DRAWN = ("manual", "semi-auto")
+# CVAT matches an uploaded image by its id where the name is unknown. With ids that no task has, it refuses
+# another task's file, and does not spread its boxes over the wrong images.
+_FIRST_ID = 1_000_000_000
+
+# An image's task, if the export is a project's, and its number.
+Frame = tuple[str | None, str | None]
 
 
-def _box(element: Element) -> Box:
-    x0, y0, x1, y1 = (number(element.get(corner), corner) for corner in _CORNERS)
-    box = Box(clean_name(element.attrib["label"]), 0, 0, 0, 0).moved(x0, y0, x1, y1)
-    return around_rotated(box, number(element.get("rotation", 0), "rotation"), ((x0 + x1) / 2, (y0 + y1) / 2))
+def _name(element: Element) -> str:
+    return clean_name(element.attrib["label"])
 
 
-def _entry(image: Element, source: str, problems: Problems) -> Entry:
-    name = "/".join(filter(None, (image.get("subset"), image.attrib["name"])))
-    boxes = [_box(element) for element in image.findall("box")]
-    tags = {clean_name(element.attrib["label"]) for element in image.findall("tag")}
-    marks = set(filter(mark_of, tags))
+def _tracked_shapes(root: Element, source: str) -> dict[Frame, list[Element]]:
+    """The visible shapes of all tracks by frame, each with its track's label and source."""
+    frames = {(image.get("task_id"), image.get("id")) for image in root.findall("image")}
+    shapes: dict[Frame, list[Element]] = collections.defaultdict(list)
+    for track in root.findall("track"):
+        for shape in track:
+            if shape.tag == "attribute" or shape.get("outside") == "1":
+                continue
+            frame = track.get("task_id"), shape.get("frame")
+            if frame not in frames:
+                raise InputError(
+                    f"{source}: has a track on frame {frame[1]}, which it names no image for, so it is a video "
+                    "export. Export it as 'CVAT for images 1.1', which keeps the tracks' boxes."
+                )
+            shape.attrib = track.attrib | shape.attrib
+            shapes[frame].append(shape)
+    return shapes
+
+
+def _is_carried_over(shape: Element, box: Box | None, previous: set[Box], size: tuple[int, int] | None) -> bool:
+    """Whether a shape is only a track running on from an earlier image.
+
+    An export for images stores a track as ordinary shapes, so there it shows as an exact repeat. Only a box of the
+    whole image comes out the same twice by hand.
+    """
+    if "keyframe" in shape.attrib:
+        return shape.get("keyframe") == "0"
+    return shape.get("source") in _DRAWN and box in previous and box.corners != (0, 0, *(size or ()))
+
+
+def _label(boxes: Sequence[Box], tags: set[str], marked: bool) -> Label | None:
+    if tags and not boxes:
+        return Label(frozenset(tags))
     # An image with nothing on it may be empty or may never have been opened; only a mark tells.
-    label = (
-        Label.boxed(boxes) if boxes or (marks and marks == tags) else Label(frozenset(tags - marks)) if tags else None
-    )
-    entry = Entry(source, name, label, stated_size(image.get("width"), image.get("height")), confirmed=bool(marks))
-    if others := sorted({element.tag for element in image} - {"box", "tag"}):
-        problems.warnings.append(f"{source}: {name} has shapes that are not boxes ({', '.join(others)}), left out")
-        entry.withheld = None if boxes or tags - marks or label is None else "its only shapes are not boxes"
-    if label and label.tags and NO_OBJECTS in map(mark_of, marks):
+    return Label.boxed(boxes) if boxes or marked else None
+
+
+def _entry(
+    image: Element, shapes: dict[Element, Box | None], previous: set[Box], source: str, problems: Problems
+) -> Entry:
+    name = "/".join(filter(None, (image.get("subset"), image.attrib["name"])))
+    size = stated_size(image.get("width"), image.get("height"))
+    marks = {mark_of(_name(tag)) for tag in image.findall("tag")} - {None}
+    tags = [tag for tag in image.findall("tag") if not mark_of(_name(tag))]
+    # The images of an order are unrelated, unlike the frames of a sequence, and their uploaded tags are only hints.
+    ordered = key_in_name(name) is not None
+    if ordered or NO_OBJECTS in marks:
+        tags = [tag for tag in tags if tag.get("source") not in _UNTOUCHED]
+    if ordered and DONE not in marks:
+        own = {shape: box for shape, box in shapes.items() if not _is_carried_over(shape, box, previous, size)}
+        if len(own) < len(shapes):
+            problems.warnings.append(
+                f"{source}: {name} has boxes that a track carried over from the image before, which are left out. "
+                f"If they belong there, add the tag {DONE}"
+            )
+        shapes = own
+    boxes = [box for box in shapes.values() if box]
+    entry = Entry(source, name, _label(boxes, set(map(_name, tags)), bool(marks)), size, confirmed=bool(marks))
+    if kinds := ", ".join(sorted({shape.tag for shape, box in shapes.items() if box is None})):
+        problems.warnings.append(f"{source}: {name} has shapes that give no box with an area ({kinds}), left out")
+        entry.withheld = None if boxes or tags else "none of its shapes gives a box"
+    if NO_OBJECTS in marks and (boxes or tags):
         entry.withheld = f"it is marked {NO_OBJECTS}, yet has objects"
+    sources = {element.get("source", "") for element in shapes or tags}
+    if sources and sources <= set(_UNTOUCHED) and not marks:
+        stated = " or ".join(map(repr, sorted(sources)))
+        entry.model_labelled = f"nobody edited it in CVAT (its source is {stated}) or tagged it {DONE}"
     return entry
 
 
+def _assignees(root: Element) -> dict[str | None, str | None]:
+    """By the id of a project's task, or by `None` for the export of one task or job."""
+    tasks = {
+        task.findtext("id"): task.findtext("assignee/username") for task in root.findall("meta/project/tasks/task")
+    }
+    return tasks | {None: root.findtext("meta/job/assignee/username") or root.findtext("meta/task/assignee/username")}
+
+
 def read_cvat(root: Element, source: str, problems: Problems) -> list[Entry]:
-    if root.find("track") is not None:
-        raise InputError(f"{source}: has <track> elements, so it is a video. Export it as 'CVAT for images 1.1'.")
-    entries, dumped = [], unix_time(root.findtext("meta/dumped"))
+    tracked, assignees, dumped = (
+        _tracked_shapes(root, source),
+        _assignees(root),
+        unix_time(root.findtext("meta/dumped")),
+    )
+    entries = []
+    latest_boxes: dict[str | None, set[Box]] = {}
     for image in root.findall("image"):
         with problems.collecting(), interpreting(f"{source}: image {image.get('name')!r}"):
-            entries.append(_entry(image, source, problems))
-            entries[-1].exported = dumped
+            task = image.get("task_id")
+            drawn = [child for child in image if child.tag not in ("tag", "attribute")]
+            shapes = {shape: upright_box(shape, _name(shape)) for shape in (*drawn, *tracked[task, image.get("id")])}
+            entry = _entry(image, shapes, latest_boxes.get(task, set()), source, problems)
+            entry.exported, entry.annotator = dumped, assignees.get(task) or None
+            entries.append(entry)
+            latest_boxes[task] = set(filter(None, shapes.values()))
     return entries
 
 
-def write_cvat(path: Path, tasks: Iterable[Task]) -> None:
+def write_cvat(path: Path, tasks: Iterable[Task], classes: Iterable[str]) -> None:
     root = add_fields(Element("annotations"), version="1.1")
-    # CVAT numbers a task's frames in the order of their names.
-    for frame, task in enumerate(sorted(tasks, key=lambda task: task.file_name)):
+    # CVAT has its labels from the task, but Datumaro refuses a file without them.
+    labels = SubElement(SubElement(SubElement(root, "meta"), "task"), "labels")
+    for name in classes:
+        add_fields(SubElement(labels, "label"), name=name)
+    for image_id, task in enumerate(sorted(tasks, key=lambda task: task.file_name), _FIRST_ID):
         size = {"width": str(task.image.width), "height": str(task.image.height)}
-        image = SubElement(root, "image", size, id=str(frame), name=task.file_name)
+        image = SubElement(root, "image", size, id=str(image_id), name=task.file_name)
         for box in task.suggested:
-            corners = {corner: f"{value:.2f}" for corner, value in zip(_CORNERS, box.corners, strict=True)}
+            corners = {corner: f"{value:.2f}" for corner, value in zip(BOX_CORNERS, box.corners, strict=True)}
             SubElement(image, "box", corners, label=box.name, occluded="0", source="auto", z_order="0")
         for name in task.known_tags:
-            SubElement(image, "tag", label=name, source="manual")
+            SubElement(image, "tag", label=name, source="auto")
     write_xml(path, root)

@@ -52,7 +52,7 @@ def _for_cvat(
     labels: list[object] = [{"name": name, "type": "tag" if tagging else "any", "attributes": []} for name in classes]
     marks = [NO_OBJECTS] if tagging else [NO_OBJECTS, DONE]
     _dump(folder / "labels.json", labels + [{"name": name, "type": "tag", "attributes": []} for name in marks])
-    write_cvat(folder / "annotations.xml", tasks)
+    write_cvat(folder / "annotations.xml", tasks, classes)
     work = (
         "In the Tag annotation workspace, tag each image with every class in it."
         if tagging
