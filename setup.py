@@ -44,6 +44,6 @@ setup(
         "torchvision>=0.19",
         "transformers>=4.45,<6",
     ],
-    extras_require={"label-studio": ["label-studio-sdk>=2,<3"]},
+    extras_require={"cvat": ["cvat-sdk>=2.48,<3"], "label-studio": ["httpx>=0.25"]},
     entry_points={"console_scripts": ["baod = baod_d2.cli:main"]},
 )

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...formats.records import Entry, Problems
-from . import label_studio
+from . import cvat, label_studio
+from .common import setting
 
-_SERVERS = {"label-studio": label_studio}
+_SERVERS = {"cvat": cvat, "label-studio": label_studio}
 
 
 def push(
@@ -18,7 +19,7 @@ def push(
 
     `deal` counts how often the order has been dealt into task lists. Each deal gets lists of its own on the server.
     """
-    if tool not in _SERVERS:
+    if tool not in _SERVERS or not setting(_SERVERS[tool].URL_VARIABLE):
         return []
     order = str(order_number) if deal == 1 else f"{order_number}.{deal}"
     return _SERVERS[tool].push(campaign_id, campaign_name, order, order_folder)
@@ -26,4 +27,12 @@ def push(
 
 def pull(tools: Iterable[str], campaign_id: str, problems: Problems) -> list[Entry]:
     """The work on every task list that the campaign has ever had on the servers of these tools."""
-    return [entry for tool in sorted(_SERVERS.keys() & tools) for entry in _SERVERS[tool].pull(campaign_id, problems)]
+    entries = []
+    for server in (_SERVERS[tool] for tool in sorted(_SERVERS.keys() & tools)):
+        if setting(server.URL_VARIABLE):
+            entries += server.pull(campaign_id, problems)
+        else:
+            problems.warnings.append(
+                f"nothing was pulled from {server.NAME}: set {server.URL_VARIABLE}, or give its export's path"
+            )
+    return entries

@@ -1,7 +1,9 @@
 """Against a real Label Studio on loopback. `make test-label-studio` installs it and runs these."""
 
 import io
+import json
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -12,15 +14,24 @@ import PIL.Image
 import pytest
 
 from annotators import label_studio_result, true_boxes
+from baod_d2.formats.records import Box, Image, Problems, Task
+from baod_d2.formats.task_lists import WRITERS, unique_stem
+from baod_d2.workflows import servers
 from baod_d2.workflows.servers import label_studio
-from helpers import read_csv
+from helpers import read_csv, write_image
 
 EXECUTABLE, TOKEN = os.environ.get("BAOD_LABEL_STUDIO"), secrets.token_hex(20)
 pytestmark = pytest.mark.skipif(not EXECUTABLE, reason="needs a server: run `make test-label-studio`")
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def orders(tmp_path_factory):
+    """The folder that the server may serve local files from."""
+    return tmp_path_factory.mktemp("my campaign") / "orders"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, orders):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -28,7 +39,8 @@ def server(tmp_path_factory):
     quiet = {"COLLECT_ANALYTICS": "false", "SENTRY_DSN": "", "FRONTEND_SENTRY_DSN": "", "LATEST_VERSION_CHECK": "false"}
     account = ["--username", "test@example.com", "--password", secrets.token_hex(9), "--user-token", TOKEN]
     command = [EXECUTABLE, "start", "--no-browser", "--internal-host", "127.0.0.1", "-p", str(port), *account]
-    environment = {**os.environ, **quiet, "LABEL_STUDIO_BASE_DATA_DIR": str(data), "PYTHONPATH": ""}
+    local_files = {"LOCAL_FILES_SERVING_ENABLED": "true", "LOCAL_FILES_DOCUMENT_ROOT": str(orders)}
+    environment = {**os.environ, **quiet, **local_files, "LABEL_STUDIO_BASE_DATA_DIR": str(data), "PYTHONPATH": ""}
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Token {TOKEN}"}, timeout=60)
     with (
         open(data / "log", "w") as log,
@@ -114,3 +126,37 @@ def test_a_wrong_token_gets_a_message_and_the_order_goes_on_afterwards(connected
     assert "HTTP 401" in message and "mistyped" not in message
     connected.run("next")
     assert len(tasks_of(server, "1/box")) == 3 and connected.status()["open_orders"] == {"1": 3}
+
+
+def written_list(orders, place):
+    """A list of one image with a suggested box, and its steps."""
+    image = Image("ab" * 16, "photo.jpg", 64, 48)
+    copy = write_image(orders / place / "images" / f"{unique_stem(image)}.jpg")
+    task = Task(image, copy.name, "box", (Box("dog", 16, 12, 32, 24),))
+    return copy, WRITERS["label-studio"](orders / place, place, [task], ["dog"], orders)
+
+
+def test_a_personal_access_token_and_a_second_deal(connected, server, tmp_path, monkeypatch):
+    server.post("/api/jwt/settings", json={"api_tokens_enabled": True, "legacy_api_tokens_enabled": True})
+    monkeypatch.setenv("LABEL_STUDIO_API_KEY", server.post("/api/token/").raise_for_status().json()["token"])
+    written_list(tmp_path, "001/box")
+    pages = [servers.push("label-studio", "c0ffee", "birds" * 9, 1, tmp_path / "001", deal) for deal in (1, 2, 2)]
+    assert pages[0] != pages[1] == pages[2] and len(projects(server)) == 2
+    [task] = tasks_of(server, "1/box")
+    answer = {"result": task["predictions"][0]["result"]}
+    server.post(f"/api/tasks/{task['id']}/annotations/", json=answer).raise_for_status()
+    first, second = servers.pull(["label-studio"], "c0ffee", Problems())
+    assert first.label.boxes == (Box("dog", 16, 12, 32, 24),) and second.label is None
+
+
+def test_the_manual_steps_show_the_image_and_its_suggestion(server, orders):
+    copy, steps = written_list(orders, "001/box")
+    root, storage = re.findall(r"^   (/.*)$", steps, re.MULTILINE)
+    assert root == str(orders)
+    fields = {"title": "by hand", "label_config": (orders / "001/box/label_config.xml").read_text()}
+    project = server.post("/api/projects/", json=fields).raise_for_status().json()["id"]
+    tasks = json.loads((orders / "001/box/tasks.json").read_text())
+    server.post(f"/api/projects/{project}/import", json=tasks).raise_for_status()
+    server.post("/api/storages/localfiles/", json={"project": project, "path": storage}).raise_for_status()
+    shown = server.get(f"/api/projects/{project}/next/").raise_for_status().json()
+    assert server.get(shown["data"]["image"]).content == copy.read_bytes() and shown["predictions"]
