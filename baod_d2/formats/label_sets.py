@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -10,10 +9,10 @@ import yaml
 
 from ..files import write_json, write_text
 from .coco import coco_document
+from .copy_names import unique_stem
 from .images import copy_upright
 from .records import NO_OBJECTS, Box, Image, Label
 from .tables import write_csv
-from .task_lists import unique_stem
 from .voc import write_voc
 
 MINED = "mined"
@@ -37,6 +36,8 @@ def _as_voc(root: Path, split: str, labelled: Labelled, classes: Sequence[str]) 
         write_voc(root / "Annotations" / f"{copy.stem}.xml", copy.name, image, boxes, source)
         stems.append(f"{copy.stem}\n")
     write_text(root / "ImageSets" / "Main" / f"{split}.txt", "".join(stems))
+    # Datumaro knows only the twenty VOC classes otherwise. Its other list, labelmap.txt, cannot hold a colon.
+    write_json(root / "dataset_meta.json", {"labels": list(classes)})
 
 
 def _as_coco(root: Path, split: str, labelled: Labelled, classes: Sequence[str]) -> None:
@@ -58,15 +59,24 @@ def _as_yolo(root: Path, split: str, labelled: Labelled, classes: Sequence[str])
             if not box.crowd
         ]
         (root / "labels" / split / f"{copy.stem}.txt").write_text("".join(lines))
-    splits = {name: f"images/{name}" for name in sorted(os.listdir(root / "images"))}
-    write_text(root / "data.yaml", yaml.safe_dump({**splits, "names": dict(enumerate(classes))}))
+    write_text(root / "data.yaml", _data_yaml(root, split == MINED, classes))
+
+
+def _data_yaml(root: Path, mined: bool, classes: Sequence[str]) -> str:
+    """Ultralytics refuses a file that lacks `train` or `val`, and cannot train unless `val` has images."""
+    folders = (f"images/{MINED}", "../images/val") if mined else ("images/train", "images/val")
+    train, val = (folder if (root / folder).is_dir() else None for folder in folders)
+    fields = {"train": train, "val": val or train, "names": dict(enumerate(classes))}
+    note = "" if val else "# There are no evaluation images, so `val` repeats `train`, and its scores are too high.\n"
+    return note + yaml.safe_dump(fields | ({"model_labelled": True} if mined else {}), sort_keys=False)
 
 
 LABEL_WRITERS: dict[str, SplitWriter] = {"voc": _as_voc, "coco": _as_coco, "yolo": _as_yolo}
 
 
 def write_label_set(root: Path, write: SplitWriter, splits: Mapping[str, Labelled], classes: Sequence[str]) -> None:
-    for split, labelled in splits.items():
+    # Mined boxes come last, since their YOLO set refers to the evaluation images.
+    for split, labelled in sorted(splits.items(), key=lambda pair: pair[0] == MINED):
         if labelled:
             # A data set of its own, so that no tool which reads a whole folder takes mined boxes for people's.
             write(root / MINED if split == MINED else root, split, labelled, classes)
