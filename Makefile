@@ -4,8 +4,13 @@ PYTHON ?= python3
 BIN := $(abspath $(ENV))/bin
 
 LABEL_STUDIO := $(abspath $(ENV))/label-studio/bin/label-studio
+LABELIMG := $(abspath $(ENV))/labelimg/bin/labelImg
+CONSUMERS := $(abspath $(ENV))/consumers
 
-.PHONY: demo test test-label-studio label-studio gpu lint env
+# No test may reach your own annotation server.
+unexport CVAT_URL LABEL_STUDIO_URL
+
+.PHONY: demo test test-label-studio test-tools label-studio labelimg gpu lint env
 
 demo: env
 	$(BIN)/python datasets/make_shapes.py datasets/shapes
@@ -16,6 +21,12 @@ test: $(ENV)/.baod-dev
 
 test-label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
 	BAOD_LABEL_STUDIO=$(LABEL_STUDIO) $(BIN)/python -m pytest tests/workflows/campaign/test_label_studio_server.py $(ARGS)
+
+test-tools: $(CONSUMERS)/.installed $(LABELIMG)
+	BAOD_LABELIMG=$(LABELIMG) BAOD_CONSUMERS=1 $(CONSUMERS)/bin/python -m pytest tests/tools $(ARGS)
+
+labelimg: $(LABELIMG)
+	@echo "LabelImg is installed as $(LABELIMG)"
 
 # A server for this machine alone, at http://127.0.0.1:8080.
 label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
@@ -47,3 +58,15 @@ $(ENV)/.baod-dev: $(ENV)/.baod-env requirements-dev.txt
 $(LABEL_STUDIO): | $(ENV)/.baod-env
 	$(BIN)/python -m venv $(ENV)/label-studio
 	$(ENV)/label-studio/bin/python -m pip install --quiet --no-compile 'label-studio>=1.20,<2'
+
+# LabelImg's release crashes on Python 3.10 and later.
+$(LABELIMG): | $(ENV)/.baod-env
+	$(PYTHON) tools/make_env.py $(ENV)/labelimg 'python 3.9.*' pip
+	$(ENV)/labelimg/bin/python -m pip install --quiet --no-compile labelImg==1.8.6
+
+# Programs that read BAOD's exports, on top of its environment. Ultralytics is under the AGPL, so only tests use it.
+$(CONSUMERS)/.installed: $(ENV)/.baod-dev
+	$(BIN)/python -m venv --system-site-packages $(CONSUMERS)
+	$(CONSUMERS)/bin/python -m pip install --quiet --no-compile --constraint $(ENV)/from-conda.txt \
+		'datumaro>=1.13,<1.14' 'ultralytics>=8.3,<9'
+	touch $@

@@ -1,0 +1,159 @@
+"""Each export, loaded by the programs that it is meant for. `make test-tools` installs Datumaro and Ultralytics."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+from pycocotools.coco import COCO
+
+from baod_d2.formats.label_sets import LABEL_WRITERS, write_label_set
+from baod_d2.formats.records import Box, Image, Label, Task
+from baod_d2.formats.task_lists import WRITERS
+from helpers import write_image
+
+needs_consumers = pytest.mark.skipif(not os.environ.get("BAOD_CONSUMERS"), reason="run `make test-tools`")
+
+# Names that YAML, or a list with separators, would take for something else.
+CLASSES = ["no", "sign: stop, red", "Vögel", "7"]
+BOXES = {
+    "train": {
+        "a.jpg": [("no", 10, 5, 30, 40), ("sign: stop, red", 0, 0, 64, 48)],
+        "b.png": [("Vögel", 20, 8, 60, 18)],
+        "empty.jpg": [],
+    },
+    "val": {"c.jpg": [("7", 3, 4, 33, 44)]},
+    "mined": {"d.jpg": [("no", 8, 9, 40, 30)]},
+}
+
+
+@pytest.fixture
+def export(tmp_path):
+    def write(kind, splits=tuple(BOXES)):
+        sets = {
+            split: [
+                (
+                    Image(name.encode().hex().ljust(32, "0"), str(write_image(tmp_path / name)), 64, 48),
+                    Label.boxed(Box(*box) for box in boxes),
+                )
+                for name, boxes in BOXES[split].items()
+            ]
+            for split in splits
+        }
+        write_label_set(tmp_path / kind, LABEL_WRITERS[kind], sets, CLASSES)
+        return tmp_path / kind
+
+    return write
+
+
+def original(copy):
+    """The name of the image that an existing file is a copy of."""
+    assert Path(copy).is_file()
+    return Path(copy).name.partition("-")[0] + Path(copy).suffix
+
+
+def rounded(name, corners):
+    return (name, *np.round(np.array(corners, dtype=float), 2))
+
+
+@pytest.mark.parametrize("split", BOXES)
+def test_pycocotools(export, split):
+    root = export("coco") / ("mined" if split == "mined" else "")
+    coco = COCO(root / f"annotations/instances_{split}.json")
+    read = {original(root / split / image["file_name"]): [] for image in coco.imgs.values()}
+    for annotation in coco.anns.values():
+        x, y, width, height = annotation["bbox"]
+        name, image = coco.cats[annotation["category_id"]]["name"], coco.imgs[annotation["image_id"]]
+        read[original(root / split / image["file_name"])].append((name, x, y, x + width, y + height))
+    assert read == BOXES[split]
+    assert len(coco.loadRes([{**annotation, "score": 1} for annotation in coco.anns.values()]).anns) == len(coco.anns)
+
+
+def read_with_datumaro(path, format_name, first_pixel=0):
+    import datumaro
+
+    dataset = datumaro.Dataset.import_from(str(path), format_name)
+    names, read = dataset.categories()[datumaro.AnnotationType.label], {}
+    for item in dataset:
+        read.setdefault(item.subset, {})[original(item.media.path)] = sorted(
+            rounded(names[box.label].name, np.subtract(box.points, [first_pixel, first_pixel, 0, 0]))
+            for box in item.annotations
+            if box.type == datumaro.AnnotationType.bbox
+        )
+    return read
+
+
+@needs_consumers
+@pytest.mark.parametrize(("kind", "format_name"), [("voc", "voc"), ("coco", "mmdet_coco")])
+def test_datumaro(export, kind, format_name):
+    root, first_pixel = export(kind, ["train", "val"]), int(kind == "voc")
+    assert read_with_datumaro(root, format_name, first_pixel) == {split: BOXES[split] for split in ("train", "val")}
+    export(kind, ["mined"])
+    assert read_with_datumaro(root / "mined", format_name, first_pixel) == {"mined": BOXES["mined"]}
+
+
+@needs_consumers
+def test_datumaro_reads_the_suggestions_for_cvat(tmp_path):
+    tasks = []
+    for name, boxes in BOXES["train"].items():
+        write_image(tmp_path / "images" / name.replace(".", "-copy."))
+        suggested = tuple(Box(*box) for box in boxes)
+        tasks.append(Task(Image("0" * 32, name, 64, 48), name.replace(".", "-copy."), "upgrade", suggested, ("no",)))
+    WRITERS["cvat"](tmp_path, "001/box", tasks, CLASSES)
+    assert list(read_with_datumaro(tmp_path / "annotations.xml", "cvat").values()) == [BOXES["train"]]
+
+
+@pytest.fixture(scope="module")
+def ultralytics(tmp_path_factory):
+    """Without telemetry, installs or downloads."""
+    settings = tmp_path_factory.mktemp("settings")
+    with pytest.MonkeyPatch.context() as patch:
+        for variable, value in {"OFFLINE": "true", "AUTOINSTALL": "false", "CONFIG_DIR": str(settings)}.items():
+            patch.setenv(f"YOLO_{variable}", value)
+        import ultralytics.utils
+
+        ultralytics.settings.update({"sync": False})
+        # It fetches its fonts unless it has files of these names.
+        for font in ("Arial.ttf", "Arial.Unicode.ttf"):
+            (ultralytics.utils.USER_CONFIG_DIR / font).touch()
+        yield ultralytics
+
+
+def read_with_ultralytics(path, split):
+    from ultralytics.data.dataset import YOLODataset
+    from ultralytics.data.utils import check_det_dataset
+    from ultralytics.utils.ops import xywhn2xyxy
+
+    data = check_det_dataset(str(path), autodownload=False)
+    return {
+        original(image["im_file"]): [
+            rounded(data["names"][int(number)], corners)
+            for number, corners in zip(image["cls"][:, 0], xywhn2xyxy(image["bboxes"], 64, 48), strict=True)
+        ]
+        for image in YOLODataset(data[split], data=data, augment=False).labels
+    }
+
+
+@needs_consumers
+@pytest.mark.parametrize(
+    ("splits", "folder", "loaded"),
+    [
+        (["train", "val", "mined"], "", {"train": "train", "val": "val"}),
+        (["mined", "train", "val"], "mined", {"train": "mined", "val": "val"}),
+        (["train"], "", {"train": "train", "val": "train"}),
+        (["mined"], "mined", {"train": "mined", "val": "mined"}),
+        (["val"], "", {"val": "val"}),
+    ],
+)
+def test_ultralytics(ultralytics, export, splits, folder, loaded):
+    path = export("yolo", splits) / folder / "data.yaml"
+    for role, split in loaded.items():
+        assert read_with_ultralytics(path, role) == BOXES[split]
+
+
+def test_a_yolo_set_says_that_it_is_model_labelled_or_has_no_evaluation_images(export):
+    root = export("yolo", ["train", "mined"])
+    people, mined = ((root / folder / "data.yaml").read_text() for folder in ("", "mined"))
+    assert "model_labelled" not in people and yaml.safe_load(mined)["model_labelled"] is True
+    assert people.startswith("# There are no evaluation images")
