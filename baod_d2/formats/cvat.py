@@ -29,6 +29,10 @@ def _name(element: Element) -> str:
     return clean_name(element.attrib["label"])
 
 
+def _is_written_by_baod(image: Element) -> bool:
+    return image.get("id", "").isdecimal() and int(image.attrib["id"]) >= _FIRST_ID
+
+
 def _tracked_shapes(root: Element, source: str) -> dict[Frame, list[Element]]:
     """The visible shapes of all tracks by frame, each with its track's label and source."""
     frames = {(image.get("task_id"), image.get("id")) for image in root.findall("image")}
@@ -93,7 +97,8 @@ def _entry(
     if NO_OBJECTS in marks and (boxes or tags):
         entry.withheld = f"it is marked {NO_OBJECTS}, yet has objects"
     sources = {element.get("source", "") for element in shapes or tags}
-    if sources and sources <= set(_UNTOUCHED) and not marks:
+    # The file that BAOD wrote is no export. The campaign knows its own suggestions.
+    if sources and sources <= set(_UNTOUCHED) and not marks and not _is_written_by_baod(image):
         stated = " or ".join(map(repr, sorted(sources)))
         entry.model_labelled = f"nobody edited it in CVAT (its source is {stated}) or tagged it {DONE}"
     return entry
@@ -105,6 +110,18 @@ def _assignees(root: Element) -> dict[str | None, str | None]:
         task.findtext("id"): task.findtext("assignee/username") for task in root.findall("meta/project/tasks/task")
     }
     return tasks | {None: root.findtext("meta/job/assignee/username") or root.findtext("meta/task/assignee/username")}
+
+
+def _leave_suggestions_open(entries: Iterable[Entry], source: str, problems: Problems) -> None:
+    """In an order, boxes that nobody touched are BAOD's suggestions on an image that is not done yet."""
+    waiting = [entry for entry in entries if entry.model_labelled and key_in_name(entry.name)]
+    for entry in waiting:
+        entry.label = entry.model_labelled = None
+    if waiting:
+        problems.warnings.append(
+            f"{source}: {len(waiting)} images, such as {waiting[0].name}, have only the suggested boxes and count as "
+            f"not done. Where these are right, add the tag {DONE}"
+        )
 
 
 def read_cvat(root: Element, source: str, problems: Problems) -> list[Entry]:
@@ -124,6 +141,7 @@ def read_cvat(root: Element, source: str, problems: Problems) -> list[Entry]:
             entry.exported, entry.annotator = dumped, assignees.get(task) or None
             entries.append(entry)
             latest_boxes[task] = set(filter(None, shapes.values()))
+    _leave_suggestions_open(entries, source, problems)
     return entries
 
 

@@ -125,6 +125,12 @@ def test_what_nobody_touched_or_marked_is_model_labelled(content, by_model):
     assert entry.label.tags == {"dog"} and bool(entry.model_labelled) == by_model
 
 
+def test_untouched_suggestions_leave_an_orders_image_open_without_spoiling_the_export():
+    entries, [warning] = read(box("file"), box("auto"), box("file") + DONE, box("manual", 50))
+    assert [bool(entry.label) for entry in entries] == [False, False, True, True] and "2 images" in warning
+    assert not any(entry.model_labelled or entry.withheld for entry in entries)
+
+
 def test_an_upgrades_prefilled_tags_are_no_answer():
     hint, own = '<tag label="dog" source="file"/>', '<tag label="dog" source="manual"/>'
     (unvisited, empty, emptied, contradictory), _ = read(hint, hint + EMPTY, hint + DONE, own + EMPTY)

@@ -67,8 +67,12 @@ def _connected() -> Iterator[Any]:
 
 def _tasks(client: Any, campaign_id: str) -> list[tuple[str, Any]]:
     """The campaign's tasks, each after its task list, oldest first."""
-    tasks = sorted(client.tasks.list(search=mark(campaign_id)), key=lambda task: task.id)
-    return [(name, task) for task in tasks if (name := marked_list(task.name, campaign_id))]
+    from cvat_sdk.core.helpers import get_paginated_collection
+
+    # `client.tasks.list` cannot search in older versions of the SDK.
+    found = get_paginated_collection(client.api_client.tasks_api.list_endpoint, search=mark(campaign_id))
+    names = {task.id: marked_list(task.name, campaign_id) for task in found}
+    return [(name, client.tasks.retrieve(number)) for number, name in sorted(names.items()) if name]
 
 
 def _has_images(task: Any) -> bool:

@@ -68,6 +68,7 @@ def test_a_campaign_through_the_server(started, server):
     printed += started.run("ingest")
     # Nobody looked at the suggestions.
     assert [started.status()[key] for key in ("boxed_images", "tagged_images")] == [len(done), len(task.frames)]
+    assert "have only the suggested boxes" in printed
     assert TOKEN not in printed and skipped.partition("-")[0] + ".jpg" not in started.labels()
     assert not any(TOKEN.encode() in path.read_bytes() for path in started.folder.rglob("*") if path.is_file())
 
@@ -98,7 +99,7 @@ def test_pushing_again_keeps_the_work_and_a_new_deal_gets_new_tasks(server, orde
     assert not set(push(order, deal=2)) & set(pages)
     servers.push("cvat", "another", "birds", 1, order)
     entries = servers.pull(["cvat", "voc"], "c0ffee", Problems())
-    [work] = (entry for entry in entries if not entry.model_labelled)
+    [work] = (entry for entry in entries if entry.label)
     assert (work.name, work.label.boxes, work.annotator) == (drawn, (Box("dog", 5, 6, 7, 8),), USER)
     assert len(entries) == 8 and work.source == f"CVAT task {task.id}"
 
