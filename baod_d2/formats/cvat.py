@@ -11,6 +11,7 @@ from ..errors import InputError
 from .copy_names import key_in_name
 from .cvat_shapes import BOX_CORNERS, upright_box
 from .documents import add_fields, interpreting, unix_time, write_xml
+from .geometry import NO_USABLE_BOX
 from .records import DONE, NO_OBJECTS, Box, Entry, Label, Problems, Task, clean_name, mark_of
 from .voc import stated_size
 
@@ -93,7 +94,7 @@ def _entry(
     entry = Entry(source, name, _label(boxes, set(map(_name, tags)), bool(marks)), size, confirmed=bool(marks))
     if kinds := ", ".join(sorted({shape.tag for shape, box in shapes.items() if box is None})):
         problems.warnings.append(f"{source}: {name} has shapes that give no box with an area ({kinds}), left out")
-        entry.withheld = None if boxes or tags else "none of its shapes gives a box"
+        entry.withheld = None if boxes or tags else NO_USABLE_BOX
     if NO_OBJECTS in marks and (boxes or tags):
         entry.withheld = f"it is marked {NO_OBJECTS}, yet has objects"
     sources = {element.get("source", "") for element in shapes or tags}

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from xml.etree.ElementTree import Element
 
-from .geometry import around_rotated
+from .geometry import around_ellipse, around_points, around_rotated
 from .records import Box, number
 
-Corners = tuple[float, float, float, float]
 BOX_CORNERS = ("xtl", "ytl", "xbr", "ybr")
 
 
@@ -17,59 +15,57 @@ def _numbers(shape: Element, *attributes: str) -> list[float]:
     return [number(shape.get(attribute), attribute) for attribute in attributes]
 
 
-def _around(xs: Sequence[float], ys: Sequence[float]) -> Corners | None:
-    return (min(xs), min(ys), max(xs), max(ys)) if xs else None
+def _degrees(shape: Element) -> float:
+    return number(shape.get("rotation", 0), "rotation")
 
 
-def _rectangle(shape: Element) -> Corners:
+def _points(shape: Element) -> list[tuple[str, ...]]:
+    return [pair.partition(",")[::2] for pair in shape.attrib["points"].split(";")]
+
+
+def _rectangle(shape: Element, name: str) -> Box:
     x0, y0, x1, y1 = _numbers(shape, *BOX_CORNERS)
-    degrees, centre = number(shape.get("rotation", 0), "rotation"), ((x0 + x1) / 2, (y0 + y1) / 2)
-    return around_rotated(Box("", x0, y0, x1, y1), degrees, centre).corners
+    return around_rotated(around_points(name, [(x0, y0), (x1, y1)]), _degrees(shape), ((x0 + x1) / 2, (y0 + y1) / 2))
 
 
-def _ellipse(shape: Element) -> Corners:
+def _ellipse(shape: Element, name: str) -> Box:
     x, y, across, down = _numbers(shape, "cx", "cy", "rx", "ry")
-    angle = math.radians(number(shape.get("rotation", 0), "rotation"))
-    half_width = math.hypot(across * math.cos(angle), down * math.sin(angle))
-    half_height = math.hypot(across * math.sin(angle), down * math.cos(angle))
-    return x - half_width, y - half_height, x + half_width, y + half_height
+    return around_ellipse(name, (x, y), (across, down), _degrees(shape))
 
 
-def _mask(shape: Element) -> Corners:
+def _mask(shape: Element, name: str) -> Box:
     # CVAT stores a mask cropped to its pixels, so the runs need no decoding.
     left, top, width, height = _numbers(shape, "left", "top", "width", "height")
-    return left, top, left + width, top + height
+    return around_points(name, [(left, top), (left + width, top + height)])
 
 
-def _cuboid(shape: Element) -> Corners | None:
-    vertices = [f"{corner}{face}" for corner in ("tl", "bl", "tr", "br") for face in (1, 2)]
-    return _around(*(_numbers(shape, *(axis + vertex for vertex in vertices)) for axis in "xy"))
+def _cuboid(shape: Element, name: str) -> Box:
+    vertices = (f"{corner}{face}" for corner in ("tl", "bl", "tr", "br") for face in (1, 2))
+    return around_points(name, (_numbers(shape, f"x{vertex}", f"y{vertex}") for vertex in vertices))
 
 
-def _vertices(*shapes: Element) -> Corners | None:
-    pairs = [pair.partition(",") for shape in shapes for pair in shape.attrib["points"].split(";")]
-    return _around([number(x, "a point's x") for x, _, _ in pairs], [number(y, "a point's y") for _, _, y in pairs])
+def _outline(shape: Element, name: str) -> Box:
+    return around_points(name, _points(shape))
 
 
-def _skeleton(shape: Element) -> Corners | None:
-    return _vertices(*(joint for joint in shape.findall("points") if joint.get("outside") != "1"))
+def _skeleton(shape: Element, name: str) -> Box | None:
+    visible = [point for joint in shape.findall("points") if joint.get("outside") != "1" for point in _points(joint)]
+    return around_points(name, visible) if visible else None
 
 
-_CORNERS_OF: dict[str, Callable[[Element], Corners | None]] = {
+_BOX_AROUND: dict[str, Callable[[Element, str], Box | None]] = {
     "box": _rectangle,
     "ellipse": _ellipse,
     "mask": _mask,
     "cuboid": _cuboid,
-    "polygon": _vertices,
-    "polyline": _vertices,
-    "points": _vertices,
+    "polygon": _outline,
+    "polyline": _outline,
+    "points": _outline,
     "skeleton": _skeleton,
 }
 
 
 def upright_box(shape: Element, name: str) -> Box | None:
     """`None` for a shape without an extent, such as a single point, and for a kind that is not known."""
-    corners = _CORNERS_OF[shape.tag](shape) if shape.tag in _CORNERS_OF else None
-    if corners is None or corners[0] == corners[2] or corners[1] == corners[3]:
-        return None
-    return Box(name, 0, 0, 0, 0).moved(*corners)
+    box = _BOX_AROUND[shape.tag](shape, name) if shape.tag in _BOX_AROUND else None
+    return box if box and box.x0 < box.x1 and box.y0 < box.y1 else None

@@ -8,6 +8,7 @@ import pytest
 import yaml
 from pycocotools.coco import COCO
 
+from baod_d2.formats.dataset import read_dataset
 from baod_d2.formats.label_sets import LABEL_WRITERS, write_label_set
 from baod_d2.formats.records import Box, Image, Label, Task
 from baod_d2.formats.task_lists import WRITERS
@@ -157,3 +158,17 @@ def test_a_yolo_set_says_that_it_is_model_labelled_or_has_no_evaluation_images(e
     people, mined = ((root / folder / "data.yaml").read_text() for folder in ("", "mined"))
     assert "model_labelled" not in people and yaml.safe_load(mined)["model_labelled"] is True
     assert people.startswith("# There are no evaluation images")
+
+
+@pytest.mark.parametrize("splits", [["train"], ["val"], ["train", "val", "mined"]])
+def test_baod_reads_its_own_yolo_sets_and_keeps_mined_boxes_apart(export, splits):
+    root = export("yolo", splits)
+    for folder, expected in ((root, set(splits) - {"mined"}), (root / "mined", set(splits) & {"mined"})):
+        if expected:
+            dataset = read_dataset(folder / "data.yaml")
+            read = {
+                original(dataset.images[key].path): [rounded(box.name, box.corners) for box in label.boxes]
+                for key, label in dataset.labels.items()
+            }
+            assert read == {name: boxes for split in expected for name, boxes in BOXES[split].items()}
+            assert any("model-labelled" in warning for warning in dataset.warnings) == ("mined" in expected)
