@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
 from .documents import interpreting
@@ -18,6 +19,7 @@ _NOT_ANSWERS = {
     *("image", "instruction", "baod_id", "baod_action"),
 }
 _USUAL_CHOICES = {"choice", "choices", "tag", "tags", "label", "labels", "class", "classes"}
+_HOLDS_JSON = re.compile(r'^\[\s*["\]{]|^\{\s*"|"original_width"')
 _SHAPE_BY_FIELD = {"rle": "brush", "points": "polygon", "radiusX": "ellipse", "height": "rectangle", "x": "keypoint"}
 
 
@@ -78,9 +80,11 @@ def read_flat_csv(header: list[str], rows: Rows, source: str, problems: Problems
     for row, cells in filled_rows(header, rows, source, MAX_IMAGES):
         with problems.collecting(), interpreting(f"{source}: row {row}"):
             try:
-                values = [json.loads(cell) if cell.startswith(("[{", '["', '{"', "[]")) else cell for cell in cells]
-            except RecursionError:
-                raise ValueError("is nested too deeply") from None
+                values = [json.loads(cell) if _HOLDS_JSON.search(cell) else cell for cell in cells]
+            except (ValueError, RecursionError) as error:
+                raise ValueError(f"a cell of results is not well-formed JSON ({error})") from None
             record = {field: value for field, value in zip(fields, values, strict=False) if field}
+            if not image_field(record):
+                raise ValueError("names no image")
             records.append(record | {"lead_time": str(record.get("lead_time", "")).replace(",", ".")})
     return read_flat_records(records, source, problems)

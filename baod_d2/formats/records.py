@@ -177,7 +177,7 @@ def readable(text: str) -> str:
 
 
 def clean_name(name: str) -> str:
-    return sys.intern(" ".join(unicodedata.normalize("NFC", name).split()))
+    return sys.intern(" ".join(unicodedata.normalize("NFC", readable(name).replace("\0", " ")).split()))
 
 
 def folded(name: str) -> str:

@@ -74,7 +74,12 @@ def read_table(source: str, is_header: Callable[[set[str]], bool], advice: str) 
 def filled_rows(header: list[str], rows: Rows, source: str, limit: int = MAX_BOX_ROWS) -> Rows:
     """Without blank rows and repeats of the header, each as long as the header at least."""
     headings = list(map(heading, header))
-    filled = (one for one in rows if any(one[1]) and not all(map(str.__eq__, map(heading, one[1]), headings)))
+
+    def is_filled(cells: list[str]) -> bool:
+        # A table that was copied from a chat or a page of Markdown ends with a fence.
+        return "".join(cells) not in ("", "```") and not all(map(str.__eq__, map(heading, cells), headings))
+
+    filled = ((row, cells) for row, cells in rows if is_filled(cells))
     for count, (row, cells) in enumerate(filled, 1):
         require_at_most(source, count, limit, "rows")
         yield row, cells + [""] * (len(header) - len(cells))

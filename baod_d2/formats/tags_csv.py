@@ -18,8 +18,8 @@ _SCORE_HEADINGS = {"score", "scores", "confidence", "conf", "probability"}
 _ABOUT_THE_ROW = re.compile(
     r"(?:remark|comment|note)s?|description|annotator|date|id|index|#|no\.?|unnamed: \d+|width|height|split"
 )
-_PRESENT = re.compile(r"1(?:[.,]0+)?|x|y|yes|true|[✓✔]")
-_ABSENT = re.compile(r"|-?0(?:[.,]0+)?|-1(?:[.,]0+)?|-|n|no|false")
+_PRESENT = re.compile(r"\+?1(?:[.,]0+)?(?:e\+?0+)?|x|y|yes|true|[✓✔]")
+_ABSENT = re.compile(r"|(?:[-+]?0|-1)(?:[.,]0+)?(?:e\+?0+)?|-|n|no|false")
 _SEPARATORS = ",;|\n"
 # A name in quotation marks, as `join_tags` or Python's lists write it, or else a bare one.
 _NAME = re.compile(rf"""\s*(?:"((?:[^"]|"")*)"|'([^']*)')\s*(?=[{_SEPARATORS}]|$)|([^{_SEPARATORS}]+)""")

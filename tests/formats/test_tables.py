@@ -85,7 +85,7 @@ def test_a_class_with_a_comma_survives_a_table_and_a_typist(folder):
         (BOXES + "a.jpg,7,1,1,2,3,4", "row 2: has more cells"),
         (BOXES[:-1] + ",angle\na.jpg,dog,1,2,3,4,30", "row 2: holds a turned box"),
         ('image,class,bbox\na.jpg,dog,"[1,2,3,4]"', "which columns give their four sides"),
-        ('image,annotator,annotation_id,label\na.jpg,1,1,"[{""x"": "', "row 2: Expecting value"),
+        ('image,annotator,annotation_id,label\na.jpg,1,1,"[{""x"": "', "row 2: a cell of results"),
         ("image,tags\n" + "a.jpg,cat\n" * 4, "limit of 3 rows"),
         ("image,tags\na.jpg,a|b|c", "limit of 2 classes"),
         ("image,a,b,c\n", "limit of 2 classes"),
