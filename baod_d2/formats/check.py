@@ -9,8 +9,8 @@ from typing import Any
 from ..errors import InputError
 from .dataset import count_classes, open_images, with_doubts_noted
 from .limits import MAX_FRAMES_DRAWN
-from .locations import scan
 from .records import Problems, folded, usual_spellings
+from .scanning import scan
 from .video import inspect_video
 
 

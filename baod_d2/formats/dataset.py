@@ -14,9 +14,9 @@ from .geometry import NoUsableBoxError, fit_label
 from .images import inspect_image
 from .limits import MAX_CLASSES, require_at_most
 from .listing import some_of
-from .locations import scan as scan
 from .records import Entry, Image, Label, Problems, folded, same_label, usual_spellings
 from .repeats import detail
+from .scanning import scan as scan
 
 _IMAGES_IN_FLIGHT = 256
 

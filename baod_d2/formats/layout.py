@@ -12,7 +12,7 @@ from .exports import read_each
 from .image_index import FileIndex, stem_of
 from .limits import MAX_IMAGES, require_at_most
 from .listing import Listing, Unread, list_near, walk
-from .records import Entry, Label, Problems, clean_name
+from .records import Entry, Label, Problems, clean_name, mark_of
 from .yolo import YoloReader
 
 # Where an image has files of several formats, the first is read.
@@ -22,33 +22,48 @@ ONE_SOURCE = "the folder's labels come from other files. To read this one, name 
 _HAS_A_LABEL = "a nearer label file, or one of another format, is read for the same image"
 
 
-class _Unlabelled:
-    """Entries for the images of a folder that have no label file."""
+def class_lists(folder: Path) -> list[Path]:
+    """Such as `ImageSets/Main/cat_train.txt`."""
+    return sorted(folder.glob("ImageSets/Main/[!.]*_*.txt"))
+
+
+class _CvatExport:
+    """CVAT's VOC export has no XML for an image without boxes, and keeps masks and tags in other files."""
 
     def __init__(self, folder: Path, problems: Problems) -> None:
-        # CVAT's VOC export has no XML for an image without boxes.
-        self.are_empty, self._problems = (folder / "labelmap.txt").exists(), problems
+        self.applies, self._problems = (folder / "labelmap.txt").exists(), problems
         masks = folder / "SegmentationClass"
-        self._masks = FileIndex(walk(str(masks), (".png",)) if self.are_empty and masks.is_dir() else ())
+        self._masks = FileIndex(walk(str(masks), (".png",)) if self.applies and masks.is_dir() else ())
+        self._tags: dict[str, set[str]] = {}
+        for path in class_lists(folder) if self.applies else ():
+            for row in map(_CLASS_LIST_ROW.fullmatch, read_text(str(path)).splitlines()):
+                if row and row[2] == "1":
+                    self._tags.setdefault(stem_of(row[1]), set()).add(_class_of_list(path))
 
-    def note_mask(self, entry: Entry) -> Entry:
-        if entry.label and self._masks.candidates(entry.path or entry.source):
-            advice = "Export it as COCO, or as CVAT for images"
-            if entry.label.boxes:
-                self._problems.warnings.append(
-                    f"{entry.source}: objects that are only in its mask are left out. {advice}"
-                )
-            else:
-                entry.withheld = entry.withheld or f"it has a mask and no box. {advice}"
+    def completed(self, entry: Entry) -> Entry:
+        if not self.applies or entry.label is None:
+            return entry
+        image, advice = entry.path or entry.source, "Export it as COCO, or as CVAT for images"
+        masked, tags = self._masks.candidates(image), frozenset(self._tags.get(stem_of(image), ()))
+        if masked and entry.label.boxes:
+            self._problems.warnings.append(f"{entry.source}: objects that are only in its mask are left out. {advice}")
+        elif masked:
+            entry.withheld = entry.withheld or f"it has a mask and no box. {advice}"
+        elif not entry.label.boxes and (present := frozenset(name for name in tags if not mark_of(name))):
+            entry.label = Label(present)
         return entry
 
-    def entry(self, name: str, image: str) -> Entry:
-        entry = self.note_mask(Entry(image, name, Label.boxed(()) if self.are_empty else None, path=image))
-        if entry.label and not entry.withheld:
+    def without_label_file(self, name: str, image: str) -> Entry:
+        entry = self.completed(Entry(image, name, Label.boxed(()) if self.applies else None, path=image))
+        if entry.label and not entry.label.tags and not entry.withheld:
             self._problems.warnings.append(
                 f"{image}: has no XML in this CVAT export, and is read as holding no objects"
             )
         return entry
+
+
+def _class_of_list(path: Path) -> str:
+    return clean_name(path.stem.rpartition("_")[0])
 
 
 def _one_image_entries(paths: Iterable[str], problems: Problems, unread: Unread, yolo: YoloReader) -> Iterator[Entry]:
@@ -80,14 +95,14 @@ def read_folder(
     folder: Path, found: Listing, problems: Problems, unread: Unread, yolo: YoloReader, whole: bool = True
 ) -> Iterator[Entry]:
     """Each of the label files with its image and then, for a `whole` folder, the images that have none."""
-    images, unlabelled = FileIndex(found.images), _Unlabelled(folder, problems)
+    images, cvat = FileIndex(found.images), _CvatExport(folder, problems)
     format_of: dict[str, str] = {}
     unpaired = []
     for suffix in _FORMATS:
         paths = [path for path in found.label_files if path.lower().endswith(suffix)]
         namesakes = FileIndex(paths)
         for entry in _one_image_entries(paths, problems, unread, yolo):
-            unlabelled.are_empty &= suffix == ".xml"
+            cvat.applies &= suffix == ".xml"
             with problems.collecting():
                 if not (image := _image_by_stem(entry, images)):
                     unpaired.append(entry)
@@ -97,7 +112,7 @@ def read_folder(
                 )
                 if nearest and format_of.setdefault(image, suffix) == suffix:
                     entry.path, entry.name = image, entry.name or os.path.basename(image)
-                    yield unlabelled.note_mask(entry)
+                    yield cvat.completed(entry)
                 else:
                     unread.add(_HAS_A_LABEL, entry.source)
     # The name in a file goes stale when files are renamed, so it may claim only an image that no stem has claimed.
@@ -110,7 +125,7 @@ def read_folder(
             yield entry
     for image in images if whole else ():
         if image not in format_of:
-            yield unlabelled.entry(os.path.basename(image), image)
+            yield cvat.without_label_file(os.path.basename(image), image)
 
 
 def read_split(path: Path, problems: Problems, unread: Unread, yolo: YoloReader | None = None) -> Iterator[Entry]:
@@ -126,7 +141,7 @@ def read_split(path: Path, problems: Problems, unread: Unread, yolo: YoloReader 
         return
     others = [file for file in found.label_files if file != str(path)]
     indexes = [FileIndex(file for file in others if file.lower().endswith(suffix)) for suffix in _FORMATS]
-    yolo, unlabelled = yolo or YoloReader(devkit), _Unlabelled(devkit, problems)
+    yolo, cvat = yolo or YoloReader(devkit), _CvatExport(devkit, problems)
     for row in rows:
         with problems.collecting():
             files = filter(None, (index.find(row, str(path)) for index in indexes))
@@ -139,15 +154,15 @@ def read_split(path: Path, problems: Problems, unread: Unread, yolo: YoloReader 
                 if not image and not any(index.candidates(entry.name) for index in indexes):
                     image = images.find(entry.name, entry.source)
                 entry.name, entry.path = row, image
-                yield unlabelled.note_mask(entry)
+                yield cvat.completed(entry)
             elif image:
-                yield unlabelled.entry(row, image)
+                yield cvat.without_label_file(row, image)
             else:
                 problems.warnings.append(f"{path}: the row {row!r} names no image and no label file, and is left out")
 
 
 def _read_class_list(path: Path, rows: list[str], images: FileIndex) -> Iterator[Entry]:
-    covers = frozenset([clean_name(path.stem.rpartition("_")[0])])
+    covers = frozenset([_class_of_list(path)])
     # 0 marks an image whose only such objects are difficult: it is neither a positive nor a negative.
     labels = {"1": Label(covers, None, covers), "-1": Label(frozenset(), None, covers), "0": None}
     for row in rows:

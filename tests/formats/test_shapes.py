@@ -117,10 +117,13 @@ def test_an_image_whose_shapes_give_no_box_is_left_out(folder, document):
     assert folder.read() == {"a.jpg": None} and "left out" in folder.warnings
 
 
-def test_an_image_with_only_a_mask_in_a_cvat_export_is_not_empty(folder):
-    folder.images("JPEGImages/a.jpg", "JPEGImages/empty.jpg", "SegmentationClass/a.png")
+def test_an_image_with_only_a_mask_or_a_tag_in_a_cvat_export_is_not_empty(folder):
+    folder.images("JPEGImages/a.jpg", "JPEGImages/b.jpg", "JPEGImages/c.jpg", "SegmentationClass/a.png")
+    folder.write("ImageSets/Main/dog_default.txt", "a -1\nb  1\nc -1\n")
+    assert set(folder.read().values()) == {None} and "dog_default.txt: not read" in folder.warnings
     folder.write("labelmap.txt", "dog:128,0,0::")
-    assert folder.read() == {"JPEGImages/a.jpg": None, "JPEGImages/empty.jpg": []} and "mask" in folder.warnings
+    assert folder.read() == {"JPEGImages/a.jpg": None, "JPEGImages/b.jpg": {"dog"}, "JPEGImages/c.jpg": []}
+    assert "mask" in folder.warnings
 
 
 @pytest.mark.parametrize(("contributor", "box"), [("Label Studio", DOG[0][1:]), ("someone", (12, 8, 36, 24))])
