@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 
 def _trained(model: nn.Module) -> list[Tensor]:
@@ -14,6 +14,8 @@ def _trained(model: nn.Module) -> list[Tensor]:
 
 
 class MovingAverage:
+    """Not `AveragedModel`, which would copy the whole model, and the frozen encoder and its cached features with it."""
+
     def __init__(self, momentum: float) -> None:
         self.momentum = momentum
         self.weights: list[Tensor] = []
@@ -25,7 +27,8 @@ class MovingAverage:
         # A checkpoint is loaded onto the host.
         self.weights = [mean.to(weight) for mean, weight in zip(self.weights, current, strict=True)]
         # A plain mean at first, or the random start would linger.
-        torch._foreach_lerp_(self.weights, current, max(1 - self.momentum, 1 / (iteration + 1)))
+        decay = min(self.momentum, 1 - 1 / (iteration + 1))
+        get_ema_multi_avg_fn(decay)(self.weights, current, iteration)
 
     @contextmanager
     def applied_to(self, model: nn.Module) -> Iterator[None]:

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import functools
+from pathlib import Path
+
 import torch
 from detectron2.config import CfgNode
 
 PRECISIONS = {"auto": None, "float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+
+@functools.cache
+def _cpu_has_bfloat16() -> bool:
+    """torch also offers bf16 on processors that only emulate it, at a fraction of fp32's speed."""
+    flags = Path("/proc/cpuinfo")
+    return flags.exists() and b"avx512_bf16" in flags.read_bytes().split()
 
 
 def compute_dtype(cfg: CfgNode) -> torch.dtype:
@@ -13,9 +23,7 @@ def compute_dtype(cfg: CfgNode) -> torch.dtype:
         return chosen
     if torch.device(cfg.MODEL.DEVICE).type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
-    # torch's public check also accepts processors that only emulate bf16, at a fraction of fp32's speed.
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return torch.bfloat16 if native and cfg.MODEL.DEVICE == "cpu" else torch.float32
+    return torch.bfloat16 if cfg.MODEL.DEVICE == "cpu" and _cpu_has_bfloat16() else torch.float32
 
 
 def autocast(cfg: CfgNode) -> torch.autocast:
