@@ -46,6 +46,17 @@ OPTIMIZERS: dict[str, Callable[[CfgNode, nn.Module], torch.optim.Optimizer]] = {
 }
 
 
+def _lay_out_like_the_weights(optimizer: torch.optim.Optimizer) -> None:
+    """Loaded moments keep the strides that they were saved with, which on a GPU are channels-last.
+
+    A fused optimizer pairs a weight with its moments by their places in memory.
+    """
+    for weight, state in optimizer.state.items():
+        for name, value in state.items():
+            if isinstance(value, Tensor) and value.shape == weight.shape and value.stride() != weight.stride():
+                state[name] = torch.empty_like(weight, dtype=value.dtype).copy_(value)
+
+
 class HybridTrainer(TrainerBase):
     """Trains on `DATASETS.TRAIN` into `OUTPUT_DIR`, going on from whatever an earlier attempt left there."""
 
@@ -81,6 +92,7 @@ class HybridTrainer(TrainerBase):
         state = load_weights(self.detector, str(self.folder / CHECKPOINT_FILE))["trainer"]
         self.load_state_dict(state)
         self.optimizer.load_state_dict(state["optimizer"])
+        _lay_out_like_the_weights(self.optimizer)
         if state["scaler"]:
             self.scaler.load_state_dict(state["scaler"])
         return int(self.iter) + 1
