@@ -44,6 +44,11 @@ setup(
         "torchvision>=0.19",
         "transformers>=4.45,<6",
     ],
-    extras_require={"cvat": ["cvat-sdk>=2.48,<3"], "label-studio": ["httpx>=0.25"]},
+    extras_require={
+        "cvat": ["cvat-sdk>=2.48,<3"],
+        "label-studio": ["httpx>=0.25"],
+        "onnx": ["onnx>=1.16", "onnxruntime>=1.18"],
+        "timm": ["timm>=1.0.16"],
+    },
     entry_points={"console_scripts": ["baod = baod_d2.cli:main"]},
 )

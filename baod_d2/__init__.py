@@ -23,6 +23,7 @@ _MODULES = {
     "PresenceHook": ".engine.presence_hook",
     "BudgetAllocationHook": ".engine.allocation_hook",
     "ALLOCATOR_REGISTRY": ".selection.allocators",
+    "ENCODER_REGISTRY": ".modeling.encoder",
     "HOOK_REGISTRY": ".engine.hooks",
     "MAPPER_REGISTRY": ".data.mapper",
     "MINER_REGISTRY": ".data.mining",
@@ -30,6 +31,7 @@ _MODULES = {
 }
 __all__ = [
     "ALLOCATOR_REGISTRY",
+    "ENCODER_REGISTRY",
     "HOOK_REGISTRY",
     "MAPPER_REGISTRY",
     "MINER_REGISTRY",

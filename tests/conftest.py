@@ -30,6 +30,22 @@ def small_encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def small_timm(tmp_path_factory):
+    """Saves one of timm's tiny architectures with random weights, as its models lie on Hugging Face."""
+
+    def save(architecture):
+        import timm
+        import torch
+
+        folder = tmp_path_factory.mktemp(architecture)
+        torch.manual_seed(0)
+        timm.models.save_for_hf(timm.create_model(architecture), folder, safe_serialization=True)
+        return folder
+
+    return save
+
+
+@pytest.fixture(scope="session")
 def small_settings(shapes, small_encoder, tmp_path_factory):
     """A whole run in a second or two. The thresholds are 0 so that even a barely trained teacher gives boxes."""
     return {

@@ -23,7 +23,8 @@ from ..formats.grid import batches_by_grid, patch_grid
 from ..formats.images import read_upright
 from ..formats.records import Image
 from ..ranks import all_gather
-from .encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder
+from . import dinov2, timm_encoder  # noqa: F401  (register the encoders)
+from .encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder, open_encoder
 from .feature_files import FeatureFiles, cache_root
 from .precision import compute_dtype
 
@@ -57,9 +58,9 @@ class Features:
         self._mean, self._std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=encoder.device)
         # On a CPU the system's page cache does this job.
         self._resident: dict[str, Tensor] = {}
-        self._resident_room = (
-            _PART_OF_FREE_GPU_MEMORY * torch.cuda.mem_get_info(encoder.device)[0] if self._on_gpu else 0
-        )
+        # torch 2.4 rejects a device without an index here, and takes None for the current one.
+        free_bytes = torch.cuda.mem_get_info(encoder.device.index)[0] if self._on_gpu else 0
+        self._resident_room = _PART_OF_FREE_GPU_MEMORY * free_bytes
 
     def _shape(self, image: Image) -> tuple[int, int, int]:
         return *patch_grid(image.height, image.width, self.patches), self.encoder.channels
@@ -183,7 +184,7 @@ class Features:
 def _shared(
     model: str, layers: tuple[int, ...], device: str, dtype: torch.dtype, patches: int, root: Path, max_gb: float
 ) -> Features:
-    return Features(Encoder(model, layers, torch.device(device), dtype), patches, root, max_gb * 1e9)
+    return Features(open_encoder(model, layers, torch.device(device), dtype), patches, root, max_gb * 1e9)
 
 
 def open_features(cfg: CfgNode) -> Features:

@@ -14,8 +14,12 @@ from torch import nn
 
 from ..errors import InputError
 from ..files import replacing, require_version
+from ..formats.records import folded
+from .backbone import FrozenBackbone
+from .encoder import MODEL_KEY, Encoder
 from .hub import pretrained_file
 from .vgg import is_vgg_classifier, vgg_detector_weights
+from .weights_fit import Fit
 from .weights_header import FORMAT_VERSION, read_header
 
 HUB_PREFIX = "hf://"
@@ -30,9 +34,9 @@ def _resnet_name(name: str) -> str:
 
 
 class _Loader(DetectionCheckpointer):
-    """Detectron2's loader, which also reads ImageNet classifiers, and counts the tensors that it could use."""
+    """Detectron2's loader, which also reads ImageNet classifiers, and notes how the tensors fitted."""
 
-    used = 0
+    fit: Fit
 
     def _load_file(self, filename: str) -> dict[str, Any]:
         if filename.endswith(".safetensors"):
@@ -47,18 +51,20 @@ class _Loader(DetectionCheckpointer):
 
     def _load_model(self, checkpoint: dict[str, Any]) -> Any:
         incompatible = super()._load_model(checkpoint)
-        unused = {*incompatible.missing_keys, *(name for name, _, _ in incompatible.incorrect_shapes)}
-        self.used = sum(name not in unused for name, _ in self.model.named_parameters())
+        shapes = {name: (theirs, ours) for name, theirs, ours in incompatible.incorrect_shapes}
+        unfilled = {*incompatible.missing_keys, *shapes}
+        names = self.model.state_dict()
+        self.fit = Fit(
+            loaded=[name for name, _ in self.model.named_parameters() if name not in unfilled],
+            unfilled=[name for name in names if name in unfilled],
+            unused=list(incompatible.unexpected_keys),
+            shapes=shapes,
+        )
         return incompatible
 
 
-def load_weights(model: nn.Module, location: str) -> dict[str, Any]:
-    """Load every tensor whose name and shape fit, so a detector of other classes gives all but its last layers.
-
-    Returns what else the file holds.
-    """
-    if not location:
-        return {}
+def _load(model: nn.Module, location: str) -> tuple[Fit, dict[str, Any]]:
+    """Load every tensor whose name and shape fit. Also returns what else the file holds."""
     path = location
     if location.startswith(HUB_PREFIX) or Path(location).is_dir():
         path = str(pretrained_file(location.removeprefix(HUB_PREFIX), "model.safetensors", "MODEL.WEIGHTS"))
@@ -69,17 +75,69 @@ def load_weights(model: nn.Module, location: str) -> dict[str, Any]:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"{location}: these weights cannot be loaded ({cause}). Check MODEL.WEIGHTS.") from None
     require_version(Path(path), rest.get("baod", {}).get("version", 0), FORMAT_VERSION)
-    if not loader.used:
+    return loader.fit, rest
+
+
+def _encoder_of(model: nn.Module) -> Encoder | None:
+    return next((part.features.encoder for part in model.modules() if isinstance(part, FrozenBackbone)), None)
+
+
+def _require_same_encoder(model: nn.Module, header: dict[str, Any], name: object) -> None:
+    """Files of BAOD 0.1.0 have no record of their encoder, and pass."""
+    encoder, trained_on = _encoder_of(model), header.get("encoder")
+    if not (encoder and trained_on):
+        return
+    if trained_on["revision"] != encoder.revision:
+        raise InputError(
+            f"{name}: was trained on the backbone {trained_on['model']} (its model.safetensors has a SHA-256 that "
+            f"begins {trained_on['revision'][:12]}), and {encoder.model} now has other weights. Restore that backbone, "
+            f"or name it in {MODEL_KEY}. To train anew on the other, name that there by another folder or revision."
+        )
+    if trained_on["layers"] != list(encoder.layers):
+        raise InputError(
+            f"{name}: was trained on the backbone's layers {tuple(trained_on['layers'])}, not {encoder.layers}. Set "
+            "BAOD.FEATURES.LAYERS to those, or train again."
+        )
+
+
+def load_weights(model: nn.Module, location: str) -> dict[str, Any]:
+    """Load a whole detector, all but the last layers of one for other classes, or a whole backbone; refuse the rest.
+
+    Returns what else the file holds.
+    """
+    if not location:
+        return {}
+    fit, rest = _load(model, location)
+    _require_same_encoder(model, rest.get("baod", {}), location)
+    if not fit.loaded:
         raise InputError(f"{location}: none of its weights fit this model. Use the config that they were trained with.")
+    if faults := fit.faults():
+        more = f"; and {len(faults) - 3} more" if len(faults) > 3 else ""
+        raise InputError(
+            f"{location}: fits this model only in part: {'; '.join(faults[:3])}{more}. Use the config that these "
+            "weights were trained with."
+        )
     return rest
+
+
+def load_if_trained(model: nn.Module, location: str, classes: list[str]) -> bool:
+    """Load what fits, and say whether `model` now detects `classes`. Names count where both sides have them."""
+    fit, rest = _load(model, location)
+    _require_same_encoder(model, rest.get("baod", {}), location)
+    theirs = rest.get("baod", {}).get("classes")
+    other_classes = theirs and classes and list(map(folded, theirs)) != list(map(folded, classes))
+    return fit.is_trained_detector() and not other_classes
 
 
 def restore_weights(model: nn.Module, file: IO[bytes], name: Path) -> None:
     """Load a detector that BAOD saved into the network that it was trained as."""
     try:
-        model.load_state_dict(torch.load(file, map_location="cpu", weights_only=True)["model"])
+        content = torch.load(file, map_location="cpu", weights_only=True)
+        _require_same_encoder(model, content["baod"], name)
+        model.load_state_dict(content["model"])
     except (RuntimeError, pickle.UnpicklingError) as error:
-        raise InputError(f"{name}: does not fit its config ({error}).") from None
+        cause = " ".join(str(error).split())[:400]
+        raise InputError(f"{name}: is damaged, or was trained with another config ({cause}). Train again.") from None
 
 
 def _write(path: Path, content: dict[str, Any]) -> None:
@@ -88,8 +146,10 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 
 
 def save_weights(path: Path, model: nn.Module, classes: list[str], cfg: CfgNode | None = None, **more: object) -> None:
-    """A Detectron2 checkpoint, with the names of the classes, and any `cfg`, beside the weights."""
+    """A Detectron2 checkpoint, with the names of the classes, the frozen encoder's identity, and any `cfg`."""
     header: dict[str, Any] = {"version": FORMAT_VERSION, "classes": classes}
+    if encoder := _encoder_of(model):
+        header["encoder"] = encoder.record()
     if cfg is not None:
         header["config"] = cfg.dump()
     _write(path, {"model": model.state_dict(), "baod": header, **more})

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 import torchvision
@@ -40,3 +42,43 @@ def test_unusable_weights_are_refused(make_cfg, tmp_path):
     for name, cause in causes.items():
         with pytest.raises(InputError, match=rf"{name}\.pth: .*{cause}"):
             load_weights(model, str(tmp_path / f"{name}.pth"))
+
+
+@pytest.mark.parametrize(
+    ("theirs", "named"),
+    [
+        ({"MODEL.ROI_BOX_HEAD.FC_DIM": 8}, r"roi_heads.box_head.fc1.weight is \(8, 400\) in the file and \(32, 400\)"),
+        ({"MODEL.ROI_BOX_HEAD.NUM_FC": 1}, "it has no roi_heads.box_head.fc2.weight"),
+        ({"MODEL.ROI_BOX_HEAD.NUM_FC": 3}, "the model has no roi_heads.box_head.fc3.weight"),
+        ({"MODEL.ROI_BOX_HEAD.CLS_AGNOSTIC_BBOX_REG": False}, "bbox_pred.weight is"),
+        ({"BAOD.FEATURES.LAYERS": (2, 1)}, r"layers \(2, 1\), not \(1, 2\)"),
+    ],
+)
+def test_a_detector_that_fits_in_part_is_refused_by_name(make_cfg, tmp_path, theirs, named):
+    save_weights(tmp_path / "theirs.pth", build_model(make_cfg(theirs)), list("abc"))
+    with pytest.raises(InputError, match=rf"theirs\.pth: .*{named}"):
+        load_weights(build_model(make_cfg()), str(tmp_path / "theirs.pth"))
+
+
+@pytest.mark.parametrize(("blocks", "named"), [(1, "it has no backbone.bottom_up.res4.1"), (3, "model has no res4.2")])
+def test_a_resnet_of_another_depth_is_refused(make_cfg, small_resnet, tmp_path, blocks, named):
+    with torch.device("meta"):
+        resnet = torchvision.models.ResNet(torchvision.models.resnet.BasicBlock, [2, 2, blocks, 2])
+    save_file(resnet.to_empty(device="cpu").state_dict(), tmp_path / "model.safetensors")
+    cfg = make_cfg(small_resnet | {"MODEL.RESNETS.NORM": "FrozenBN"}, "faster_rcnn_R_50_FPN.yaml")
+    with pytest.raises(InputError, match=f"only in part: .*{named}"):
+        load_weights(build_model(cfg), str(tmp_path))
+
+
+def test_the_backbone_is_recorded_by_its_content_and_checked(make_cfg, small_encoder, tmp_path):
+    moved, retrained = (shutil.copytree(small_encoder, tmp_path / name) for name in ("moved", "retrained"))
+    weights = (retrained / "model.safetensors").read_bytes()
+    (retrained / "model.safetensors").write_bytes(weights[:-1] + bytes([weights[-1] ^ 1]))
+    model, path = build_model(make_cfg()), tmp_path / "model.pth"
+    save_weights(path, model, list("abc"))
+    load_weights(build_model(make_cfg({"BAOD.FEATURES.MODEL": moved})), str(path))
+    other = build_model(make_cfg({"BAOD.FEATURES.MODEL": retrained}))
+    with pytest.raises(InputError, match=f"trained on the backbone {small_encoder} .*retrained now has other weights"):
+        load_weights(other, str(path))
+    torch.save({"model": model.state_dict(), "baod": {"version": 1, "classes": list("abc")}}, path)
+    assert load_weights(other, str(path))["baod"]["classes"] == list("abc")

@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...errors import InputError
 from ...formats.documents import read_text
@@ -29,6 +29,7 @@ class Detector:
     device: str | None
     _weights: bytes = field(repr=False)
     _config: str = field(repr=False)
+    _encoder: dict[str, Any] | None = field(repr=False)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str | None = None) -> Detector:
@@ -47,7 +48,7 @@ class Detector:
         if "config" not in header and not config_file.is_file():
             raise InputError(f"{model_file}: needs the config.yaml that it was trained with. Put that beside it.")
         config = header.get("config") or read_text(str(config_file))
-        return cls(model_file, header["classes"], device and str(device), weights, config)
+        return cls(model_file, header["classes"], device and str(device), weights, config, header.get("encoder"))
 
     def predict(self, image: ImageSource) -> Found:
         """Detect the objects in an image file, a PIL image or an array.

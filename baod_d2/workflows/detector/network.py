@@ -21,6 +21,7 @@ from ...engine.inference import build_detector, predict
 from ...errors import InputError
 from ...formats.images import content_key
 from ...formats.records import Image
+from ...modeling.features import open_features
 from ...modeling.weights import restore_weights
 from ..guards import logging_to
 from .detector import Detector
@@ -47,6 +48,9 @@ class Network:
 
     def __init__(self, detector: Detector, overrides: Mapping[str, Any] | None = None) -> None:
         self.cfg, self.classes = _config_of(detector, overrides or {}), detector.classes
+        if detector._encoder and open_features(self.cfg).encoder.revision != detector._encoder["revision"]:
+            # On Hugging Face the name has moved on to other weights; the record names the commit.
+            self.cfg.BAOD.FEATURES.MODEL = detector._encoder["model"]
         # Building draws random weights, which must not move the caller's random numbers.
         with logging_to(None), torch.random.fork_rng(devices=[]):
             self.model = build_detector(self.cfg, "").eval()
@@ -65,7 +69,7 @@ class Network:
         finally:
             np.random.set_state(state)
 
-    def detect_in_pictures(self, pictures: Sequence[PIL.Image.Image]) -> list[Detections]:
+    def detect_in_pictures(self, pictures: Sequence[PIL.Image.Image], title: str = "Detecting") -> list[Detections]:
         """Mappers read files, so the RGB pictures pass through lossless ones and get just what a file would."""
         with tempfile.TemporaryDirectory() as folder:
             images = []
@@ -73,5 +77,5 @@ class Network:
                 path = str(Path(folder, f"{number}.bmp"))
                 picture.save(path)
                 images.append(Image(content_key(path), path, *picture.size))
-            found = dict(self.detect(to_records(images, {}, ()), "Detecting"))
+            found = dict(self.detect(to_records(images, {}, ()), title))
         return [found[number] for number in range(len(pictures))]

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ...errors import InputError
 from ...formats.images import read_upright
-from ...formats.limits import MAX_PIXELS, require_at_most
+from ...formats.limits import MAX_PIXELS
+from ...formats.pixels import eight_bits, without_transparency
 
 ImageSource: TypeAlias = str | os.PathLike[str] | PIL.Image.Image | ArrayLike
 # Resizing and colour conversions leave floats a hair outside their range.
@@ -22,36 +23,42 @@ _FLOAT_SLACK = 1e-3
 def as_picture(image: ImageSource) -> PIL.Image.Image:
     if isinstance(image, (str, os.PathLike)):
         return read_upright(os.path.expanduser(image))
-    if not isinstance(image, PIL.Image.Image):
-        return _from_array(image)
-    upright = PIL.ImageOps.exif_transpose(image)
-    if upright.mode.startswith("I"):
-        return _from_array(np.asarray(upright).clip(0, 65535).astype(np.uint16))
-    return _from_array(np.asarray(upright if upright.mode == "F" else upright.convert("RGB")))
+    picture = PIL.ImageOps.exif_transpose(image) if isinstance(image, PIL.Image.Image) else _from_array(image)
+    if not 0 < picture.width * picture.height <= MAX_PIXELS:
+        raise InputError(f"The image has {picture.width} x {picture.height} pixels. Give from 1 to {MAX_PIXELS:,}.")
+    if picture.mode.startswith(("I", "F")):
+        picture = eight_bits(np.asarray(picture))
+    return without_transparency(picture).convert("RGB")
+
+
+def _from_floats(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+    if pixels.min() >= -_FLOAT_SLACK and pixels.max() <= 1 + _FLOAT_SLACK:
+        pixels = (pixels.astype(np.float32) * 255).round()
+    elif not np.array_equal(pixels, pixels.round().clip(0, 255)):
+        raise InputError(
+            f"The image holds floats from {pixels.min():g} to {pixels.max():g}. Scale them to lie from 0 to 1, or give "
+            "the path of its file."
+        )
+    return pixels.astype(np.uint8)
 
 
 def _from_array(image: ArrayLike) -> PIL.Image.Image:
     if not hasattr(image, "__array__"):
         raise InputError(f"Give one image, as a path, a PIL image or an array. This is a {type(image).__name__}.")
     pixels = np.asarray(image)
-    if pixels.ndim == 2:
-        pixels = pixels[..., None]
-    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
+    if pixels.ndim not in (2, 3) or pixels.shape[2:] > (4,) or not pixels.size:
         raise InputError(
-            f"The image has the shape {np.shape(image)}. Give (height, width) or (height, width, channels), with "
-            "RGB or RGBA last: `numpy.moveaxis(image, 0, -1)` moves the channels there."
+            f"The image has the shape {pixels.shape}. Give (height, width) or (height, width, channels), with RGB or "
+            "RGBA last: `numpy.moveaxis(image, 0, -1)` moves the channels there."
         )
-    require_at_most("The image", pixels.shape[0] * pixels.shape[1], MAX_PIXELS, "pixels")
-    # Alpha is dropped, as it is from a file.
-    pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., 0]
+    if pixels.shape[2:] == (1,):
+        pixels = pixels[..., 0]
+    elif pixels.shape[2:] == (2,):  # Grey and alpha.
+        pixels = pixels[..., [0, 0, 0, 1]]
+    if pixels.dtype.name == "uint16":
+        return eight_bits(pixels)
     if pixels.dtype.kind == "f":
-        if not (pixels.min() >= -_FLOAT_SLACK and pixels.max() <= 1 + _FLOAT_SLACK):
-            raise InputError(
-                f"The image holds floats from {pixels.min():g} to {pixels.max():g}. Scale them to lie from 0 to 1."
-            )
-        pixels = (pixels.astype(np.float32) * 255).round()
-    elif pixels.dtype.name == "uint16":
-        pixels = pixels >> 8
-    elif pixels.dtype.name != "uint8":
+        pixels = _from_floats(pixels)
+    if pixels.dtype.name != "uint8":
         raise InputError(f"The image holds {pixels.dtype}, whose range is unknown. Give uint8, uint16 or floats.")
-    return PIL.Image.fromarray(pixels.astype(np.uint8)).convert("RGB")
+    return PIL.Image.fromarray(pixels)

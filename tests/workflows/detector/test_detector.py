@@ -2,13 +2,16 @@ import json
 import shutil
 
 import cv2
+import huggingface_hub.constants
 import numpy as np
 import PIL.Image
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from baod_d2 import Detector, InputError, load_config
-from baod_d2.modeling.weights import publish
+from baod_d2.engine.inference import build_detector
+from baod_d2.modeling.weights import publish, save_weights
 from baod_d2.workflows.detector.found import Found
 from baod_d2.workflows.detector.predictions import write_predictions
 from helpers import detections, run_python
@@ -38,15 +41,23 @@ def test_every_form_of_an_image_gives_the_boxes_of_its_file(detector, photo, tmp
     exif = PIL.Image.Exif()
     exif[0x0112] = 6
     picture.rotate(90, expand=True).save(tmp_path / "turned.png", exif=exif)
-    forms = [picture, PIL.Image.open(tmp_path / "turned.png"), rgb, rgb / 255, (rgb / 255).astype(np.float16)]
+    forms = [
+        picture,
+        PIL.Image.open(tmp_path / "turned.png"),
+        rgb,
+        rgb * 1.0,
+        rgb / 255,
+        (rgb / 255).astype(np.float16),
+    ]
     forms += [rgb.astype(np.uint16) * 257, np.array(picture.convert("RGBA")), cv2.imread(str(photo))[..., ::-1]]
     for form in forms:
         assert_same(detector.predict(form), expected)
     grey = np.array(picture.convert("L"))
-    cv2.imwrite(str(tmp_path / "deep.png"), grey.astype(np.uint16) * 256 + 200)
-    deep, expected = PIL.Image.open(tmp_path / "deep.png"), detector.predict(tmp_path / "deep.png")
-    for form in (grey, grey[..., None], deep, np.array(deep), PIL.Image.fromarray(grey / np.float32(255))):
-        assert_same(detector.predict(form), expected)
+    others = [grey, grey.astype(np.uint16) * 4, np.dstack([rgb, grey[::-1]]), np.dstack([grey, grey[::-1]])]
+    for array in others:
+        PIL.Image.fromarray(array).save(tmp_path / "other.png")
+        for form in (np.atleast_3d(array), PIL.Image.open(tmp_path / "other.png")):
+            assert_same(detector.predict(form), detector.predict(tmp_path / "other.png"))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +66,7 @@ def test_every_form_of_an_image_gives_the_boxes_of_its_file(detector, photo, tmp
         (np.zeros((3, 20, 30), np.uint8), "moveaxis"),
         (np.zeros((1, 20, 30, 3), np.uint8), "shape"),
         (np.zeros((0, 30, 3), np.uint8), "shape"),
-        (np.full((20, 30, 3), 200.0), "from 0 to 1"),
+        (np.full((20, 30, 3), 200.5), "from 0 to 1"),
         (np.full((20, 30, 3), np.nan), "from 0 to 1"),
         (np.zeros((20, 30, 3), np.int64), "int64"),
         (["a.jpg", "b.jpg"], "one image"),
@@ -78,6 +89,22 @@ def test_a_published_model_carries_its_config_and_stays_loaded(detector, finishe
     (tmp_path / "config.yaml").unlink()
     for one in (loaded, Detector.load(tmp_path / "renamed.pth", "cpu")):
         assert_same(one.predict(photo), detector.predict(photo)[:2])
+
+
+def test_a_detector_keeps_the_revision_of_its_backbone(make_cfg, small_encoder, photo, tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    repository, commits = tmp_path / "models--owner--encoder", ["a" * 40, "b" * 40]
+    _, newer = (shutil.copytree(small_encoder, repository / "snapshots" / commit) for commit in commits)
+    tensors = load_file(newer / "model.safetensors")
+    save_file({name: -tensor for name, tensor in tensors.items()}, newer / "model.safetensors", {"format": "pt"})
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commits[1])
+    cfg = make_cfg({"BAOD.FEATURES.MODEL": f"owner/encoder@{commits[0]}"})
+    model = build_detector(cfg, "")
+    save_weights(tmp_path / "pinned.pth", model, list("abc"), cfg)
+    publish(tmp_path / "pinned.pth", tmp_path / "named.pth", make_cfg({"BAOD.FEATURES.MODEL": "owner/encoder"}))
+    assert_same(*(Detector.load(tmp_path / name).predict(photo) for name in ("named.pth", "pinned.pth")))
 
 
 def test_predicting_leaves_the_callers_random_numbers_alone(finished_run, photo):
