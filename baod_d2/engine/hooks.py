@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from pathlib import Path
 
+import torch
 from detectron2.config import CfgNode
+from detectron2.data import MetadataCatalog
 from detectron2.engine import HookBase
 from detectron2.utils import comm
 from detectron2.utils.registry import Registry
 from torch import Tensor, nn
 
-from ..data.catalog import records_of
+from ..data.catalog import key_of, records_of
 from ..data.loader import burn_in_length
-from ..data.predictions import Detections, TeacherStore
+from ..data.predictions import Detections, Predictions, TeacherStore
 from ..errors import InputError
+from ..modeling.weights import load_if_trained
 from ..ranks import all_gather
 from .averaging import MovingAverage
 from .inference import build_detector, predict_by_key, prepare_features, recall_or_predict, save_predictions, unwrapped
@@ -45,10 +49,8 @@ class PseudoLabelHook(HookBase):
         if comm.is_main_process():
             # What an interrupted run predicted after its last checkpoint belongs to a future that will be redone.
             self.store.discard_from(self.trainer.start_iter)
-        # Random weights teach nothing: without a teacher, the tagged images wait for the first refresh.
-        has_teacher = self.cfg.BAOD.TEACHER.WEIGHTS or self.cfg.BAOD.TEACHER.PREDICTIONS or self.cfg.MODEL.WEIGHTS
-        if self.tagged and has_teacher and not self.burn_in and not all_gather(self.store.versions())[0]:
-            self._publish(0, self._first_predictions())
+        if self.tagged and not self.burn_in and not all_gather(self.store.versions())[0]:
+            self._publish_first()
 
     def before_step(self) -> None:
         period, iteration = self.cfg.BAOD.TEACHER.REFRESH_PERIOD, self.trainer.iter
@@ -61,13 +63,32 @@ class PseudoLabelHook(HookBase):
             with self.average.applied_to(model):
                 self._publish(iteration, predict_by_key(self.cfg, model, self.tagged, "Refreshing the teacher"))
 
-    def _first_predictions(self) -> Iterator[tuple[str, Detections]]:
-        teacher = self.cfg.BAOD.TEACHER
+    def _is_trained(self, weights: str) -> bool:
+        """A classifier that is random, as after ImageNet weights, or that knows other classes, teaches nothing."""
+        classes = MetadataCatalog.get(self.cfg.DATASETS.TRAIN[0]).get("thing_classes", [])
+        with torch.random.fork_rng(devices=[]):
+            return bool(weights) and load_if_trained(build_detector(self.cfg, ""), weights, classes)
+
+    def _publish_first(self) -> None:
+        """Without a teacher, the tagged images that have no stored predictions wait for the first refresh."""
+        teacher, tagged = self.cfg.BAOD.TEACHER, self.tagged
+        if not self._is_trained(teacher.WEIGHTS or self.cfg.MODEL.WEIGHTS):
+            if teacher.WEIGHTS:
+                raise InputError(
+                    f"{teacher.WEIGHTS}: is not a detector of this config, trained on these classes, so it cannot "
+                    "teach. Leave BAOD.TEACHER.WEIGHTS empty, and set BAOD.TRAIN.BURN_IN."
+                )
+            if not teacher.PREDICTIONS:
+                return
+            stored = Predictions(Path(teacher.PREDICTIONS))
+            stored.check()
+            known = stored.get_all(map(key_of, tagged))
+            tagged = [record for record, found in zip(tagged, known, strict=True) if found is not None]
 
         def model() -> nn.Module:
             return build_detector(self.cfg, teacher.WEIGHTS) if teacher.WEIGHTS else self.trainer.model
 
-        return recall_or_predict(self.cfg, teacher.PREDICTIONS, model, self.tagged, "Predicting on tagged images")
+        self._publish(0, recall_or_predict(self.cfg, teacher.PREDICTIONS, model, tagged, "Predicting on tagged images"))
 
     def _publish(self, iteration: int, predictions: Iterable[tuple[str, Detections]]) -> None:
         save_predictions(self.store.path(iteration), predictions)

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import runpy
 from pathlib import Path
@@ -7,9 +8,13 @@ import torch
 from detectron2.data import DatasetCatalog
 from detectron2.engine import HookBase
 
+from baod_d2 import InputError
 from baod_d2.data.catalog import registered
+from baod_d2.data.predictions import TeacherStore
 from baod_d2.engine import hooks
+from baod_d2.engine.inference import build_detector
 from baod_d2.engine.trainer import HybridTrainer
+from baod_d2.modeling.weights import save_weights
 from helpers import ROOT, read_csv, words
 
 
@@ -66,3 +71,25 @@ def test_the_teacher_is_a_moving_average_and_the_student_keeps_its_own_weights(
     [teacher] = teachers
     assert torch.allclose(teacher, torch.tensor(shares).float() @ torch.stack(students[:4]), atol=1e-6)
     assert torch.equal(teacher, students[3]) == (not momentum)
+
+
+@pytest.mark.parametrize("theirs", ["abc", "ABC", "cba", "abcd", "backbone"])
+def test_only_a_detector_of_the_same_classes_teaches(make_cfg, shape_records, tmp_path, theirs):
+    path, classes = tmp_path / "theirs.pth", list("abc" if theirs == "backbone" else theirs)
+    model = build_detector(make_cfg({"MODEL.ROI_HEADS.NUM_CLASSES": len(classes)}), "")
+    if theirs == "backbone":
+        torch.save({"model": model.backbone.state_dict(prefix="backbone.")}, path)
+    else:
+        save_weights(path, model, classes)
+    teaches = theirs.lower() == "abc"
+
+    def has_taught(key):
+        cfg = make_cfg({"DATASETS.TRAIN": "taught", "SOLVER.MAX_ITER": 1, "BAOD.TRAIN.BURN_IN": 0, key: path})
+        cfg.OUTPUT_DIR = str(tmp_path / key)
+        HybridTrainer(cfg, list("abc")).run()
+        return TeacherStore(cfg.OUTPUT_DIR).versions() == [0]
+
+    with registered("taught", [shape_records[0], {**shape_records[1], "tags": [0]}], "abc"):
+        assert has_taught("MODEL.WEIGHTS") == teaches
+        with contextlib.nullcontext() if teaches else pytest.raises(InputError, match="cannot teach"):
+            assert has_taught("BAOD.TEACHER.WEIGHTS")
