@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.multiprocessing import start_processes
 
+from baod_d2.engine import distributed
 from baod_d2.engine.distributed import launch
 from helpers import child_environment, read_csv, run_python, words
 
@@ -38,6 +40,8 @@ def test_two_processes_give_the_order_of_one_from_the_same_weights(small_setting
 
 def test_launch_returns_what_the_first_rank_did(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", child_environment()["GLOO_SOCKET_IFNAME"])
+    # Forked workers need not import torch again.
+    monkeypatch.setattr(distributed, "start_processes", functools.partial(start_processes, start_method="fork"))
     rank = functools.partial(os.getenv, "RANK", "alone")
     assert [launch(rank, processes, "cpu") for processes in (1, 2)] == ["alone", "0"]
 
