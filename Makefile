@@ -17,7 +17,7 @@ demo: env
 	$(BIN)/python tools/train_baod.py --config-file configs/demo.yaml --resume
 
 test: $(ENV)/.baod-dev
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
 	BAOD_LABEL_STUDIO=$(LABEL_STUDIO) $(BIN)/python -m pytest tests/workflows/campaign/test_label_studio_server.py $(ARGS)
@@ -47,6 +47,7 @@ env: $(ENV)/.baod-env
 $(ENV)/.baod-env: environment.yml setup.py
 	$(PYTHON) tools/make_env.py $(ENV)
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m pip install --quiet --no-deps 'pillow-heif>=1'
 	touch $@
 
 $(ENV)/.baod-dev: $(ENV)/.baod-env requirements-dev.txt

@@ -25,6 +25,7 @@ setup(
     package_data={"": ["*.yaml", "*.html", "*.txt", "py.typed"]},
     # Detectron2 is missing on purpose: it is not on PyPI, so pip could not resolve it. See the README.
     install_requires=[
+        "cloudpickle>=3",
         "defusedxml>=0.7",
         "filelock>=3.12",
         "highspy>=1.8",
@@ -43,6 +44,7 @@ setup(
         "torch>=2.4",
         "torchvision>=0.19",
         "transformers>=4.45,<6",
+        "yacs>=0.1.8",
     ],
     extras_require={
         "cvat": ["cvat-sdk>=2.48,<3"],

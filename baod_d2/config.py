@@ -1,4 +1,4 @@
-"""Every config key that BAOD adds."""
+"""Adding BAOD to a Detectron2 config. The keys are in `settings/defaults.py`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from importlib import import_module
 import torch
 from detectron2.config import CfgNode
 from detectron2.utils.file_io import PathManager
+
+from .settings.defaults import baod_defaults
 
 __all__ = ["add_baod_config"]
 
@@ -23,83 +25,4 @@ def add_baod_config(cfg: CfgNode) -> None:
     cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS = False
     if not torch.cuda.is_available():
         cfg.MODEL.DEVICE = "cpu"
-
-    baod = cfg.BAOD = CfgNode()
-    baod.BUDGETS = (10.0, 20.0, 30.0)  # spend after each round, in percent of the cost of boxing the whole pool
-    baod.ALLOCATOR = "ExactAllocator"  # or "RoundingAllocator", the paper's relaxation with rounding
-    baod.MAPPER = "PseudoLabelMapper"  # a name in MAPPER_REGISTRY
-    baod.HOOKS = ("PresenceHook", "PseudoLabelHook", "HybridLossHook", "BudgetAllocationHook")  # in HOOK_REGISTRY
-    baod.PRECISION = "auto"  # "float32", "bfloat16", "float16", or the fastest that the device has
-    baod.COMPILE = False  # run a fine-tuned backbone through torch.compile
-    baod.INFERENCE_BATCH = 8  # images in a batch when scoring and evaluating
-
-    cost = baod.COST = CfgNode()
-    cost.BOX = 34.5  # seconds to box an image
-    cost.TAG = 1.6  # seconds to tag an image
-    cost.EACH_BOX = 0.0  # if above 0, boxing is charged as BASE and this for each box, and BOX is only its average
-    cost.BASE = 3.0  # seconds for a boxed image with nothing in it, under EACH_BOX
-
-    strategy = baod.STRATEGY = CfgNode()
-    strategy.NAME = "UncertaintySampling"  # a name in STRATEGY_REGISTRY
-    strategy.TAG_SHARE = None  # the part of each order that buys tags (0 for boxes only); None lets Eq. 1 decide
-    strategy.FIRST_TAG_SHARE = 0.0  # the same for the first order, of which 20 boxed images come first
-    strategy.COVER_FIRST = False  # box first the images that best stand for the pool, by their frozen features
-    strategy.SCORE_THRESH = 0.3  # detections above this score count towards an image's uncertainty
-    strategy.SPREAD_OVER_SCENES = False  # keep near-duplicates, such as video frames, from crowding an order
-    strategy.MAX_CANDIDATES = 0  # consider only this many random images each round; 0 for the whole pool
-
-    learn = baod.LEARN = CfgNode()
-    learn.FROM = ""  # a lessons.json that LAL or RL left in a round's folder, on these or other data
-    learn.TRIALS = 12  # rounds simulated inside the paid labels before each order; 0 uses FROM as it is
-    learn.ITERATIONS = 300  # for the detector that they start from; each of them takes a fifth of that
-
-    mining = baod.MINING = CfgNode()
-    mining.NAME = "NoiseCleaning"  # a name in MINER_REGISTRY
-    mining.ALPHA = 0.3  # mined boxes overlap by at most this IoU
-    mining.BETA = 3  # the most boxes mined from one image
-    mining.ACROSS_CLASSES = False  # suppress overlaps between classes too, as Eq. 7 does and Algorithm 1 does not
-    mining.SCORE_THRESH = 0.5  # the teacher's detections above this score are its positive predictions
-
-    loss = baod.LOSS = CfgNode()
-    loss.STRONG_WEIGHT = 1.0  # of a boxed image
-    loss.WEAK_WEIGHT = 1.0  # of a tagged image
-    loss.WEAK_RAMP = 0.0  # the part of training over which the weak weight rises from 0
-
-    train = baod.TRAIN = CfgNode()
-    train.ITERATIONS = 800  # for a budget that would box 250 images; SOLVER.MAX_ITER, if above 0, overrides it
-    train.GROWTH = 0.5  # iterations grow with the budget to this power
-    train.MIN_ITERATIONS = 400  # however small the budget
-    train.BOXED_SHARE = 0.5  # the least part of each batch that is boxed images
-    train.BURN_IN = 0.0  # the part of training on boxed images alone, after which the model is its own teacher
-    train.WARM_START = False  # start each round from the last one's weights
-    train.OPTIMIZER = "AdamW"  # or "SGD"
-
-    features = baod.FEATURES = CfgNode()
-    features.MODEL = "facebook/dinov2-small"  # the frozen backbone: a DINOv2 model on Hugging Face, or its folder
-    features.LAYERS = (9, 12)  # the layers whose outputs are concatenated, counted from 1
-    features.PATCHES = 540  # the resolution: about this many patches an image
-    features.CHANNELS = 128  # the width of the trained neck
-    features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
-    features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range
-    features.PRESENCE = False  # rescore detections by an image classifier, which PresenceHook fits to the tags
-
-    cache = baod.CACHE = CfgNode()
-    cache.ENABLED = False  # train on the frozen backbone's stored features instead of pixels
-    cache.DIR = ""  # by default $XDG_CACHE_HOME/baod, or ~/.cache/baod
-    cache.MAX_GB = 20.0  # features that do not fit are computed again each time
-
-    campaign = baod.CAMPAIGN = CfgNode()
-    campaign.EVALUATION_SHARE = 0.15  # without --val, the part of the budget that boxes a random evaluation set
-    campaign.SUGGESTION_THRESH = 0.5  # detections above this score are suggested, and drawn by `baod predict`
-
-    # BAOD's own commands fill in the two groups below for each round. Set them in a trainer of your own.
-    teacher = baod.TEACHER = CfgNode()
-    teacher.WEIGHTS = ""  # the detector that predicts on tagged images; by default the model as training starts
-    teacher.PREDICTIONS = ""  # its predictions.sqlite, if it has scored the pool already
-    teacher.REFRESH_PERIOD = 0  # every so many iterations the student becomes the teacher; 0 for never
-    teacher.MOMENTUM = 0.0  # above 0, a moving average of the student does, which keeps this much at each step
-
-    order = baod.ORDER = CfgNode()
-    order.POOL = ()  # registered data sets of images that are not boxed yet
-    order.SECONDS = 0.0  # what to spend on them after training
-    order.PREDICTIONS = ""  # the trained model's predictions.sqlite, if it has scored them already
+    cfg.BAOD = CfgNode(baod_defaults())

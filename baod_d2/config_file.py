@@ -1,123 +1,18 @@
-"""From a YAML file and KEY VALUE pairs, as people type them, to a checked config."""
+"""From settings to a whole, checked Detectron2 config."""
 
 from __future__ import annotations
 
-import ast
-import contextlib
-import difflib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from detectron2.config import CfgNode, get_cfg
 
-from .budget.costs import RATIOS
 from .config import add_baod_config
 from .config_rules import check_config
-from .errors import InputError
-from .formats.documents import read_text
+from .settings.files import Setting, apply_settings, read_settings
 
 __all__ = ["load_config"]
-
-_PACKAGE = Path(__file__).resolve().parent
-# A wheel carries the configs inside the package; a checkout has them beside it.
-SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-_MAX_BASES = 16
-RATIO_KEY = "BAOD.COST.RATIO"
-
-# A key, its value, and where it was set.
-Setting = tuple[str, Any, object]
-
-
-def find_config(name: str, relative_to: Path = Path()) -> Path:
-    for path in (relative_to / Path(name).expanduser(), SHIPPED / name.removeprefix("configs/")):
-        if path.is_file():
-            return path
-    shipped = ", ".join(sorted(str(path.relative_to(SHIPPED)) for path in SHIPPED.rglob("*.yaml")))
-    raise InputError(f"{name}: there is no such config file. BAOD comes with {shipped}.")
-
-
-def flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict) and prefix.count(".") < _MAX_BASES:
-            yield from flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def _settings_in(path: Path, depth: int = 0) -> Iterator[Setting]:
-    """(key, value, file) for the file's `_BASE_` and then for the file itself."""
-    try:
-        tree = yaml.safe_load(read_text(str(path))) or {}
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path}: is not valid YAML: {' '.join(str(error).split())}") from None
-    if not isinstance(tree, dict) or depth > _MAX_BASES:
-        raise InputError(f"{path}: must hold KEY: VALUE settings, and its _BASE_ must not lead back to itself.")
-    if "_BASE_" in tree:
-        yield from _settings_in(find_config(str(tree.pop("_BASE_")), path.parent), depth + 1)
-    yield from expanded(flattened(tree), path)
-
-
-def expanded(pairs: Iterable[tuple[str, Any]], source: object) -> Iterator[Setting]:
-    """The settings, with the two prices in place of `RATIO_KEY`."""
-    for key, value in pairs:
-        if key != RATIO_KEY:
-            yield key, value, source
-        elif costs := RATIOS.get(str(value).strip().lower()):
-            yield from (("BAOD.COST.BOX", costs.box, source), ("BAOD.COST.TAG", costs.tag, source))
-        else:
-            raise InputError(f"{source}: {RATIO_KEY} cannot be {value!r:.80}. Choose from {', '.join(RATIOS)}.")
-
-
-def _like(default: Any, value: Any) -> Any:
-    """`value` in the type of `default`. Unlike yacs, it takes 7 for 7.0, and one path for a list of one."""
-    if isinstance(default, str):
-        if isinstance(value, (str, int, float)) and not isinstance(value, bool):
-            return str(value)
-        raise TypeError("text")
-    if isinstance(value, str):
-        with contextlib.suppress(ValueError, SyntaxError):
-            value = ast.literal_eval({"true": "True", "false": "False", "null": "None"}.get(value.lower(), value))
-    if isinstance(default, (tuple, list)):
-        items = value if isinstance(value, (tuple, list)) else [value]
-        # Detectron2 writes whole numbers for some lists that also take fractions, and nests others.
-        if default and isinstance(default[0], (int, float)):
-            items = [_like(0.0 if isinstance(item, float) else default[0], item) for item in items]
-        return type(default)(items)
-    if default is None or type(value) is type(default):
-        return value
-    if type(default) is float and type(value) is int:
-        return float(value)
-    raise TypeError({bool: "True or False", int: "a whole number"}.get(type(default), "a number"))
-
-
-def apply_settings(cfg: CfgNode, settings: Sequence[Setting]) -> None:
-    defaults = dict(flattened(cfg))
-    defaults["BAOD.STRATEGY.TAG_SHARE"] = None
-    for key, value, source in settings:
-        if key not in defaults:
-            close = difflib.get_close_matches(key.upper(), defaults, n=1)
-            advice = f"Did you mean {close[0]}?" if close else "See docs/configuration.md."
-            raise InputError(f"{source}: {key} is not a config key. {advice}")
-        *parents, name = key.split(".")
-        node = cfg
-        for parent in parents:
-            node = node[parent]
-        try:
-            node[name] = _like(defaults[key], value)
-        except TypeError as expected:
-            raise InputError(f"{source}: {key} takes {expected}, not {value!r:.80}.") from None
-
-
-def command_line_settings(opts: Sequence[str]) -> list[Setting]:
-    if len(opts) % 2:
-        raise InputError(f"Settings come as KEY VALUE pairs, after all options; these do not pair up: {' '.join(opts)}")
-    return list(expanded(zip(opts[::2], opts[1::2], strict=True), "command line"))
-
-
-def read_settings(config_file: str | Path, opts: Sequence[Any]) -> list[Setting]:
-    return [*_settings_in(find_config(str(config_file))), *command_line_settings(opts)]
 
 
 def build_config(settings: Sequence[Setting]) -> CfgNode:

@@ -1,7 +1,12 @@
-"""What the user sees while BAOD works. All of it goes to stderr, so stdout carries results alone."""
+"""What the user sees while BAOD works.
+
+Under the `baod` command it goes to stderr, so stdout carries results alone. In any other program it goes to the logger
+`baod_d2`.
+"""
 
 from __future__ import annotations
 
+import logging
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +15,25 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+# In the environment, so that worker processes inherit it.
+_SHOWN = "BAOD_SHOW_PROGRESS"
 _WARNINGS_SHOWN = 10
 _SECONDS_BETWEEN_LINES = 60
+_logger = logging.getLogger("baod_d2")
 _shows_progress = True
+
+
+def is_shown() -> bool:
+    return bool(os.environ.get(_SHOWN))
+
+
+@contextmanager
+def shown() -> Iterator[None]:
+    before, os.environ[_SHOWN] = os.environ.get(_SHOWN, ""), "1"
+    try:
+        yield
+    finally:
+        os.environ[_SHOWN] = before
 
 
 def _console() -> Console:
@@ -21,12 +42,22 @@ def _console() -> Console:
     return Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True, quiet=quiet)
 
 
+def _printable(message: str) -> str:
+    return message.encode(errors="backslashreplace").decode()
+
+
 def say(message: str) -> None:
-    _console().print(message)
+    if is_shown():
+        _console().print(_printable(message))
+    else:
+        _logger.info(message)
 
 
 def warn(message: str) -> None:
-    _console().print(f"warning: {message}", style="yellow")
+    if is_shown():
+        _console().print(f"warning: {_printable(message)}", style="yellow")
+    else:
+        _logger.warning(message)
 
 
 def warn_all(messages: Sequence[str], where_the_rest_are: str) -> None:
@@ -45,7 +76,7 @@ def hide_progress() -> None:
 @contextmanager
 def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield `advance(steps)`. A terminal gets a bar; a log file gets a line a minute."""
-    if not _shows_progress:
+    if not (_shows_progress and is_shown()):
         yield lambda steps: None
         return
     console = _console()

@@ -7,21 +7,23 @@ from common import measure_process, random_encoder, report, words, work_folder
 
 
 def fill_ledger(folder, count):
-    from baod_d2.budget.ledger import POOL, Item, Ledger
-    from baod_d2.formats.records import Box, Image, Label
+    from baod_d2.budget import Box, Knowledge, Question
+    from baod_d2.budget.ledger import POOL, Ledger
+    from baod_d2.budget.questions import Answer
+    from baod_d2.formats.records import Image
 
     def key(number):
         return f"{number * 2654435761 % 2**32:032x}"
 
-    label = Label.boxed([Box("dog", 1, 2, 30, 40)] * 3)
+    facts = Knowledge([Box("dog", 1, 2, 30, 40)] * 3, boxed={"dog"})
     with Ledger.creating(folder / "ledger.sqlite") as ledger:
+        ledger.set("classes", ["dog"])
         ledger.add_images((Image(key(number), f"{folder}/{number}.jpg", 64, 48) for number in range(count)), POOL)
         for part in range(10):
-            items = [Item(key(number), "box", 34.5) for number in range(part, count, 40)]
-            ledger.place_order(items, count * 34.5)
-            for item in ledger.open_items():
-                ledger.deliver(item, label)
-            assert len(ledger.labels(POOL)) * 34.5 == ledger.spent_seconds()
+            ledger.place_order([Question(key(number), "box", 34.5) for number in range(part, count, 40)], count * 34.5)
+            for question in ledger.open_questions():
+                ledger.record(Answer(question.image, "box", facts, 34.5, question.number, closes=True))
+            assert len(ledger.knowledge(POOL)) * 34.5 == ledger.spent_seconds()
 
 
 def score_pool(folder, count):
@@ -31,7 +33,7 @@ def score_pool(folder, count):
     from baod_d2.data.predictions import Predictions
     from baod_d2.engine.inference import build_detector, predict_by_key, prepare_features, save_predictions
     from baod_d2.formats.dataset import read_dataset
-    from baod_d2.selection.orders import next_order
+    from baod_d2.selection.orders import choose_questions
 
     small = {"BAOD.FEATURES.PATCHES": 12, "BAOD.FEATURES.CHANNELS": 16, "MODEL.RPN.POST_NMS_TOPK_TEST": 10}
     settings = random_encoder(folder) | small | {"MODEL.ROI_HEADS.NUM_CLASSES": 3, "BAOD.INFERENCE_BATCH": 32}
@@ -43,7 +45,7 @@ def score_pool(folder, count):
         save_predictions(folder / "scores", predict_by_key(cfg, build_detector(cfg, ""), records, "Scoring"))
         return Predictions(folder / "scores").get_all(record["image_key"] for record in records)
 
-    assert next_order(cfg, records, 0.05 * count * 34.5, score)
+    assert choose_questions(cfg, records, 0.05 * count * 34.5, score)
 
 
 def main():

@@ -101,7 +101,9 @@ def labelimg(task_list, answers, out):
         return out
     for path in (task_list / "images").iterdir():
         if path.name in answers:
-            objects = "".join(voc_object(name, (x0 + 1, y0 + 1, x1, y1)) for name, x0, y0, x1, y1 in answers[path.name])
+            objects = "".join(
+                voc_object(name, map(round, (x0 + 1, y0 + 1, x1, y1))) for name, x0, y0, x1, y1 in answers[path.name]
+            )
             (out / f"{path.stem}.xml").write_text(f'<annotation verified="yes">{objects}</annotation>')
         elif path.suffix == ".xml" and not (out / path.name).exists():
             (out / path.name).write_bytes(path.read_bytes())

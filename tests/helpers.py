@@ -77,3 +77,13 @@ def same_weights(first, second):
 
     first, second = (torch.load(path)["model"] for path in (first, second))
     return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+def unlabelled_pool(count, known=None, perceptual_hash=None):
+    """A snapshot of images without files, whose keys are their numbers. No two are alike, unless a hash is given."""
+    from baod_d2.budget.snapshot import Snapshot
+    from baod_d2.formats.records import Image
+
+    hashes = np.random.default_rng(0).integers(2**63, size=count).tolist()
+    images = [Image(str(number), "", 9, 9, perceptual_hash or hashes[number]) for number in range(count)]
+    return Snapshot(["cat", "dog"], images, known or {})

@@ -3,8 +3,8 @@ from detectron2.config import get_cfg
 
 import baod_d2
 from baod_d2 import InputError, add_baod_config, load_config
-from baod_d2.config_file import SHIPPED, flattened
 from baod_d2.engine.round import training_length
+from baod_d2.settings.files import SHIPPED, flattened
 
 
 def test_adding_the_config_twice_keeps_the_users_settings():

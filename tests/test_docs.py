@@ -1,8 +1,9 @@
 import re
 
 from baod_d2 import STRATEGY_REGISTRY
-from baod_d2.config_file import RATIO_KEY, flattened
-from baod_d2.selection.orders import next_order
+from baod_d2.budget import ACTION_REGISTRY
+from baod_d2.selection.orders import choose_questions
+from baod_d2.settings.files import RATIO_KEY, flattened
 from helpers import ROOT, detections
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -10,11 +11,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 def test_the_examples_of_extending_run(make_cfg, monkeypatch):
     monkeypatch.setattr(STRATEGY_REGISTRY, "_obj_map", dict(STRATEGY_REGISTRY._obj_map))
+    monkeypatch.setattr(ACTION_REGISTRY, "_actions", dict(ACTION_REGISTRY._actions))
     for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL):
         exec(example, {})
     found = [detections(*[(0, 0, 5, 5, 0.9, 0)] * count) for count in (1, 3, 2)]
     cfg = make_cfg({"BAOD.STRATEGY.NAME": "MostObjects"}, "paper/opt_us.yaml")
-    [item] = next_order(cfg, [{"image_key": key, "file_name": ""} for key in "abc"], 35, lambda records: found)
+    [item] = choose_questions(cfg, [{"image_key": key, "file_name": ""} for key in "abc"], 35, lambda records: found)
     assert (item.image, item.action) == ("b", "box")
 
 

@@ -1,4 +1,4 @@
-"""Spending a budget: the paper's Eq. 1, solved exactly or by its relaxation.
+"""Spending a budget: the paper's Eq. 1, for any number of actions, solved exactly or by its relaxation.
 
 A Lagrange multiplier prices a second of annotation, and at that price each image has a best action. Any other
 action has a regret, and a plan's value is at most the Lagrangian bound less its regrets. So only images with a small
@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from .costs import ACTIONS, TOLERANCE_SECONDS, Costs
+from .actions import PAPER_ACTIONS
+from .costs import TOLERANCE_SECONDS, Costs
 from .offer import NOTHING, Floats, Indices, Offer, Plan
 from .program import Program
 
@@ -49,10 +50,10 @@ def spend(offer: Offer, budget: float, costs: Costs, solve: Solver) -> Plan:
     boxes = solve(replace(offer, tag=none), budget - for_tags, costs)
     if not for_tags:
         return boxes
-    still_open = np.setdiff1d(np.flatnonzero(np.isfinite(offer.tag)), boxes.box)
+    still_open = np.setdiff1d(np.flatnonzero(np.isfinite(offer.tag)), np.concatenate([*boxes.images.values()]))
     # At one price, the best plan that uses up the share is the top of the ranking.
     affordable = int((budget - boxes.cost + TOLERANCE_SECONDS / 2) // costs.tag)
-    if affordable > len(still_open):
+    if affordable > len(still_open) and not offer.more:
         return _tag_all_and_box_some(offer, budget, costs, solve)
     tag = np.sort(still_open[np.argsort(-offer.tag[still_open], kind="stable")[:affordable]])
     cost, value = boxes.cost + len(tag) * costs.tag, boxes.value + float(offer.tag[tag].sum())
@@ -65,9 +66,11 @@ def _tag_all_and_box_some(offer: Offer, budget: float, costs: Costs, solve: Solv
     box, upgrade = np.where(taggable, np.nan, offer.box), np.where(taggable, offer.box, offer.upgrade)
     as_upgrades = replace(offer, box=box, tag=np.full(len(box), np.nan), upgrade=upgrade)
     boxes = solve(as_upgrades, max(budget - costs.tag * taggable.sum(), 0), costs)
-    choices = np.where(taggable, ACTIONS.index("tag"), NOTHING)
-    choices[boxes.box] = ACTIONS.index("box")
-    choices[boxes.upgrade] = np.where(taggable[boxes.upgrade], ACTIONS.index("box"), ACTIONS.index("upgrade"))
+    choices = np.where(taggable, PAPER_ACTIONS.index("tag"), NOTHING)
+    choices[boxes.box] = PAPER_ACTIONS.index("box")
+    choices[boxes.upgrade] = np.where(
+        taggable[boxes.upgrade], PAPER_ACTIONS.index("box"), PAPER_ACTIONS.index("upgrade")
+    )
     return Plan.from_choices(choices, offer.table(), costs, offer.prices(costs))
 
 
@@ -93,7 +96,7 @@ def _price_of_a_second(values: Floats, prices: Floats, low: float, high: float) 
     def demand(multiplier: float) -> float:
         net = values - multiplier * prices
         best, price = net[NOTHING], np.zeros(values.shape[1])
-        for action in range(NOTHING):
+        for action in range(len(values) - 1):
             np.copyto(price, prices[action], where=net[action] > best)
             best = np.maximum(best, net[action])
         return float(price.sum())
@@ -119,7 +122,7 @@ def _solve_core(values: Floats, prices: Floats, low: float, high: float) -> Indi
         return None
     amounts = np.vstack([amounts, sizes - amounts.sum(axis=0)])
     choices = np.empty(values.shape[1], dtype=np.intp)
-    actions = np.tile(np.arange(NOTHING + 1), len(sizes))
+    actions = np.tile(np.arange(len(values)), len(sizes))
     choices[np.argsort(group_of.ravel(), kind="stable")] = np.repeat(actions, amounts.T.ravel())
     return choices
 
@@ -129,8 +132,8 @@ def solve_exactly(offer: Offer, budget: float, costs: Costs) -> Plan:
     values, prices = offer.table(), offer.prices(costs)
     low, high, dearest, everything = _spending_range(values, prices, budget)
     count, least = values.shape[1], budget - prices.max(initial=0)
-    if everything < least or (dearest == NOTHING).all():
-        return Plan.from_choices(dearest, values, costs, prices)
+    if everything < least or (dearest == len(values) - 1).all():
+        return Plan.from_choices(dearest, values, costs, prices, list(offer.more))
 
     multiplier = _price_of_a_second(values, prices, low, high)
     net = values - multiplier * prices
@@ -150,7 +153,7 @@ def solve_exactly(offer: Offer, budget: float, costs: Costs) -> Plan:
         if chosen is not None:
             choices = best.copy()
             choices[core] = chosen
-            plan = Plan.from_choices(choices, values, costs, prices)
+            plan = Plan.from_choices(choices, values, costs, prices, list(offer.more))
             gap = bound - plan.value
             if gap <= least_regret_outside + tolerance:
                 return plan
@@ -163,17 +166,17 @@ def solve_by_rounding(offer: Offer, budget: float, costs: Costs) -> Plan:
     """The paper's approximation: solve the relaxation, then search the threshold of its Eq. 2."""
     values, prices = offer.table(), offer.prices(costs)
     low, high, dearest, _ = _spending_range(values, prices, budget)
-    if (dearest == NOTHING).all():
-        return Plan.from_choices(dearest, values, costs)
+    if (dearest == len(values) - 1).all():
+        return Plan.from_choices(dearest, values, costs, prices, list(offer.more))
     fractions = Program(values, np.ones(len(dearest), dtype=np.intp), prices, low, high).relaxed()
     assert fractions is not None, "the lower bound never exceeds what is for sale"
-    box, tag, upgrade = fractions.round(6)
+    box, tag, *others = fractions.round(6)
 
     def rounded(boxes_above: float, tags_above: float) -> Plan:
-        taken = [box > boxes_above, tag > tags_above, upgrade > boxes_above]
-        return Plan.from_choices(np.select(taken, range(NOTHING), NOTHING), values, costs, prices)
+        taken = [box > boxes_above, tag > tags_above, *(other > boxes_above for other in others)]
+        return Plan.from_choices(np.select(taken, range(len(taken)), NOTHING), values, costs, prices, list(offer.more))
 
-    edges = np.unique(np.concatenate([box, 1 - tag, upgrade, [0, 1]]))
+    edges = np.unique(np.concatenate([box, 1 - tag, *others, [0, 1]]))
     plans = [rounded(epsilon, 1 - epsilon) for epsilon in (edges[:-1] + edges[1:]) / 2]
     # No threshold fits when the fractional purchase is a tag that every threshold rounds up: then round all down.
     plans.append(rounded(1 - 1e-7, 1 - 1e-7))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ..errors import InputError
+from .actions import ACTION_REGISTRY
 
-ACTIONS = ("box", "tag", "upgrade")
 # Sums of prices are compared with this slack, so that rounding never refuses an order that fits exactly.
 TOLERANCE_SECONDS = 1e-6
 
@@ -31,6 +33,11 @@ class Costs:
                 f"and BAOD.COST.BOX is {self.box:g} s."
             )
 
+    @classmethod
+    def from_settings(cls, cost: Mapping[str, Any]) -> Costs:
+        """From the config's `BAOD.COST`."""
+        return cls(cost["BOX"], cost["TAG"], cost["EACH_BOX"], cost["BASE"])
+
     @property
     def upgrade(self) -> float:
         """Seconds to box an image whose tags are known."""
@@ -38,15 +45,12 @@ class Costs:
 
     @property
     def prices(self) -> tuple[float, float, float]:
-        """In the order of `ACTIONS`."""
+        """Of box, tag and upgrade."""
         return self.box, self.tag, self.upgrade
 
     def price(self, action: str, objects: float | None = None) -> float:
-        """Seconds for one of `ACTIONS` on an image with so many objects."""
-        if action == "tag" or objects is None or not self.each_box:
-            return self.prices[ACTIONS.index(action)]
-        looking = self.base if action == "box" else max(self.base - self.tag, 0.0)
-        return looking + self.each_box * objects
+        """Seconds for a registered action on an image with so many objects."""
+        return ACTION_REGISTRY.get(action).price(self, objects)
 
 
 # The paper's three settings. It does not give the medium price of a box: this is the geometric mean of the others.

@@ -7,6 +7,7 @@ import re
 
 from ..errors import InputError
 
+Amount = str | float
 _NUMBER = r"(\d+(?:[.,]\d+)?|\.\d+)"
 _TIME = re.compile(rf"(?:{_NUMBER}h(?:ours?|rs?)?)?(?:{_NUMBER}m(?:in(?:ute)?s?)?)?(?:{_NUMBER}s(?:ec(?:ond)?s?)?)?")
 _MONEY = re.compile(rf"(?:[$€£¥₹]|[a-z]{{3}})?{_NUMBER}(?:[$€£¥₹]|[a-z]{{3}})?(?:/h(?:our)?)?")
@@ -38,3 +39,12 @@ def parse_seconds(text: str, hourly_rate: float | None = None) -> float:
     if hourly_rate is None:
         raise InputError(f"{text!r} has no unit of time. Write it as 10h or 90m or, for money, give an hourly --rate.")
     return money / hourly_rate * 3600
+
+
+def money_of(amount: Amount) -> float:
+    return parse_money(amount) if isinstance(amount, str) else _positive(float(amount), str(amount))
+
+
+def seconds_of(amount: Amount, hourly_rate: float | None = None) -> float:
+    """A number is seconds."""
+    return parse_seconds(amount, hourly_rate) if isinstance(amount, str) else _positive(float(amount), str(amount))

@@ -1,118 +1,104 @@
-"""The ledger: what was ordered and delivered for each image, when, and at what price. The only source of labels."""
+"""The ledger: what was asked and answered about each image, when, and at what price. The only source of labels."""
 
 from __future__ import annotations
 
+import contextlib
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import astuple, dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..files import replacing, require_version
-from ..formats.records import Box, Image, Label
+from ..formats.records import Image
+from .actions import ACTION_REGISTRY
 from .costs import TOLERANCE_SECONDS
+from .knowledge import NOTHING_KNOWN, Classes, Knowledge, Renaming
+from .ledger_migration import migrate
+from .ledger_schema import (
+    EVALUATION,
+    EVENT_TABLES,
+    FORMAT_VERSION,
+    IMAGE_TABLES,
+    POOL,
+    EventReader,
+    EventWriter,
+    encode_path,
+)
+from .questions import Answer, History, Question
 
-FORMAT_VERSION = 1
-POOL, EVALUATION = "pool", "evaluation"
+__all__ = ["EVALUATION", "POOL", "Ledger"]
 
-_SCHEMA = f"""
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE images (
-    key TEXT PRIMARY KEY, path TEXT NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
-    look INTEGER NOT NULL, role TEXT NOT NULL CHECK (role IN ('{POOL}', '{EVALUATION}'))
-) WITHOUT ROWID;
-CREATE TABLE files (path TEXT PRIMARY KEY, image TEXT NOT NULL REFERENCES images, stamp TEXT NOT NULL) WITHOUT ROWID;
-CREATE TABLE orders (number INTEGER PRIMARY KEY, time TEXT NOT NULL, details TEXT NOT NULL);
-CREATE TABLE events (
-    id INTEGER PRIMARY KEY,
-    time TEXT NOT NULL,
-    kind TEXT NOT NULL CHECK (kind IN ('ordered', 'delivered', 'corrected', 'cancelled')),
-    image TEXT NOT NULL REFERENCES images,
-    action TEXT NOT NULL CHECK (action IN ('box', 'tag', 'upgrade')),
-    seconds REAL NOT NULL CHECK (seconds >= 0),
-    order_number INTEGER REFERENCES orders,
-    value REAL,
-    label TEXT,
-    details TEXT
-);
-CREATE INDEX events_of_image ON events (image, order_number);
-CREATE TRIGGER no_rewriting BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END;
-CREATE TRIGGER no_erasing BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END;
-CREATE VIEW open_items AS
-    SELECT * FROM events AS item WHERE kind = 'ordered' AND NOT EXISTS (
-        SELECT 1 FROM events
-        WHERE image = item.image AND order_number = item.order_number AND kind IN ('delivered', 'cancelled')
-    );
-"""
-_IMAGES = "SELECT key, path, width, height, look FROM images"
-
-
-@dataclass(frozen=True, slots=True)
-class Item:
-    """One action on one image, with its price and what the strategy thought it worth."""
-
-    image: str
-    action: str
-    seconds: float
-    value: float | None = None
-    order: int | None = None
-    details: Any = None
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    number: int
-    kind: str
-    item: Item
-    label: Label | None
-
-
-def encode_label(label: Label) -> str:
-    boxes = None if label.boxes is None else [astuple(box) for box in label.boxes]
-    covers = None if label.covers is None else sorted(label.covers)
-    return json.dumps({"tags": sorted(label.tags), "boxes": boxes, "covers": covers}, ensure_ascii=False)
-
-
-def decode_label(text: str) -> Label:
-    stored = json.loads(text)
-    boxes = None if stored["boxes"] is None else tuple(Box(*box) for box in stored["boxes"])
-    return Label(frozenset(stored["tags"]), boxes, None if stored["covers"] is None else frozenset(stored["covers"]))
+_IMAGES = "SELECT key, path, width, height, perceptual_hash FROM images"
+_IS_ANSWER = "kind IN ('delivered', 'corrected')"
+_SECONDS_TO_WAIT = 600
 
 
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def _image(row: sqlite3.Row) -> Image:
+    key, path, width, height, perceptual_hash = row
+    return Image(key, os.fsdecode(path), width, height, perceptual_hash)
+
+
 class Ledger:
-    """An SQLite file of append-only events. Each method that writes is one transaction, or joins an open one."""
+    """An SQLite file of append-only events. Each method that writes is one transaction, or joins an open one.
+
+    Events keep the class names of their day. They are read in today's, without the classes that were removed.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._db = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode=rw", uri=True, isolation_level=None, timeout=60
-            )
+            self._connect(f"{path.absolute().as_uri()}?mode=rw")
             require_version(path, self._scalar("PRAGMA user_version"), FORMAT_VERSION)
-            self._db.execute("SELECT 1 FROM open_items LIMIT 0")
+            self._upgrade()
+            self._db.execute("SELECT 1 FROM open_questions LIMIT 0")
         except sqlite3.DatabaseError as error:
             raise InputError(f"{path}: cannot be opened as a ledger ({error}). Restore it from a copy.") from None
         self._db.execute("PRAGMA foreign_keys = ON")
 
+    def _connect(self, address: str) -> None:
+        self._db = sqlite3.connect(address, uri=True, isolation_level=None, timeout=_SECONDS_TO_WAIT)
+        self._db.row_factory = sqlite3.Row
+        self._reader, self._writer = EventReader(self._db), EventWriter(self._db)
+        self._renamings: dict[bool, Renaming] = {}
+
+    def _upgrade(self) -> None:
+        writable = all(os.access(place, os.W_OK) for place in (self.path, self.path.parent))
+        if self._scalar("PRAGMA user_version") == 1:
+            if not writable:
+                # An archived ledger can still be read.
+                with contextlib.closing(self._db) as stored:
+                    self._connect("file::memory:")
+                    stored.backup(self._db)
+            with self.transaction():
+                # Another process may have done it while this one waited.
+                if self._scalar("PRAGMA user_version") == 1:
+                    migrate(self._db, self.path if writable else None)
+            self._db.execute(f"PRAGMA query_only = {not writable}")
+        # Only a migration frees so much, and it may have been killed before this. A full disk can wait for it.
+        if writable and 4 * self._scalar("PRAGMA freelist_count") > self._scalar("PRAGMA page_count"):
+            with contextlib.suppress(sqlite3.OperationalError):
+                self._db.execute("VACUUM")
+
     @classmethod
-    @contextmanager
+    @contextlib.contextmanager
     def creating(cls, path: Path) -> Iterator[Ledger]:
         """Yield an empty ledger, which appears at `path` only once the block has filled it."""
         with replacing(path) as partial:
-            connection = sqlite3.connect(partial)
-            connection.executescript(_SCHEMA)
-            connection.close()
+            with contextlib.closing(sqlite3.connect(partial)) as database:
+                database.executescript(";".join(("BEGIN", *IMAGE_TABLES, *EVENT_TABLES, "COMMIT")))
             with cls(partial) as ledger, ledger.transaction():
                 yield ledger
+            if path.exists():
+                raise InputError(f"{path}: another command has just made it, and it is left as it is.")
 
     def __enter__(self) -> Ledger:
         return self
@@ -120,21 +106,29 @@ class Ledger:
     def __exit__(self, *exception: object) -> None:
         self._db.close()
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def _forget(self) -> None:
+        self._reader.forget()
+        self._writer.forget()
+        self._renamings.clear()
+
+    @contextlib.contextmanager
+    def transaction(self, begin: str = "BEGIN IMMEDIATE") -> Iterator[None]:
         if self._db.in_transaction:
             yield
             return
-        self._db.execute("BEGIN IMMEDIATE")
-        with self._db:
-            yield
+        try:
+            self._db.execute(begin)
+            self._forget()
+            with self._db:
+                yield
+        except sqlite3.OperationalError as error:
+            raise InputError(f"{self.path}: {error}. Nothing was changed; put that right, and try again.") from None
+        finally:
+            self._forget()
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def snapshot(self) -> contextlib.AbstractContextManager[None]:
         """Within the block, every read sees the same moment."""
-        self._db.execute("BEGIN")
-        with self._db:
-            yield
+        return self.transaction("BEGIN")
 
     def _scalar(self, query: str, *parameters: object) -> Any:
         row = self._db.execute(query, parameters).fetchone()
@@ -145,41 +139,97 @@ class Ledger:
 
     def set(self, name: str, value: object) -> None:
         self._db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
+        self._renamings.clear()
+
+    def classes(self) -> Classes:
+        return frozenset(self.setting("classes"))
+
+    def _renaming(self, with_removed: bool = False) -> Renaming:
+        if with_removed not in self._renamings:
+            classes = self.classes()
+            spellings = self.setting("spellings") or {name: name for name in classes}
+            names = {name: now for name, now in spellings.items() if with_removed or now in classes}
+            self._renamings[with_removed] = Renaming(names)
+        return self._renamings[with_removed]
 
     def add_images(self, images: Iterable[Image], role: str) -> None:
         """A known image keeps its role, and takes the new path."""
+        rows = ((one.key, encode_path(one.path), one.width, one.height, one.perceptual_hash, role) for one in images)
         with self.transaction():
             self._db.executemany(
                 "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (key) DO UPDATE SET path = excluded.path",
-                ((image.key, image.path, image.width, image.height, image.perceptual_hash, role) for image in images),
+                rows,
             )
 
     def images(self, role: str) -> list[Image]:
         """In the order of their keys, so that no result depends on what the files are called."""
-        return [Image(*row) for row in self._db.execute(f"{_IMAGES} WHERE role = ? ORDER BY key", (role,))]
+        return list(map(_image, self._db.execute(f"{_IMAGES} WHERE role = ? ORDER BY key", (role,))))
 
     def image(self, key: str) -> Image:
-        return Image(*self._db.execute(f"{_IMAGES} WHERE key = ?", (key,)).fetchone())
+        return _image(self._db.execute(f"{_IMAGES} WHERE key = ?", (key,)).fetchone())
 
     def files(self) -> list[tuple[str, str, str]]:
         """Each known file's path, the key of its content, and its size and time when that was read."""
-        return self._db.execute("SELECT path, image, stamp FROM files").fetchall()
+        return [(os.fsdecode(path), key, stamp) for path, key, stamp in self._db.execute("SELECT * FROM files")]
 
     def add_files(self, files: Iterable[tuple[str, str, str]]) -> None:
         with self.transaction():
-            self._db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", files)
+            rows = ((encode_path(path), key, stamp) for path, key, stamp in files)
+            self._db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows)
 
     def forget_files(self, paths: Iterable[str]) -> None:
-        self._db.executemany("DELETE FROM files WHERE path = ?", ((path,) for path in paths))
+        self._db.executemany("DELETE FROM files WHERE path = ?", ((encode_path(path),) for path in paths))
 
-    def labels(self, role: str, up_to_order: int | None = None) -> dict[str, Label]:
-        """The latest label of each annotated image; optionally as it stood when an earlier order was done."""
-        rows = self._db.execute(
-            "SELECT image, label, MAX(id) FROM events JOIN images ON key = image WHERE label IS NOT NULL AND role = ?1 "
-            "AND (?2 IS NULL OR IFNULL(order_number, 0) <= ?2) GROUP BY image ORDER BY image",
-            (role, up_to_order),
-        )
-        return {key: decode_label(label) for key, label, _ in rows}
+    def _rows(self, source: str, *parameters: object) -> Iterator[sqlite3.Row]:
+        return self._db.execute(f"SELECT * FROM {source} ORDER BY id", parameters)
+
+    def _question(self, row: sqlite3.Row, renaming: Renaming) -> Question:
+        classes = renaming.of_classes(self._reader.classes(row["classes"]))
+        suggested = renaming.of_boxes(self._reader.facts(row).boxes) if row["label"] else ()
+        asked = row["image"], row["action"], row["seconds"], row["value"]
+        return Question(*asked, classes, suggested, row["model"], row["order_number"], row["id"])
+
+    def _answer(self, row: sqlite3.Row, renaming: Renaming) -> Answer:
+        said = row["image"], row["action"], renaming(self._reader.facts(row)), row["seconds"]
+        link = row["question"], bool(row["closes"]), row["kind"] == "corrected"
+        annotator, source = self._reader.shared(row["annotator"]), self._reader.shared(row["source"])
+        return Answer(*said, *link, annotator, row["took"], source, row["edited"], row["id"])
+
+    def _known(self, condition: str, *parameters: object) -> dict[str, Knowledge]:
+        renaming, known = self._renaming(), dict[str, Knowledge]()
+        for row in self._rows(f"events WHERE {_IS_ANSWER} AND {condition}", *parameters):
+            known[row["image"]] = known.get(row["image"], NOTHING_KNOWN).plus(renaming(self._reader.facts(row)))
+        return {key: known[key] for key in sorted(known) if known[key]}
+
+    def knowledge(self, role: str, up_to_order: int | None = None) -> dict[str, Knowledge]:
+        """For each image of which anything is known; optionally as it stood when an earlier order was done."""
+        in_time = "(?2 IS NULL OR IFNULL(order_number, 0) <= ?2)"
+        return self._known(f"(SELECT role FROM images WHERE key = image) = ?1 AND {in_time}", role, up_to_order)
+
+    def known(self, key: str) -> Knowledge:
+        return self._known("image = ?", key).get(key, NOTHING_KNOWN)
+
+    def history(self, key: str) -> History:
+        """With the classes that were removed, whose labels are kept and may be corrected."""
+        renaming, history = self._renaming(with_removed=True), History()
+        for row in self._rows("events WHERE image = ?", key):
+            if row["kind"] == "ordered":
+                history.questions.append(self._question(row, renaming))
+                history.open.add(row["id"])
+            elif row["kind"] != "cancelled":
+                history.answers.append(self._answer(row, renaming))
+            if row["closes"]:
+                history.open.discard(row["question"])
+        return history
+
+    def timed_answers(self, after: int) -> Iterator[Answer]:
+        """The paid ones whose time is known, since the event with the number `after`."""
+        renaming = self._renaming(with_removed=True)
+        rows = self._rows("events WHERE kind = 'delivered' AND took > 0 AND id > ?", after)
+        return (self._answer(row, renaming) for row in rows)
+
+    def last_event(self) -> int:
+        return int(self._scalar("SELECT IFNULL(MAX(id), 0) FROM events"))
 
     def spent_seconds(self, up_to_order: int | None = None) -> float:
         query = "SELECT TOTAL(seconds) FROM events WHERE kind = 'delivered' AND (?1 IS NULL OR order_number <= ?1)"
@@ -187,90 +237,77 @@ class Ledger:
 
     def ordered_seconds(self) -> float:
         """Reserved for work that has not come back."""
-        return round(self._scalar("SELECT TOTAL(seconds) FROM open_items"), 6)
+        return round(self._scalar("SELECT TOTAL(seconds) FROM open_questions"), 6)
+
+    def count_open(self) -> int:
+        return int(self._scalar("SELECT COUNT(*) FROM open_questions"))
 
     def last_order(self) -> int:
         return int(self._scalar("SELECT IFNULL(MAX(number), 0) FROM orders"))
 
-    def order(self, number: int) -> list[Item]:
-        return self._items("events WHERE kind = 'ordered' AND order_number = ?", number)
+    def order(self, number: int) -> list[Question]:
+        rows = self._rows("events WHERE kind = 'ordered' AND order_number = ?", number)
+        return [self._question(row, self._renaming()) for row in rows]
 
-    def open_items(self) -> list[Item]:
-        return self._items("open_items")
+    def open_questions(self, order: int | None = None) -> list[Question]:
+        rows = self._rows("open_questions WHERE ?1 IS NULL OR order_number = ?1", order)
+        return [self._question(row, self._renaming()) for row in rows]
 
     def order_details(self, number: int) -> Any:
         return json.loads(self._scalar("SELECT details FROM orders WHERE number = ?", number))
 
-    def history(self, key: str) -> list[Event]:
-        return list(self._events("events WHERE image = ?", key))
+    def set_order_details(self, number: int, details: object) -> None:
+        self._db.execute("UPDATE orders SET details = ? WHERE number = ?", (json.dumps(details), number))
 
-    def deliveries(self) -> Iterator[Event]:
-        return self._events("events WHERE kind = 'delivered'")
-
-    def last_event(self) -> int:
-        return int(self._scalar("SELECT IFNULL(MAX(id), 0) FROM events"))
-
-    def _events(self, source: str, *parameters: object) -> Iterator[Event]:
-        query = (
-            f"SELECT id, kind, label, details, image, action, seconds, value, order_number FROM {source} ORDER BY id"
-        )
-        for number, kind, label, details, image, action, seconds, value, order in self._db.execute(query, parameters):
-            item = Item(image, action, seconds, value, order, details and json.loads(details))
-            yield Event(number, kind, item, label and decode_label(label))
-
-    def _items(self, source: str, *parameters: object) -> list[Item]:
-        return [event.item for event in self._events(source, *parameters)]
-
-    def _append(self, kind: str, item: Item, label: Label | None = None) -> None:
-        stored = (label and encode_label(label), json.dumps(item.details) if item.details else None)
-        self._db.execute(
-            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (_now(), kind, item.image, item.action, item.seconds, item.order, item.value, *stored),
-        )
-
-    def label(self, key: str) -> Label | None:
-        text = self._scalar("SELECT label FROM events WHERE image = ? AND label IS NOT NULL ORDER BY id DESC", key)
-        return decode_label(text) if text else None
-
-    def can_order(self, item: Item) -> bool:
-        """Whether the image is free, and in the state that the action starts from."""
-        if self._scalar("SELECT 1 FROM open_items WHERE image = ?", item.image):
+    def can_order(self, question: Question) -> bool:
+        """Whether nothing else is being asked of the image, and the action is on sale there."""
+        if self._scalar("SELECT 1 FROM open_questions WHERE image = ?", question.image):
             return False
-        label = self.label(item.image)
-        if label is None:
-            return item.action != "upgrade"
-        # Tags that name nothing verify a negative, unless there are classes that they did not look for.
-        in_doubt = label.covers is not None and not label.covers.issuperset(self.setting("classes") or ())
-        return item.action == "upgrade" and label.boxes is None and (bool(label.tags) or in_doubt)
+        classes = self._renaming().classes
+        return ACTION_REGISTRY.get(question.action).on_sale(self.known(question.image), classes)
 
-    def place_order(self, items: Iterable[Item], budget_seconds: float, details: object = None) -> int:
-        """Reserve the items and return the order's number. Nothing is ordered twice, or past `budget_seconds`."""
+    def place_order(self, questions: Iterable[Question], budget_seconds: float, details: object = None) -> int:
+        """Reserve the questions and return the order's number. Nothing is ordered twice, or past `budget_seconds`.
+
+        A question that names no classes asks about all that are not boxed yet.
+        """
         with self.transaction():
-            number = self.last_order() + 1
+            number, classes = self.last_order() + 1, self.classes()
             left = max(0.0, budget_seconds - self.spent_seconds() - self.ordered_seconds())
             self._db.execute("INSERT INTO orders VALUES (?, ?, ?)", (number, _now(), json.dumps(details)))
-            for item in items:
-                if not self.can_order(item):
-                    raise InputError(f"{self.image(item.image).path}: cannot be ordered for {item.action!r} now.")
-                self._append("ordered", replace(item, order=number))
-            cost = self._scalar("SELECT TOTAL(seconds) FROM open_items WHERE order_number = ?", number)
+            for question in questions:
+                if not self.can_order(question):
+                    raise InputError(f"{self.image(question.image).path}: cannot be ordered for {question.action!r}.")
+                boxed = self.known(question.image).boxed
+                asked = question.classes or (classes - boxed if boxed else classes)
+                shown = self._writer.facts(Knowledge(question.suggested)) | {"classes": asked}
+                self._append(
+                    "ordered", question, order_number=number, value=question.value, model=question.model, **shown
+                )
+            cost = self._scalar("SELECT TOTAL(seconds) FROM open_questions WHERE order_number = ?", number)
             if cost > left + 2 * TOLERANCE_SECONDS:
                 raise InputError(f"The order costs {cost:g} s, but only {left:g} s of the budget are left.")
         return number
 
-    def deliver(self, item: Item, label: Label) -> None:
-        """Charge the item's price and keep the label. An item with no order number is work that nobody ordered."""
-        if item.action == "tag" and label.boxes is not None:
-            raise ValueError("A tag's price does not buy boxes.")
+    def _append(self, kind: str, entry: Question | Answer, **columns: object) -> None:
+        self._writer.append(
+            time=_now(), kind=kind, image=entry.image, action=entry.action, seconds=entry.seconds, **columns
+        )
+
+    def record(self, answer: Answer) -> None:
+        """Charge the answer's price, and keep it. A question is closed once, so it is never charged twice."""
         with self.transaction():
-            query = "SELECT 1 FROM events WHERE image = ? AND order_number = ? AND kind = 'delivered'"
-            if self._scalar(query, item.image, item.order):
-                raise ValueError(f"Order {item.order} has been charged for image {item.image} already.")
-            self._append("delivered", item, label)
+            order = None
+            if answer.closes:
+                query = "SELECT order_number FROM open_questions WHERE id = ? AND image = ?"
+                if (order := self._scalar(query, answer.question, answer.image)) is None:
+                    raise ValueError(f"Question {answer.question} about {answer.image} is closed already.")
+            about = {
+                name: getattr(answer, name) for name in ("question", "closes", "annotator", "took", "source", "edited")
+            }
+            kind = "corrected" if answer.correction else "delivered"
+            self._append(kind, answer, order_number=order, **about, **self._writer.facts(answer.facts))
 
-    def correct(self, key: str, label: Label, details: object = None) -> None:
-        """Replace an image's label, free of charge. The earlier ones stay in its history."""
-        self._append("corrected", Item(key, "tag" if label.boxes is None else "box", 0, details=details), label)
-
-    def cancel(self, item: Item) -> None:
-        self._append("cancelled", replace(item, seconds=0, details=None))
+    def cancel(self, question: Question) -> None:
+        link = {"order_number": question.order, "question": question.number, "closes": True}
+        self._append("cancelled", replace(question, seconds=0), **link)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from .costs import ACTIONS, Costs
+from .actions import PAPER_ACTIONS
+from .costs import Costs
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
-NOTHING = 3
+# The last row of an offer's table.
+NOTHING = -1
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,8 @@ class Offer:
     """The value of each action on each of N images; NaN where that action is not on sale.
 
     `tag_share` fixes the part of the budget that goes to tags. With `None`, the values decide. `objects` is
-    the number expected in each image, which sets its price where boxes are charged one by one.
+    the number expected in each image, which sets its price where boxes are charged one by one. `more` holds the
+    values of any further registered actions, by name. An image gets at most one action.
     """
 
     box: Floats
@@ -29,6 +33,7 @@ class Offer:
     upgrade: Floats
     tag_share: float | None = None
     objects: Floats | None = None
+    more: Mapping[str, Floats] = field(default_factory=dict)
 
     @classmethod
     def from_scores(cls, scores: ArrayLike, tagged: ArrayLike, tag_share: float | None = None) -> Offer:
@@ -46,19 +51,31 @@ class Offer:
             tag_share=tag_share,
         )
 
+    @property
+    def values(self) -> dict[str, Floats]:
+        """By action, in the order of the table's rows."""
+        return dict(zip(PAPER_ACTIONS, (self.box, self.tag, self.upgrade), strict=True)) | dict(self.more)
+
+    def with_values(self, values: Mapping[str, Floats]) -> Offer:
+        """The same offer with these actions' values replaced."""
+        merged = self.values | dict(values)
+        box, tag, upgrade = map(merged.pop, PAPER_ACTIONS)
+        return replace(self, box=box, tag=tag, upgrade=upgrade, more=merged)
+
     def table(self) -> Floats:
-        """(4, N): the values of box, tag, upgrade and doing `NOTHING`, with -inf where an action is not on sale."""
-        values = np.stack([self.box, self.tag, self.upgrade, np.zeros(len(self.box))])
+        """(actions + 1, N): the value of each action, then of doing nothing; -inf where an action is not on sale."""
+        values = np.stack([*self.values.values(), np.zeros(len(self.box))])
         values[np.isnan(values)] = -np.inf
         return values
 
     def prices(self, costs: Costs) -> Floats:
-        """(4, N): the seconds that go with `table()`."""
-        if self.objects is None or not costs.each_box:
-            return np.broadcast_to(np.array([*costs.prices, 0.0])[:, None], (NOTHING + 1, len(self.box)))
+        """(actions + 1, N): the seconds that go with `table()`."""
+        if self.objects is None or not (costs.each_box or self.more):
+            flat = np.array([*map(costs.price, self.values), 0.0])
+            return np.broadcast_to(flat[:, None], (len(flat), len(self.box)))
         # Halves are finer than any guess, and leave the solver only a few different prices.
         counts, kinds = np.unique(np.round(2 * self.objects) / 2, return_inverse=True)
-        rows = [[costs.price(action, count) for count in counts] for action in ACTIONS]
+        rows = [[costs.price(action, count) for count in counts] for action in self.values]
         return np.array([*rows, np.zeros(len(counts))])[:, kinds]
 
 
@@ -71,13 +88,27 @@ class Plan:
     upgrade: Indices
     cost: float
     value: float
+    more: Mapping[str, Indices] = field(default_factory=dict)
+
+    @property
+    def images(self) -> dict[str, Indices]:
+        """By action."""
+        return dict(zip(PAPER_ACTIONS, (self.box, self.tag, self.upgrade), strict=True)) | dict(self.more)
 
     @classmethod
-    def from_choices(cls, choices: Indices, values: Floats, costs: Costs, prices: Floats | None = None) -> Plan:
-        """`choices` (N,) holds each image's row in `values`, an `Offer.table()`, and in `prices`, if they differ."""
-        box, tag, upgrade = (np.flatnonzero(choices == action) for action in range(NOTHING))
-        cost = len(box) * costs.box + len(tag) * costs.tag + len(upgrade) * costs.upgrade
+    def from_choices(
+        cls, choices: Indices, values: Floats, costs: Costs, prices: Floats | None = None, more: Sequence[str] = ()
+    ) -> Plan:
+        """`choices` (N,) holds each image's row in `values`, an `Offer.table()`, and in `prices`, if they differ.
+
+        `more` names the rows after the first three.
+        """
+        actions = (*PAPER_ACTIONS, *more)
+        bought = {action: np.flatnonzero(choices == row) for row, action in enumerate(actions)}
         chosen = choices, np.arange(len(choices))
-        if prices is not None and costs.each_box:
+        if prices is not None and (costs.each_box or more):
             cost = math.fsum(prices[chosen])
-        return cls(box, tag, upgrade, cost, float(values[chosen].sum()))
+        else:
+            cost = sum(len(images) * costs.price(action) for action, images in bought.items())
+        box, tag, upgrade = map(bought.pop, PAPER_ACTIONS)
+        return cls(box, tag, upgrade, cost, float(values[chosen].sum()), bought)

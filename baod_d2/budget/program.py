@@ -13,7 +13,8 @@ class Program:
     """How many images of each group get each action. A group is `sizes[g]` images with column g's values and prices."""
 
     def __init__(self, values: Floats, sizes: Indices, prices: Floats, low: float, high: float) -> None:
-        self._shape = (NOTHING, len(sizes))
+        actions = len(values) - 1
+        self._shape = (actions, len(sizes))
         self._problem = problem = pulp.LpProblem("allocation", pulp.LpMinimize)
         on_sale = np.isfinite(values[:NOTHING])
         self._amounts = {
@@ -22,7 +23,7 @@ class Program:
         }
         # Only the counts of each action at each price are integer: once they are fixed, what is left is a
         # transportation problem, whose vertices are integral. Branching on every image does not finish on thousands.
-        kinds = [(action, price) for action in range(NOTHING) for price in np.unique(prices[action]).tolist()]
+        kinds = [(action, price) for action in range(actions) for price in np.unique(prices[action]).tolist()]
         self._counts = [problem.add_variable(f"count{kind}", 0, cat=pulp.LpInteger) for kind in range(len(kinds))]
         # HiGHS's tolerances are absolute, so the objective must not depend on the unit of the values.
         self._scale = 1e3 / (np.abs(values[np.isfinite(values)]).max(initial=0) or 1)
@@ -31,18 +32,18 @@ class Program:
             groups = np.flatnonzero(on_sale[action] & (prices[action] == price)).tolist()
             problem += pulp.lpSum(self._amounts[action, group] for group in groups) == count
         for group in np.flatnonzero(on_sale.sum(axis=0) > 1).tolist():
-            actions = np.flatnonzero(on_sale[:, group]).tolist()
-            problem += pulp.lpSum(self._amounts[action, group] for action in actions) <= float(sizes[group])
+            rivals = np.flatnonzero(on_sale[:, group]).tolist()
+            problem += pulp.lpSum(self._amounts[action, group] for action in rivals) <= float(sizes[group])
         cost = pulp.lpDot([price for _, price in kinds], self._counts)
         problem += cost <= float(high)
         problem += cost >= float(low)
 
     def relaxed(self) -> Floats | None:
-        """(3, G) fractional amounts, or `None` if the budget cannot be met."""
+        """(actions, G) fractional amounts, or `None` if the budget cannot be met."""
         return self._solve(integer=False)
 
     def exact(self) -> Indices | None:
-        """(3, G) whole amounts, proven optimal, or `None` if the budget cannot be met."""
+        """(actions, G) whole amounts, proven optimal, or `None` if the budget cannot be met."""
         amounts = self._solve(integer=True)
         if amounts is not None and np.abs(amounts - amounts.round()).max(initial=0) > 1e-6:
             # Among ties, HiGHS's heuristics may stop between two vertices; the simplex method cannot.

@@ -1,7 +1,9 @@
 """Between BAOD's records and Detectron2's dataset dicts.
 
 A dict with `tags` (class numbers) is a tagged image, and its `annotations` are never read. Otherwise a dict with
-`annotations` is boxed, and one without is not annotated.
+`annotations` is boxed, and one without is not annotated. `unknown_classes` are never taught as absent. Those of them
+that a boxed image is known to hold are its `present_classes`. `points` holds (x, y, class), and `rejected` annotations
+that are known to be wrong.
 """
 
 from __future__ import annotations
@@ -10,12 +12,14 @@ import functools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
 from .. import terminal
+from ..budget.knowledge import NO_CLASSES, NOTHING_KNOWN, Knowledge, Point
 from ..errors import InputError
 from ..formats.dataset import Dataset, collect, merged, read_dataset
 from ..formats.documents import interpreting
@@ -28,21 +32,69 @@ __all__ = ["register_dataset"]
 Record = dict[str, Any]
 
 
-def to_records(images: Iterable[Image], labels: Mapping[str, Label], classes: Sequence[str]) -> list[Record]:
-    numbers = {name: number for number, name in enumerate(classes)}
+def to_records(images: Iterable[Image], known: Mapping[str, Knowledge | Label], classes: Sequence[str]) -> list[Record]:
+    numbers, everything = {name: number for number, name in enumerate(classes)}, frozenset(classes)
     records = []
     for image in images:
         record: Record = {"file_name": image.path, "height": image.height, "width": image.width}
         record["image_id"] = record["image_key"] = image.key
         record["perceptual_hash"] = image.perceptual_hash
-        if label := labels.get(image.key):
-            record["annotations"] = [_annotation(box, numbers[box.name]) for box in label.boxes or ()]
-            if label.boxes is None:
-                record["tags"] = sorted(numbers[name] for name in label.tags)
-            if label.covers is not None and (unknown := numbers.keys() - label.covers):
-                record["unknown_classes"] = sorted(numbers[name] for name in unknown)
+        if facts := known.get(image.key):
+            record |= _supervision(
+                Knowledge.from_label(facts, everything) if isinstance(facts, Label) else facts, numbers
+            )
         records.append(record)
     return records
+
+
+def _supervision(known: Knowledge, numbers: Mapping[str, int]) -> Record:
+    def numbered(names: Iterable[str]) -> list[int]:
+        return sorted(numbers[name] for name in names)
+
+    fields: Record = {"annotations": [_annotation(box, numbers[box.name]) for box in known.boxes]}
+    if not known.has_boxes:
+        fields["tags"] = numbered(known.present)
+    settled = known.complete if known.has_boxes else known.searched
+    optional = {
+        "unknown_classes": numbered(numbers.keys() - settled) if len(settled) < len(numbers) else (),
+        "present_classes": numbered(known.present - settled),
+        "points": [(point.x, point.y, numbers[point.name]) for point in known.points],
+        "rejected": [_annotation(box, numbers[box.name]) for box in known.rejected],
+    }
+    return fields | {name: value for name, value in optional.items() if value}
+
+
+def is_annotated(record: Record) -> bool:
+    return "annotations" in record or "tags" in record
+
+
+def is_tagged(record: Record) -> bool:
+    """Whether it has tags and no boxes, so that its boxes are mined."""
+    return "tags" in record
+
+
+def is_boxed(record: Record) -> bool:
+    return "annotations" in record and not is_tagged(record)
+
+
+def is_complete(record: Record) -> bool:
+    """Whether every object is known. Tags that name nothing verify a negative."""
+    return is_annotated(record) and not record.get("tags") and not record.get("unknown_classes")
+
+
+def known_of(record: Record, classes: Sequence[str]) -> Knowledge:
+    """The reverse of `to_records`, for any dict."""
+    if not is_annotated(record):
+        return NOTHING_KNOWN
+    settled = frozenset(classes).difference(classes[number] for number in record.get("unknown_classes", ()))
+    return Knowledge(
+        tuple(_box(annotation, classes) for annotation in (record["annotations"] if is_boxed(record) else ())),
+        tuple(Point(classes[number], x, y) for x, y, number in record.get("points", ())),
+        tuple(_box(annotation, classes) for annotation in record.get("rejected", ())),
+        frozenset(classes[number] for number in classes_in(record)),
+        settled,
+        settled if is_boxed(record) else NO_CLASSES,
+    )
 
 
 def _annotation(box: Box, category: int) -> Record:
@@ -56,7 +108,9 @@ def corners_of(annotation: Record) -> list[float]:
 
 def classes_in(record: Record) -> set[int]:
     """Those that a boxed or tagged image is known to hold."""
-    return set(record["tags"] if "tags" in record else (box["category_id"] for box in record.get("annotations", ())))
+    if is_tagged(record):
+        return set(record["tags"])
+    return {*(box["category_id"] for box in record.get("annotations", ())), *record.get("present_classes", ())}
 
 
 @functools.lru_cache(maxsize=2**17)
@@ -116,16 +170,12 @@ def _entries_of(name: str) -> Iterator[Entry]:
             raise InputError(f"The data set {name!r} is registered, but its files cannot be read: {error}") from None
         classes = [clean_name(class_name) for class_name in MetadataCatalog.get(name).thing_classes]
         for record in records:
-            label = None
-            if "tags" in record:
-                label = Label(frozenset(classes[number] for number in record["tags"]))
-            elif "annotations" in record:
-                label = Label.boxed(_box(annotation, classes) for annotation in record["annotations"])
+            label = replace(known_of(record, classes).as_label(), covers=None) if is_annotated(record) else None
             path = os.path.abspath(record["file_name"])
             yield Entry(name, path, label, stated_size(record.get("width"), record.get("height")), path)
 
 
-def _box(annotation: Record, classes: list[str]) -> Box:
+def _box(annotation: Record, classes: Sequence[str]) -> Box:
     flags = bool(annotation.get("difficult")), bool(annotation.get("iscrowd"))
     return Box(classes[annotation["category_id"]], 0, 0, 0, 0, *flags).moved(*corners_of(annotation))
 

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from ..errors import InputError
 from ..seeds import derive_seed
-from .catalog import Record
+from .catalog import Record, is_tagged
 from .mapper import build_mapper
 
 # The position of a record, and the seed of its augmentation.
@@ -34,9 +34,9 @@ class HybridBatches:
     """
 
     def __init__(
-        self, is_tagged: Sequence[bool], batch_size: int, boxed_share: float, seed: int, burn_in: int = 0
+        self, tagged_images: Sequence[bool], batch_size: int, boxed_share: float, seed: int, burn_in: int = 0
     ) -> None:
-        tagged = np.asarray(is_tagged, dtype=bool)
+        tagged = np.asarray(tagged_images, dtype=bool)
         self.streams = {"boxed": np.flatnonzero(~tagged), "tagged": np.flatnonzero(tagged)}
         self.batch_size, self.seed = batch_size, seed
         self.tagged_share = 1.0 if tagged.all() else min(1 - boxed_share, float(tagged.mean()))
@@ -97,9 +97,12 @@ def burn_in_length(cfg: CfgNode) -> int:
 
 def training_batches(cfg: CfgNode, records: Sequence[Record], start: int) -> Iterator[list[Record]]:
     """This rank's part of each batch, from iteration `start` on."""
-    is_tagged = ["tags" in record for record in records]
     batches = HybridBatches(
-        is_tagged, cfg.SOLVER.IMS_PER_BATCH, cfg.BAOD.TRAIN.BOXED_SHARE, cfg.SEED, burn_in_length(cfg)
+        list(map(is_tagged, records)),
+        cfg.SOLVER.IMS_PER_BATCH,
+        cfg.BAOD.TRAIN.BOXED_SHARE,
+        cfg.SEED,
+        burn_in_length(cfg),
     )
     share = slice(comm.get_rank(), None, comm.get_world_size())
     draws = (batches.batch(iteration)[share] for iteration in range(start, cfg.SOLVER.MAX_ITER))

@@ -16,7 +16,7 @@ from detectron2.utils.registry import Registry
 from ..errors import InputError
 from ..formats.grid import STRIDE, patch_grid
 from ..formats.images import read_upright
-from .catalog import Record, corners_of, key_of
+from .catalog import Record, corners_of, is_tagged, key_of
 from .mining import Miner, build_miner
 from .predictions import TeacherStore
 
@@ -74,7 +74,7 @@ class PseudoLabelMapper(DatasetMapper):
         record = dict(dataset_dict)
         annotations = record.pop("annotations", None)
         if self.is_train:
-            record["weak"] = "tags" in record
+            record["weak"] = is_tagged(record)
             annotations = self._mine(record) if record["weak"] else copy.deepcopy(annotations)
             if annotations is None:
                 return record

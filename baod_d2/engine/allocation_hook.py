@@ -1,25 +1,20 @@
-"""The hook that ends a round."""
+"""The hook with which a trainer of one's own chooses the next order."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from detectron2.config import CfgNode
+from detectron2.data import MetadataCatalog
 from detectron2.engine import HookBase
 from detectron2.utils import comm
 
-from ..budget.order_file import write_order
-from ..data.catalog import Record, key_of, records_of
-from ..data.predictions import Detections, Predictions
-from ..selection.orders import next_order
+from ..budget.order_file import ORDER_FILE, write_order
+from ..data.catalog import key_of, records_of
+from .choosing import choose_from_records
 from .hooks import HOOK_REGISTRY
-from .inference import recall_or_predict, save_predictions
-from .trials import trials
 
 __all__ = ["BudgetAllocationHook"]
-
-ORDER_FILE, PREDICTIONS_FILE = "order.csv", "predictions.sqlite"
 
 
 @HOOK_REGISTRY.register()
@@ -33,21 +28,13 @@ class BudgetAllocationHook(HookBase):
         # Detectron2 calls this from a `finally`, so also when training has failed.
         if self.trainer.iter < self.trainer.max_iter or not self.cfg.BAOD.ORDER.POOL:
             return
-        pool = records_of(self.cfg.BAOD.ORDER.POOL)
-        boxed = [record for record in records_of(self.cfg.DATASETS.TRAIN) if "tags" not in record]
-        with trials(self.cfg) as fit_and_score:
-            items = next_order(self.cfg, pool, self.cfg.BAOD.ORDER.SECONDS, self._score, boxed, fit_and_score)
+        order = self.cfg.BAOD.ORDER
+        pool, labelled = records_of(order.POOL), records_of(self.cfg.DATASETS.TRAIN)
+        classes = MetadataCatalog.get(order.POOL[0]).get("thing_classes", ())
+        model = self.trainer.model
+        questions = choose_from_records(self.cfg, model, pool, labelled, order.SECONDS, classes, order.PREDICTIONS)
         if comm.is_main_process():
-            ordered = {item.image for item in items}
+            ordered = {question.image for question in questions}
             names = {key: record["file_name"] for record in pool if (key := key_of(record)) in ordered}
-            write_order(Path(self.cfg.OUTPUT_DIR, ORDER_FILE), items, names)
+            write_order(Path(self.cfg.OUTPUT_DIR, ORDER_FILE), questions, names)
         comm.synchronize()
-
-    def _score(self, records: Sequence[Record]) -> Iterable[Detections]:
-        """One pass serves the strategy now and, through the file, the next round's mining."""
-        path = Path(self.cfg.OUTPUT_DIR, PREDICTIONS_FILE)
-        earlier = self.cfg.BAOD.ORDER.PREDICTIONS
-        save_predictions(
-            path, recall_or_predict(self.cfg, earlier, lambda: self.trainer.model, records, "Scoring the pool")
-        )
-        return (found for found in Predictions(path).get_all(map(key_of, records)) if found is not None)

@@ -65,12 +65,12 @@ def _areas(boxes: NDArray[Any]) -> NDArray[Any]:
     return np.prod(boxes[..., 2:] - boxes[..., :2], axis=-1)
 
 
-def _known(record: Record, found: Detections) -> Detections:
+def of_searched_classes(record: Record, found: Detections) -> Detections:
     """A class that nobody looked for in this image can be neither right nor wrong there."""
     return found[~np.isin(found.classes, record.get("unknown_classes", ()))]
 
 
-def _match_image(annotations: list[Record], found: Detections) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def match_image(annotations: list[Record], found: Detections) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """For each detection: whether it is a hit, and whether it counts at all."""
     hits, counts = np.zeros(len(found), dtype=bool), np.ones(len(found), dtype=bool)
     if not annotations:
@@ -103,8 +103,8 @@ def match(records: Sequence[Record], detections: Sequence[Detections], class_cou
             objects[position, annotation["category_id"]] += not (
                 annotation.get("difficult") or annotation.get("iscrowd")
             )
-        found = _known(record, everything)
-        hits, counts = _match_image(record["annotations"], found)
+        found = of_searched_classes(record, everything)
+        hits, counts = match_image(record["annotations"], found)
         columns.append((found.scores[counts], np.full(counts.sum(), position), found.classes[counts], hits[counts]))
     scores, images, classes, hits = map(np.concatenate, zip(*columns, strict=True))
     ranking = np.argsort(-scores, kind="stable")
@@ -140,7 +140,7 @@ def coco_precisions(
             if annotation.get("difficult"):
                 # pycocotools overwrites an "ignore" flag, but does ignore objects outside its range of areas.
                 truth[-1]["area"] = -1
-        for *corners, score, category, _ in _known(record, everything).rows.tolist():
+        for *corners, score, category, _ in of_searched_classes(record, everything).rows.tolist():
             found.append(_coco_object(image, int(category), corners, score=score))
     with contextlib.redirect_stdout(io.StringIO()):
         evaluation = COCOeval(*(_coco_set(objects, len(records), class_count) for objects in (truth, found)), "bbox")

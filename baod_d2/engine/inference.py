@@ -22,6 +22,7 @@ from ..data.catalog import Record, image_of, key_of
 from ..data.loader import load_batches
 from ..data.predictions import Detections, Predictions, write_predictions
 from ..formats.grid import batches_by_grid
+from ..formats.records import Image
 from ..modeling.features import open_features
 from ..modeling.precision import autocast
 from ..modeling.weights import load_weights
@@ -45,8 +46,8 @@ def prepare_features(cfg: CfgNode, records: Iterable[Record]) -> None:
         open_features(cfg).prepare([image_of(record) for record in records])
 
 
-def mean_features(cfg: CfgNode, records: Sequence[Record]) -> NDArray[np.float32]:
-    return open_features(cfg).means([image_of(record) for record in records]).numpy()
+def mean_features(cfg: CfgNode, images: Sequence[Image]) -> NDArray[np.float32]:
+    return open_features(cfg).means(images).numpy()
 
 
 def _rows(instances: Instances) -> Tensor:

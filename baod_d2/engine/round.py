@@ -1,10 +1,9 @@
-"""One round: train on what is paid for, choose the next order, evaluate."""
+"""One round: train on what is paid for, and evaluate."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,13 @@ from detectron2.utils import comm
 from torch import nn
 
 from .. import terminal
+from ..budget.snapshot import Snapshot
 from ..data.catalog import Record, corners_of, key_of, registered, to_records
 from ..data.mining import build_miner
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
-from ..formats.records import Image, Label
-from ..selection.rehearsal import LESSONS_FILE
-from .allocation_hook import PREDICTIONS_FILE
+from ..selection.trial_history import HISTORY_FILE
+from .choosing import PREDICTIONS_FILE
 from .evaluation import evaluate, match
 from .inference import detect_all
 from .trainer import MODEL_FILE, HybridTrainer
@@ -27,16 +26,6 @@ from .trainer import MODEL_FILE, HybridTrainer
 _REFERENCE_IMAGES = 250
 _MINED_EXAMPLES = 8
 _SMALL_BOX_SHARE = 0.05
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """All that a round may know: the pool, and the labels that the ledger holds for it."""
-
-    classes: list[str]
-    pool: Sequence[Image]
-    labels: Mapping[str, Label]
-    reserved: frozenset[str] = frozenset()  # On order already, and so not for sale.
 
 
 def training_length(cfg: CfgNode, budget_in_boxed_images: float) -> int:
@@ -55,8 +44,8 @@ def round_config(cfg: CfgNode, folder: Path, previous: Path | None, seed: int, i
         scored = previous / PREDICTIONS_FILE
         cfg.BAOD.TEACHER.WEIGHTS = str(previous / MODEL_FILE)
         cfg.BAOD.TEACHER.PREDICTIONS = str(scored) if scored.exists() else ""
-        if (previous / LESSONS_FILE).exists():
-            cfg.BAOD.LEARN.FROM = str(previous / LESSONS_FILE)
+        if (previous / HISTORY_FILE).exists():
+            cfg.BAOD.LEARN.FROM = str(previous / HISTORY_FILE)
         if cfg.BAOD.TRAIN.WARM_START:
             cfg.MODEL.WEIGHTS = cfg.BAOD.TEACHER.WEIGHTS
     return cfg
@@ -76,23 +65,13 @@ def warn_of_small_boxes(cfg: CfgNode, records: Sequence[Record]) -> None:
         )
 
 
-def train_round(cfg: CfgNode, snapshot: Snapshot, next_seconds: float | None, title: str) -> tuple[nn.Module, Any]:
-    """Train into `OUTPUT_DIR` and, with `next_seconds`, leave the next order there.
-
-    Returns the model, and a summary of what was mined.
-    """
+def train_round(cfg: CfgNode, snapshot: Snapshot, title: str) -> tuple[nn.Module, dict[str, Any]]:
+    """Train into `OUTPUT_DIR`. Returns the model, and a summary of what was mined."""
     cfg = cfg.clone()
-    records = to_records(snapshot.pool, snapshot.labels, snapshot.classes)
-    labelled = [record for record in records if "annotations" in record]
-    for_sale = [record for record in records if record["image_key"] not in snapshot.reserved]
+    labelled = to_records(snapshot.labelled, snapshot.known, snapshot.classes)
     warn_of_small_boxes(cfg, labelled)
-    with (
-        registered("baod_labelled", labelled, snapshot.classes) as labelled_name,
-        registered("baod_pool", for_sale, snapshot.classes) as pool_name,
-    ):
-        cfg.DATASETS.TRAIN = (labelled_name,)
-        cfg.BAOD.ORDER.POOL = () if next_seconds is None else (pool_name,)
-        cfg.BAOD.ORDER.SECONDS = next_seconds or 0.0
+    with registered("baod_labelled", labelled, snapshot.classes) as name:
+        cfg.DATASETS.TRAIN, cfg.BAOD.ORDER.POOL = (name,), ()
         trainer = HybridTrainer(cfg, snapshot.classes, title)
         try:
             trainer.run()

@@ -13,7 +13,7 @@ from torchvision.ops import box_iou
 
 from ..data.catalog import Record, corners_of
 from ..data.predictions import Detections
-from .evaluation import _known, _match_image
+from .evaluation import match_image, of_searched_classes
 
 _ENOUGH_HITS = 10
 
@@ -42,8 +42,8 @@ class Outcome:
 
 
 def judge(record: Record, everything: Detections) -> Outcome:
-    found = _known(record, everything)
-    hits, counts = _match_image(record["annotations"], found)
+    found = of_searched_classes(record, everything)
+    hits, counts = match_image(record["annotations"], found)
     return Outcome(record["annotations"], found[counts], hits[counts])
 
 

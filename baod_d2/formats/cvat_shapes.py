@@ -59,13 +59,11 @@ _BOX_AROUND: dict[str, Callable[[Element, str], Box | None]] = {
     "mask": _mask,
     "cuboid": _cuboid,
     "polygon": _outline,
-    "polyline": _outline,
-    "points": _outline,
     "skeleton": _skeleton,
 }
 
 
 def upright_box(shape: Element, name: str) -> Box | None:
-    """`None` for a shape without an extent, such as a single point, and for a kind that is not known."""
+    """`None` for a shape without an extent, and for lines and points, which do not outline an object."""
     box = _BOX_AROUND[shape.tag](shape, name) if shape.tag in _BOX_AROUND else None
     return box if box and box.x0 < box.x1 and box.y0 < box.y1 else None

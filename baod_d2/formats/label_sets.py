@@ -13,6 +13,7 @@ from .copy_names import unique_stem
 from .images import copy_upright
 from .records import NO_OBJECTS, Box, Image, Label
 from .tables import write_csv
+from .tags_csv import join_tags
 from .voc import write_voc
 
 MINED = "mined"
@@ -85,10 +86,10 @@ def write_label_set(root: Path, write: SplitWriter, splits: Mapping[str, Labelle
 def write_tags(root: Path, tagged: Labelled, boxed: Labelled, classes: Sequence[str]) -> None:
     """What box formats cannot hold: tags, and the classes that nobody looked for in an image."""
     if tagged:
-        rows = ({"image": image.path, "tags": ", ".join(sorted(label.tags)) or NO_OBJECTS} for image, label in tagged)
+        rows = ({"image": image.path, "tags": join_tags(sorted(label.tags)) or NO_OBJECTS} for image, label in tagged)
         write_csv(root / "tags.csv", ("image", "tags"), rows)
     gaps = [
-        {"image": image.path, "not looked for": ", ".join(unknown)}
+        {"image": image.path, "not looked for": join_tags(unknown)}
         for image, label in (*boxed, *tagged)
         if (unknown := [name for name in classes if label.covers is not None and name not in label.covers])
     ]

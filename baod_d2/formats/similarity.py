@@ -10,10 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import PIL.Image
+import scipy  # Its parts load on first use, which spares most commands a second.
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from ..errors import InputError
 from .images import read_upright
@@ -70,8 +68,10 @@ def _joined(scene_of: Indices, hashes: NDArray[np.uint64], first: Indices, secon
     if not links.size:
         return scene_of
     linked, ends = np.unique(links.ravel(), return_inverse=True)
-    graph = coo_array((np.ones(links.shape[1], dtype=bool), tuple(ends.reshape(2, -1))), shape=(len(linked),) * 2)
-    _, components = connected_components(graph, directed=False)
+    graph = scipy.sparse.coo_array(
+        (np.ones(links.shape[1], dtype=bool), tuple(ends.reshape(2, -1))), shape=(len(linked),) * 2
+    )
+    _, components = scipy.sparse.csgraph.connected_components(graph, directed=False)
     renumbered = np.arange(len(scene_of))
     renumbered[linked] = linked[np.unique(components, return_index=True)[1]][components]
     return renumbered[scene_of]
@@ -176,7 +176,7 @@ def near_copies(images: Iterable[Image], others: Iterable[Image]) -> dict[str, I
     twins = {image.key: by_key[image.key] for image in images if image.key in by_key}
     if len(twins) == len(images) or not (readable := dict(_coarse_grids(by_key.values()))):
         return twins
-    known, tree = list(readable), KDTree([grid.ravel() for grid in readable.values()])
+    known, tree = list(readable), scipy.spatial.KDTree([grid.ravel() for grid in readable.values()])
     for image, grid in _coarse_grids(image for image in images if image.key not in twins):
         queries = [turned.ravel() for turned in _orientations(grid)]
         distances, rows = tree.query(queries, _CANDIDATES, distance_upper_bound=_COARSE_TOLERANCE * _COARSE_SIDE)

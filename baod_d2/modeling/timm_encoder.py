@@ -27,7 +27,9 @@ class TimmEncoder(Encoder):
         try:
             import timm
         except ModuleNotFoundError:
-            raise InputError(f"{MODEL_KEY} {model} needs timm. Run `pip install 'baod-d2[timm]'`.") from None
+            raise InputError(
+                f"{MODEL_KEY} {model} needs timm. Run `pip install '.[timm]'` in BAOD's checkout."
+            ) from None
         # It would warn that the classifier's weights go unused.
         logging.getLogger("timm").setLevel(logging.ERROR)
         self._source = f"local-dir:{self.config_file.parent}"

@@ -7,13 +7,15 @@ import io
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..formats.images import read_upright
 from ..formats.records import Box, Image
 from .estimates import CurvePoint
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _THUMBNAIL_SIDE = 280
 _HOURS = "hours of annotation"
@@ -25,6 +27,9 @@ def _data_uri(media_type: str, content: bytes) -> str:
 
 def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]], across: str = _HOURS) -> Figure:
     """mAP against what was spent, one line for each name."""
+    # matplotlib takes longer to import than most commands take to run.
+    from matplotlib.figure import Figure
+
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
     drawn = [axes.plot(*zip(*points, strict=True), marker="o")[0] for points in lines.values()]

@@ -17,13 +17,13 @@ _PICTURES_IN_A_ROW = 8
 
 def order_galleries(ledger: Ledger, number: int) -> dict[str, list[Thumbnail]]:
     """The most valued images of each action in an order, with what came back for them."""
-    titles = {"box": "Boxed", "upgrade": "Tagged earlier, now boxed", "tag": "Tagged"}
+    titles = {"box": "Boxed", "upgrade": "Upgraded to boxes", "tag": "Tagged"}
     galleries: dict[str, list[Thumbnail]] = {title: [] for title in titles.values()}
-    for item in ledger.order(number):
-        row = galleries[titles[item.action]]
-        if len(row) < _PICTURES_IN_A_ROW and (label := ledger.label(item.image)):
-            boxes = () if item.action == "tag" else label.boxes or ()
-            row.append(thumbnail(ledger.image(item.image), boxes, ", ".join(sorted(label.tags)) or "no objects"))
+    for question in ledger.order(number):
+        row = galleries.setdefault(titles.get(question.action, question.action), [])
+        if len(row) < _PICTURES_IN_A_ROW and (known := ledger.known(question.image)):
+            boxes = () if question.action == "tag" else known.boxes
+            row.append(thumbnail(ledger.image(question.image), boxes, ", ".join(sorted(known.present)) or "no objects"))
     return galleries
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..budget import Offer
 from ..budget.offer import Floats
-from ..data.catalog import Record, classes_in
+from ..data.catalog import Record, classes_in, is_annotated, is_boxed
 from ..data.predictions import Detections
 from .candidates import Candidates, costs_of
 from .strategies import STRATEGY_REGISTRY
@@ -53,7 +53,7 @@ class _Guess:
 
     classes: NDArray[np.int64]
     likely: NDArray[np.int64]  # Those more likely there than not.
-    lessons: Floats  # The square root of its objects: those of one image are much alike.
+    examples: Floats  # The square root of its objects: those of one image are much alike.
     weights: Floats
     objects: float
     doubt: float  # About its tags, in bits.
@@ -61,12 +61,14 @@ class _Guess:
     @classmethod
     def of(cls, record: Record, found: Detections) -> _Guess:
         found = found[found.scores > _LEAST_SCORE]
-        tags = np.array(record.get("tags", ()), dtype=np.int64)
+        tags = np.array(sorted(classes_in(record)), dtype=np.int64)
         classes = np.union1d(found.classes, tags)
         scores = np.where(found.classes == classes[:, None], found.scores, 0).astype(float)
         chances = best = scores.max(axis=1, initial=0)
-        if "tags" in record:
-            chances = np.where(np.isin(classes, record.get("unknown_classes", ())), best, np.isin(classes, tags))
+        if is_annotated(record):
+            unknown, present = np.isin(classes, record.get("unknown_classes", ())), np.isin(classes, tags)
+            # A class that has its boxes brings nothing more.
+            chances = np.where(unknown, np.maximum(best, present), present & (not is_boxed(record)))
         counts = scores.sum(axis=1).clip(min=1)
         weights = _WEIGHT_OF_THE_FOUND + 1 - best
         return cls(
@@ -74,7 +76,7 @@ class _Guess:
         )
 
     def gain(self, learned: Floats) -> float:
-        return float(self.weights @ np.log1p(self.lessons / learned[self.classes]))
+        return float(self.weights @ np.log1p(self.examples / learned[self.classes]))
 
 
 def _gains(guesses: Sequence[_Guess], learned: Floats, prices: Sequence[float], seconds: float) -> Floats:
@@ -91,7 +93,7 @@ def _gains(guesses: Sequence[_Guess], learned: Floats, prices: Sequence[float], 
         if queue and (entry := (-gains[index] / prices[index], index)) > queue[0]:
             heapq.heappush(queue, entry)
         else:
-            learned[guesses[index].classes] += guesses[index].lessons
+            learned[guesses[index].classes] += guesses[index].examples
             seconds -= prices[index]
     return gains
 

@@ -11,7 +11,7 @@ from detectron2.config import CfgNode
 from numpy.typing import NDArray
 
 from ..budget import Costs
-from ..data.catalog import Record
+from ..data.catalog import Record, is_annotated
 from ..data.predictions import Detections
 
 
@@ -31,17 +31,12 @@ class FitAndScore(Protocol):
 
 
 def costs_of(cfg: CfgNode) -> Costs:
-    cost = cfg.BAOD.COST
-    return Costs(cost.BOX, cost.TAG, cost.EACH_BOX, cost.BASE)
-
-
-def is_tagged(records: Sequence[Record]) -> NDArray[np.bool_]:
-    return np.array(["tags" in record for record in records], dtype=bool)
+    return Costs.from_settings(cfg.BAOD.COST)
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """The images that are not boxed yet. `detections()` runs the model over them, and yields in their order.
+    """The images whose objects are not all known. `detections()` runs the model over them, and yields in their order.
 
     `seconds` is what the order may spend. A strategy that learns can try things out on `boxed`, the images whose
     boxes are paid for.
@@ -55,4 +50,5 @@ class Candidates:
 
     @property
     def tagged(self) -> NDArray[np.bool_]:
-        return is_tagged(self.records)
+        """True where something is known already, so that the image can only be upgraded."""
+        return np.array(list(map(is_annotated, self.records)), dtype=bool)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..budget.offer import Floats
-from ..data.catalog import Record
+from ..formats.records import Image
 
-# A vector for each record, (records, channels).
-Describe = Callable[[Sequence[Record]], NDArray[np.float32]]
+# A vector for each image, (images, channels).
+Describe = Callable[[Sequence[Image]], NDArray[np.float32]]
 
 # The annotators wait for these images' features, and every pair of them is compared.
 _CANDIDATES_A_CHOICE, _MOST_CANDIDATES = 25, 4000
@@ -37,12 +37,12 @@ def covering(vectors: NDArray[np.float32], count: int) -> list[int]:
     return chosen
 
 
-def with_cover_first(scores: Floats, records: Sequence[Record], count: int, describe: Describe) -> Floats:
+def with_cover_first(scores: Floats, images: Sequence[Image], count: int, describe: Describe) -> Floats:
     """Random scores below 1, with `count` images that cover a random sample raised above the rest."""
     sample = np.argsort(-scores)[: min(_CANDIDATES_A_CHOICE * count, _MOST_CANDIDATES)]
     if count >= len(sample):
         return scores
-    chosen = sample[covering(describe([records[index] for index in sample]), count)]
+    chosen = sample[covering(describe([images[index] for index in sample]), count)]
     raised = scores.copy()
     raised[chosen] = np.linspace(2, 1, count)
     return raised

@@ -12,8 +12,8 @@ from ..budget.offer import Floats
 from ..data.catalog import Record
 from ..data.predictions import Detections
 from .candidates import Candidates
-from .rehearsal import Rehearsal, read_lessons, rehearse, write_lessons
 from .strategies import STRATEGY_REGISTRY, UncertaintySampling
+from .trial_history import TrialSplit, read_history, split_for_trials, write_history
 
 _KIND = "LAL"
 _IMAGE_FEATURES, _MODEL_FEATURES = 5, 2
@@ -42,35 +42,35 @@ def features_of(records: Sequence[Record], detections: Iterable[Detections], sco
 
 @STRATEGY_REGISTRY.register()
 class LearnedGain:
-    """A lesson is a trial batch's mean features, and how its mAP compares with that of the other batches."""
+    """A row of the history is a trial batch's mean features, and how its mAP compares with the other batches'."""
 
     def __init__(self, cfg: CfgNode) -> None:
         self.cfg, self.score_thresh = cfg, cfg.BAOD.STRATEGY.SCORE_THRESH
-        self.lessons = read_lessons(cfg, _KIND, _IMAGE_FEATURES + _MODEL_FEATURES + 1)
+        self.history = read_history(cfg, _KIND, _IMAGE_FEATURES + _MODEL_FEATURES + 1)
 
-    def _trials(self, stage: Rehearsal, rng: np.random.Generator) -> Iterator[list[float]]:
-        features = features_of(stage.pool, stage.start.detect(stage.pool), self.score_thresh)
-        size, direction = max(1, round(_BATCH_SHARE * len(stage.pool))), np.zeros(_IMAGE_FEATURES)
+    def _trials(self, split: TrialSplit, rng: np.random.Generator) -> Iterator[list[float]]:
+        features = features_of(split.pool, split.start.detect(split.pool), self.score_thresh)
+        size, direction = max(1, round(_BATCH_SHARE * len(split.pool))), np.zeros(_IMAGE_FEATURES)
         for trial in range(self.cfg.BAOD.LEARN.TRIALS):
             # Random batches would all have about the same mean. Opposite ends of a random direction do not.
             direction = -direction if trial % 2 else rng.normal(size=_IMAGE_FEATURES)
             batch = np.argsort(features[:, :_IMAGE_FEATURES] @ direction, kind="stable")[:size]
-            fit = stage.fit_and_score(stage.known + [stage.pool[row] for row in batch], stage.held_out, stage.start)
+            fit = split.fit_and_score(split.known + [split.pool[row] for row in batch], split.held_out, split.start)
             yield [*features[batch].mean(axis=0), fit.score]
 
     def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
         from sklearn.svm import SVR
 
-        lessons = list(self.lessons)
-        if self.cfg.BAOD.LEARN.TRIALS and (stage := rehearse(candidates, rng)):
-            trials = np.array(list(self._trials(stage, rng)))
+        history = list(self.history)
+        if self.cfg.BAOD.LEARN.TRIALS and (split := split_for_trials(candidates, rng)):
+            trials = np.array(list(self._trials(split, rng)))
             gains = trials[:, -1]
             trials[:, -1] = (gains - gains.mean()) / (gains.std() or 1)
-            lessons += trials.tolist()
-        write_lessons(self.cfg, _KIND, lessons)
-        if not any(lesson[-1] for lesson in lessons):
+            history += trials.tolist()
+        write_history(self.cfg, _KIND, history)
+        if not any(row[-1] for row in history):
             return UncertaintySampling(self.cfg)(candidates, rng)
-        table = np.array(lessons)
+        table = np.array(history)
         # A wide kernel, because single images lie further out than the means that it is fitted on.
         regressor = SVR(gamma=0.2, C=3).fit(table[:, :-1], table[:, -1])
         gains = regressor.predict(features_of(candidates.records, candidates.detections(), self.score_thresh))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +13,9 @@ from ..budget import Costs, Offer
 from ..budget.allocator import solve_exactly, spend
 from ..budget.offer import Floats
 from ..data.catalog import Record
-from .candidates import Candidates, is_tagged
-from .rehearsal import Lessons, Rehearsal, read_lessons, rehearse, write_lessons
+from .candidates import Candidates
 from .strategies import STRATEGY_REGISTRY, UncertaintySampling, uncertainties
+from .trial_history import TrialHistory, TrialSplit, read_history, split_for_trials, write_history
 
 _KIND = "RL"
 TAG_SHARES = np.array([0.0, 0.1, 0.2, 0.4])
@@ -31,20 +31,20 @@ def _state(tagged_share: float) -> int:
     return min(math.ceil(2 * tagged_share), _STATES - 1)
 
 
-def _visits(lessons: Lessons) -> Iterator[tuple[int, int, float, int]]:
-    """A lesson is the candidates' tagged share, the order's share of tags, the gain, and the next tagged share."""
-    for before, share, gain, after in lessons:
+def _visits(history: TrialHistory) -> Iterator[tuple[int, int, float, int]]:
+    """A row is the candidates' tagged share, the order's share of tags, the gain, and the next tagged share."""
+    for before, share, gain, after in history:
         yield _state(before), int(np.abs(TAG_SHARES - share).argmin()), gain, _state(after)
 
 
-def action_values(lessons: Lessons) -> Floats:
-    """Q (states, actions), from replaying all lessons until it settles. NaN where an action was never tried."""
+def action_values(history: TrialHistory) -> Floats:
+    """Q (states, actions), from replaying the whole history until it settles. NaN where an action was never tried."""
     values = np.full((_STATES, len(TAG_SHARES)), np.nan)
     # Gains count from their mean, so that a state about which nothing is known is an average one.
-    usual = np.mean([gain for _, _, gain, _ in lessons]) if lessons else 0
+    usual = np.mean([gain for _, _, gain, _ in history]) if history else 0
     for _ in range(_SWEEPS):
         ahead, totals, counts = np.nan_to_num(np.fmax.reduce(values, axis=1)), *np.zeros((2, *values.shape))
-        for state, action, gain, following in _visits(lessons):
+        for state, action, gain, following in _visits(history):
             totals[state, action] += gain - usual + _DISCOUNT * ahead[following]
             counts[state, action] += 1
         values = totals / np.where(counts, counts, np.nan)
@@ -61,16 +61,16 @@ class LearnedSplit:
 
     def __init__(self, cfg: CfgNode) -> None:
         self.cfg, self.costs = cfg, Costs(cfg.BAOD.COST.BOX, cfg.BAOD.COST.TAG)
-        self.lessons = read_lessons(cfg, _KIND, 4)
+        self.history = read_history(cfg, _KIND, 4)
 
-    def _episode(self, stage: Rehearsal, seconds: float, lessons: Lessons, rng: np.random.Generator) -> None:
-        fit, boxed, left = stage.start, list(stage.known), stage.pool
+    def _episode(self, split: TrialSplit, seconds: float, history: TrialHistory, rng: np.random.Generator) -> None:
+        fit, boxed, left = split.start, list(split.known), split.pool
         tagged = np.zeros(len(left), dtype=bool)
         for _ in range(_ROUNDS_IN_AN_EPISODE):
             if not left:
                 return
             before = float(tagged.mean())
-            values = action_values(lessons)[_state(before)]
+            values = action_values(history)[_state(before)]
             if np.isnan(values).any():
                 share = rng.choice(TAG_SHARES[np.isnan(values)])
             else:
@@ -83,23 +83,23 @@ class LearnedSplit:
             kept = np.setdiff1d(np.arange(len(left)), bought)
             left, tagged = [left[row] for row in kept], tagged[kept]
             weak = [_tags_only(left[row]) for row in np.flatnonzero(tagged)]
-            earlier, fit = fit, stage.fit_and_score(boxed + weak, stage.held_out, fit)
-            lessons.append([before, float(share), fit.score - earlier.score, len(weak) / max(len(left), 1)])
+            earlier, fit = fit, split.fit_and_score(boxed + weak, split.held_out, fit)
+            history.append([before, float(share), fit.score - earlier.score, len(weak) / max(len(left), 1)])
 
     def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
-        lessons = list(self.lessons)
-        if self.cfg.BAOD.LEARN.TRIALS and (stage := rehearse(candidates, rng)):
+        history = list(self.history)
+        if self.cfg.BAOD.LEARN.TRIALS and (split := split_for_trials(candidates, rng)):
             # The same seconds for each image for sale as the real order has, and at least two boxes to divide.
-            seconds = max(candidates.seconds * len(stage.pool) / len(candidates.records), 2 * self.costs.box)
+            seconds = max(candidates.seconds * len(split.pool) / len(candidates.records), 2 * self.costs.box)
             for _ in range(math.ceil(self.cfg.BAOD.LEARN.TRIALS / _ROUNDS_IN_AN_EPISODE)):
-                self._episode(stage, seconds, lessons, rng)
-        write_lessons(self.cfg, _KIND, lessons)
+                self._episode(split, seconds, history, rng)
+        write_history(self.cfg, _KIND, history)
         offer = UncertaintySampling(self.cfg)(candidates, rng)
-        return replace(offer, tag_share=_best_share(lessons, candidates.records))
+        return replace(offer, tag_share=_best_share(history, float(candidates.tagged.mean())))
 
 
-def _best_share(lessons: Lessons, records: Sequence[Record]) -> float | None:
-    """In a state that it never met, the best share of the nearest one; with no lessons, Eq. 1 decides."""
-    values, state = action_values(lessons), _state(float(is_tagged(records).mean()))
+def _best_share(history: TrialHistory, tagged_share: float) -> float | None:
+    """In a state that it never met, the best share of the nearest one; with no history, Eq. 1 decides."""
+    values, state = action_values(history), _state(tagged_share)
     met = np.flatnonzero(~np.isnan(values).all(axis=1))
     return float(TAG_SHARES[np.nanargmax(values[met[np.abs(met - state).argmin()]])]) if len(met) else None

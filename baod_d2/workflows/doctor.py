@@ -5,7 +5,8 @@ from __future__ import annotations
 import importlib
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from ..budget import allocate
@@ -57,21 +58,26 @@ def _cache(cfg: Any) -> str:
     return f"{root}, {shutil.disk_usage(root).free / 1e9:.0f} GB free"
 
 
-def _passes(what: str, check: Callable[..., str], *arguments: object) -> bool:
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    ok: bool
+    detail: str
+
+
+def _try(part: str, check: Callable[..., str], *arguments: object) -> Finding:
     try:
-        print(f"ok      {what}: {check(*arguments)}", flush=True)
+        with logging_to(None):
+            return Finding(part, True, check(*arguments))
     except Exception as error:  # noqa: BLE001  (reporting whatever goes wrong is this command's job)
-        print(f"FAILED  {what}: {error}", flush=True)
-        return False
-    return True
+        return Finding(part, False, str(error))
 
 
-def doctor(config_file: str, opts: list[str]) -> int:
-    results = [_passes(name, _package, name) for name in _PACKAGES] + [_passes("allocator", _solver)]
-    if all(results):
+def examine(config_file: str, opts: list[str]) -> Iterator[Finding]:
+    installed = [*(_try(name, _package, name) for name in _PACKAGES), _try("allocator", _solver)]
+    yield from installed
+    if all(finding.ok for finding in installed):
         from ..config_file import load_config
 
         cfg = load_config(config_file, opts)
-        with logging_to(None):
-            results = [_passes(check.__name__[1:], check, cfg) for check in (_device, _weights, _cache)]
-    return 0 if all(results) else 1
+        yield from (_try(check.__name__[1:], check, cfg) for check in (_device, _weights, _cache))

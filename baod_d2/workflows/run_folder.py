@@ -4,32 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from detectron2.config import CfgNode
 
+from .. import terminal
 from ..budget.ledger import EVALUATION, POOL, Ledger
-from ..config_file import flattened
+from ..config_file import build_config
 from ..errors import InputError
 from ..files import write_text
 from ..formats.dataset import Dataset
 from ..report.results import LEDGER_FILE
+from ..settings.files import Setting, flattened, is_shipped
+from ..settings.scope import WITHOUT_EFFECT, affecting_results
 
 _OUTPUTS = (LEDGER_FILE, "rounds", "rounds.csv", "report.html", "model_final.pth", "config.yaml")
-# These may change when a run moves to another machine. The data is compared by content, not by path.
-FREE_TO_CHANGE = (
-    "OUTPUT_DIR",
-    "DATASETS.",
-    "DATALOADER.NUM_WORKERS",
-    "MODEL.DEVICE",
-    "SOLVER.CHECKPOINT_PERIOD",
-    "BAOD.BUDGETS",
-    "BAOD.CACHE.DIR",
-    "BAOD.CACHE.MAX_GB",
-    "BAOD.COMPILE",
-    "BAOD.INFERENCE_BATCH",
-)
 
 
 def require_unused(folder: Path) -> None:
@@ -52,8 +43,8 @@ def _require_same_run(ledger: Ledger, settings: dict[str, Any], fingerprint: str
     if ledger.setting("data") != fingerprint:
         raise InputError(f"{folder}: was started on other images or classes. {advice}")
     stored = ledger.setting("config")
-    for key in sorted(stored.keys() & settings.keys()):
-        if stored[key] != settings[key] and not key.startswith(FREE_TO_CHANGE):
+    for key in sorted(affecting_results(stored).keys() & settings.keys()):
+        if stored[key] != settings[key]:
             raise InputError(f"{folder}: was started with {key} {stored[key]}, not {settings[key]}. {advice}")
     # Rounds may be added at the end.
     if settings["BAOD.BUDGETS"][: len(stored["BAOD.BUDGETS"])] != stored["BAOD.BUDGETS"]:
@@ -82,9 +73,29 @@ def start_or_resume(cfg: CfgNode, pool: Dataset, test: Dataset, seed: int) -> in
     return seed
 
 
-def stored_setting(folder: Path, key: str) -> Any:
-    """The value of a config key in the run in `folder`; `None` if there is no run."""
+def stored_settings(folder: Path) -> dict[str, Any]:
+    """The whole config of the run in `folder`; empty if there is no run."""
     if not (folder / LEDGER_FILE).exists():
-        return None
+        return {}
     with Ledger(folder / LEDGER_FILE) as ledger:
-        return ledger.setting("config")[key]
+        return dict(ledger.setting("config"))
+
+
+def as_started(settings: Sequence[Setting], folder: Path) -> list[Setting]:
+    """The settings for going on with the run in `folder`, whatever has become of the defaults and the shipped configs.
+
+    The user's own settings stay, so that a change in them is noticed and refused.
+    """
+    if not (stored := stored_settings(folder)):
+        return list(settings)
+    known = settings_of(build_config([]))
+    kept = {key: value for key, value in affecting_results(stored).items() if key in known}
+    free = [setting for setting in settings if not is_shipped(setting[2]) or setting[0].startswith(WITHOUT_EFFECT)]
+    started = [*((key, value, folder) for key, value in kept.items()), *free]
+    now, then = (affecting_results(settings_of(build_config(some))) for some in (settings, started))
+    if changed := [
+        key for key in now if now[key] != then[key] and key != "MODEL.ROI_HEADS.NUM_CLASSES" and key != "SEED"
+    ]:
+        examples = "; ".join(f"{key} {then[key]}, not {now[key]}" for key in changed[:3])
+        terminal.warn(f"{folder} keeps the settings that it was started with, such as {examples}")
+    return started

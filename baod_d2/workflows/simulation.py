@@ -2,41 +2,43 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import secrets
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from detectron2.config import CfgNode
-from detectron2.utils import comm
+from torch import nn
 
 from .. import terminal
+from ..budget import Question
 from ..budget.ledger import EVALUATION, POOL, Ledger
-from ..budget.order_file import read_order
+from ..budget.order_file import ORDER_FILE, write_order
+from ..budget.snapshot import Snapshot
 from ..config import add_baod_config
 from ..data.catalog import Record, to_records
 from ..data.loader import require_divisible_batch
-from ..engine.allocation_hook import ORDER_FILE
+from ..engine.choosing import choose
 from ..engine.distributed import on_first_rank
 from ..engine.evaluation import MATCHES_FILE
 from ..engine.inference import build_detector, mean_features, prepare_features
-from ..engine.round import Snapshot, evaluate_model, mined_boxes, round_config, train_round, training_length
+from ..engine.round import evaluate_model, mined_boxes, round_config, train_round, training_length
 from ..engine.trainer import MODEL_FILE
 from ..errors import InputError
 from ..files import copy_file
-from ..formats.records import Image, Label
+from ..formats.records import Image
 from ..modeling.weights import classes_of
 from ..report.results import FINAL_MODEL_FILE, LEDGER_FILE, RESULT_FILE, round_folder, write_result, write_rounds_csv
 from ..report.run_report import write_report
 from ..seeds import derive_seed
 from ..selection.candidates import costs_of
-from ..selection.orders import first_order
+from ..selection.first_order import first_order
 from .guards import logging_to, sole_writer
-from .run_folder import require_unused, start_or_resume, stored_setting
+from .run_folder import require_unused, start_or_resume, stored_settings
 from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set, require_a_first_image
 
 _logger = logging.getLogger(__name__)
@@ -71,6 +73,9 @@ class Simulation:
         # Weights that are missing or do not fit must fail before the folder counts as used.
         build_detector(cfg, cfg.MODEL.WEIGHTS)
         self._held.enter_context(sole_writer(self.folder))
+        if not self.resume:
+            # Another run may have come and gone while the images were read.
+            require_unused(self.folder)
         seed = start_or_resume(cfg, pool, test, cfg.SEED if cfg.SEED >= 0 else secrets.randbits(31))
         self._held.enter_context(logging_to(self.folder / "log.txt"))
         for warning in pool.warnings + test.warnings:
@@ -89,46 +94,39 @@ class Simulation:
     def _title(self, number: int) -> str:
         return f"Round {number} of {len(self.budgets)}"
 
-    def _buy(self, number: int) -> tuple[dict[str, Label], float] | None:
-        """Place and fulfil the round's order, unless that is done. `None` if the whole round is."""
+    def _buy(self, number: int) -> tuple[Snapshot, float] | None:
+        """Have the round's order answered, unless that is done. `None` if the whole round is."""
         ledger, folder = self._ledger, round_folder(self.folder, number)
-        needs_order = (
-            number < len(self.budgets) and ledger.last_order() <= number and not (folder / ORDER_FILE).exists()
-        )
-        if (folder / RESULT_FILE).exists() and not needs_order:
+        if (folder / RESULT_FILE).exists() and ledger.last_order() >= min(number + 1, len(self.budgets)):
             return None
-        if ledger.last_order() < number:
-            if number == 1:
-                pool = to_records(self.pool, {}, ())
-                items = first_order(self.cfg, pool, self.budgets[0], partial(mean_features, self.cfg))
-            elif (order := round_folder(self.folder, number - 1) / ORDER_FILE).exists():
-                items = read_order(order)
-            else:
-                raise InputError(f"{order}: was not written. BAOD.HOOKS needs BudgetAllocationHook for a second round.")
-            ledger.place_order(items, self.budgets[number - 1])
-        self._annotator.fulfil(ledger, costs_of(self.cfg), self.budgets[number - 1])
-        return ledger.labels(POOL, up_to_order=number), ledger.spent_seconds(up_to_order=number)
+        if not ledger.last_order():
+            unlabelled = Snapshot(self.classes, self.pool, {})
+            questions = first_order(self.cfg, unlabelled, self.budgets[0], partial(mean_features, self.cfg))
+            ledger.place_order(questions, self.budgets[0])
+        self._annotator.answer(ledger, number, costs_of(self.cfg), self.budgets[number - 1])
+        known = ledger.knowledge(POOL, up_to_order=number)
+        return Snapshot(self.classes, self.pool, known), ledger.spent_seconds(up_to_order=number)
 
     def _play_round(self, number: int) -> None:
         bought = on_first_rank(lambda: self._buy(number))
         if bought is None:
             return
-        labels, spent = bought
+        snapshot, spent = bought
         started, folder = time.monotonic(), round_folder(self.folder, number)
         iterations = training_length(self.cfg, self.budgets[number - 1] / self.cfg.BAOD.COST.BOX)
         previous = round_folder(self.folder, number - 1) if number > 1 else None
         cfg = round_config(self.cfg, folder, previous, derive_seed(self.cfg.SEED, "round", number), iterations)
-        prepare_features(cfg, to_records((image for image in self.pool if image.key in labels), {}, ()) + self.test)
-        # What an order could not spend is carried over, since each budget is a running total.
-        next_seconds = max(0.0, self.budgets[number] - spent) if number < len(self.budgets) else None
-        scores = self._train_and_score(number, cfg, Snapshot(self.classes, self.pool, labels), next_seconds)
-        boxed = sum(label.boxes is not None for label in labels.values())
+        prepare_features(cfg, to_records(snapshot.labelled, {}, ()) + self.test)
+        model, scores = self._train_and_score(number, cfg, snapshot)
+        if number < len(self.budgets):
+            # What an order could not spend is carried over, since each budget is a running total.
+            questions = self._choose(cfg, model, snapshot, max(0.0, self.budgets[number] - spent))
+            on_first_rank(lambda: self._order(number, questions))
         result = {
             "round": number,
             "spent_seconds": spent,
             "spent_percent": round(100 * spent / (len(self.pool) * cfg.BAOD.COST.BOX), 3),
-            "boxed_images": boxed,
-            "tagged_images": len(labels) - boxed,
+            **snapshot.counts(),
             **scores,
             "iterations": iterations,
             "compute_seconds": round(time.monotonic() - started, 1),
@@ -136,17 +134,26 @@ class Simulation:
         on_first_rank(lambda: self._record(folder, result))
         terminal.say(
             f"{self._title(number)}: {terminal.duration(spent)} of annotation ({result['spent_percent']:.1f}%), "
-            f"{boxed} boxed, {len(labels) - boxed} tagged: mAP {scores['map']:.1f}, COCO AP {scores['coco_ap']:.1f}"
+            f"{result['boxed_images']} boxed, {result['tagged_images']} tagged: mAP {scores['map']:.1f}, "
+            f"COCO AP {scores['coco_ap']:.1f}"
         )
 
-    def _train_and_score(
-        self, number: int, cfg: CfgNode, known: Snapshot, next_seconds: float | None
-    ) -> dict[str, Any]:
-        model, mined = train_round(cfg, known, next_seconds, self._title(number))
-        labelled = to_records((image for image in known.pool if image.key in known.labels), known.labels, self.classes)
+    def _train_and_score(self, number: int, cfg: CfgNode, snapshot: Snapshot) -> tuple[nn.Module, dict[str, Any]]:
+        model, mined = train_round(cfg, snapshot, self._title(number))
+        labelled = to_records(snapshot.labelled, snapshot.known, self.classes)
         audit = on_first_rank(lambda: self._annotator.audit(self._ledger, dict(mined_boxes(cfg, labelled))))
         scores = evaluate_model(cfg, model, self.test, self.classes, Path(cfg.OUTPUT_DIR, MATCHES_FILE))
-        return {**scores, **mined, **audit}
+        return model, {**scores, **mined, **audit}
+
+    def _choose(self, cfg: CfgNode, model: nn.Module, snapshot: Snapshot, seconds: float) -> list[Question]:
+        return choose(cfg, model, snapshot, seconds)
+
+    def _order(self, number: int, questions: list[Question]) -> None:
+        """The order that follows round `number`."""
+        paths = {image.key: image.path for image in self.pool}
+        write_order(round_folder(self.folder, number) / ORDER_FILE, questions, paths)
+        if self._ledger.last_order() == number:
+            self._ledger.place_order((replace(one, model=number) for one in questions), self.budgets[number])
 
     def _record(self, folder: Path, result: dict[str, Any]) -> None:
         if not (folder / RESULT_FILE).exists():
@@ -169,13 +176,15 @@ def simulate(cfg: CfgNode, resume: bool = False) -> None:
     terminal.say(f"Report: {Path(cfg.OUTPUT_DIR, 'report.html')}")
 
 
-def evaluate_only(cfg: CfgNode) -> None:
+def evaluates_own_model(cfg: CfgNode) -> bool:
+    return cfg.MODEL.WEIGHTS in ("", stored_settings(Path(cfg.OUTPUT_DIR)).get("MODEL.WEIGHTS"))
+
+
+def evaluate_only(cfg: CfgNode) -> dict[str, Any]:
     """Score OUTPUT_DIR's final model on DATASETS.TEST; or MODEL.WEIGHTS, unless that run started from it."""
     add_baod_config(cfg)
-    cfg, folder = cfg.clone(), Path(cfg.OUTPUT_DIR)
-    weights = cfg.MODEL.WEIGHTS
-    if weights in ("", stored_setting(folder, "MODEL.WEIGHTS")):
-        weights = str(folder / FINAL_MODEL_FILE)
+    cfg = cfg.clone()
+    weights = str(Path(cfg.OUTPUT_DIR, FINAL_MODEL_FILE)) if evaluates_own_model(cfg) else cfg.MODEL.WEIGHTS
     classes = classes_of(weights)
     if not classes:
         raise InputError(f"{weights}: is not a detector that BAOD trained. Train first, or set MODEL.WEIGHTS to one.")
@@ -186,5 +195,4 @@ def evaluate_only(cfg: CfgNode) -> None:
         terminal.say(f"Evaluating {weights}")
         records = to_records(map(test.images.__getitem__, sorted(test.images)), test.labels, classes)
         scores = evaluate_model(cfg, build_detector(cfg, weights), records, classes)
-    if comm.is_main_process():
-        print(json.dumps({"weights": weights, **scores}, indent=2, ensure_ascii=False))
+    return {"weights": weights, **scores}

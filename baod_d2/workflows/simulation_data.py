@@ -8,8 +8,10 @@ from pathlib import Path
 
 from detectron2.config import CfgNode
 
+from ..budget.actions import ACTION_REGISTRY
 from ..budget.costs import TOLERANCE_SECONDS, Costs
 from ..budget.ledger import Ledger
+from ..budget.questions import Answer
 from ..data.catalog import open_sources, to_records
 from ..data.predictions import Detections
 from ..engine.evaluation import match
@@ -111,21 +113,22 @@ class SimulatedAnnotator:
     def __init__(self, hidden: Mapping[str, Label]) -> None:
         self._hidden = hidden
 
-    def fulfil(self, ledger: Ledger, costs: Costs, budget: float) -> None:
+    def answer(self, ledger: Ledger, order: int, costs: Costs, budget: float) -> None:
         """Tags first, then the best value for the time. Work stops with the image that uses up the budget."""
-        covers = frozenset(ledger.setting("classes"))
         with ledger.transaction():
-            left, items = budget - ledger.spent_seconds(), ledger.open_items()
+            left, questions = budget - ledger.spent_seconds(), ledger.open_questions(order)
             if costs.each_box:
-                items.sort(key=lambda item: (item.action != "tag", -(item.value or 0) / (item.seconds or costs.tag)))
-            for item in items:
+                questions.sort(key=lambda one: (one.action != "tag", -(one.value or 0) / (one.seconds or costs.tag)))
+            for question in questions:
                 if left <= 0:
-                    ledger.cancel(item)
+                    ledger.cancel(question)
                     continue
-                hidden = self._hidden[item.image]
-                label = Label(hidden.tags, None if item.action == "tag" else hidden.boxes, covers)
-                seconds = costs.price(item.action, len(label.boxes or ())) if costs.each_box else item.seconds
-                ledger.deliver(replace(item, seconds=seconds), label)
+                action, truth = ACTION_REGISTRY.get(question.action), self._hidden[question.image].boxes or ()
+                if action.simulate is None:
+                    raise InputError(f"The action {action.name!r} has no `simulate`, so it cannot be simulated.")
+                facts = action.adds(question, action.simulate(question, truth))
+                seconds = action.price(costs, len(truth)) if costs.each_box else question.seconds
+                ledger.record(Answer(question.image, action.name, facts, seconds, question.number, closes=True))
                 left -= seconds
 
     def audit(self, ledger: Ledger, mined: Mapping[str, Detections]) -> dict[str, float | None]:

@@ -14,6 +14,7 @@ import pytest
 import torch
 from torch.multiprocessing import start_processes
 
+from baod_d2 import Campaign
 from baod_d2.engine import distributed
 from baod_d2.engine.distributed import launch
 from helpers import child_environment, read_csv, run_python, words
@@ -122,3 +123,16 @@ def test_gpus_get_a_backend_that_detectron2_can_gather_over(monkeypatch):
     launch(lambda: None, 1, "cuda")
     # Detectron2 knows "nccl" and "gloo" by name, and fails an assertion on a pair such as "cpu:gloo,cuda:nccl".
     assert backends == ["nccl"]
+
+
+@pytest.mark.parametrize("launcher", ["torchrun", "--num-gpus"])
+def test_a_campaign_trains_and_orders_once_on_two_processes(small_settings, shapes, tmp_path, launcher):
+    labels = shapes / "ImageSets/Main/test.txt"
+    campaign = Campaign.create(
+        tmp_path, shapes / "JPEGImages", "circle,square,triangle", "1h", labels, settings=small_settings
+    )
+    command = ["-m", "baod_d2", "next", tmp_path, "--spend", "3m", "--to", "voc"]
+    result = run_python(*TORCHRUN, *command) if launcher == "torchrun" else run_python(*command, launcher, 2)
+    assert result.returncode == 0 and result.stdout.count("Order 1, for voc") == 1, result.stderr
+    assert list(campaign.status().open_orders) == ["1"] and campaign.status().model["round"] == 1
+    assert 180 - 34.5 <= campaign.status().ordered_seconds <= 180

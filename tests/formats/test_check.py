@@ -16,9 +16,9 @@ from helpers import run_python, shared, voc_object, write_image, write_xml
         ("formats/labelimg/BloodImage_00338.xml", 1, 13),
         ("formats/roboflow/1be.xml", 1, 8),
         ("formats/roboflow/_annotations.coco.json", 2, 10),
-        ("formats/cvat/images_job_attributes.xml", 4, 157 + 24),  # Boxes, and other shapes that have an extent.
-        ("formats/cvat/images_rotation.xml", 1, 38 + 1),
-        ("formats/cvat/images_project_subsets.xml", 6, 3 + 9),
+        ("formats/cvat/images_job_attributes.xml", 4, 157),
+        ("formats/cvat/images_rotation.xml", 1, 38),
+        ("formats/cvat/images_project_subsets.xml", 6, 3 + 3),  # Boxes and polygons.
         ("formats/label_studio/rectangles_multi_annotation.json", 2, 4),
         ("formats/label_studio/rectangles_rotated.json", 3, 25),
         ("formats/label_studio/rectangles_predictions_reviews.json", 2, 3),

@@ -38,8 +38,6 @@ def cuboid():
     ("shape", "corners"),
     [
         ('<polygon label="dog" points="10,20;30.5,4;25,40"/>', (10, 4, 30.5, 40)),
-        ('<polyline label="dog" points="30,4;10,20"/>', (10, 4, 30, 20)),
-        ('<points label="dog" points="1,2;3,9;7,4"/>', (1, 2, 7, 9)),
         ('<ellipse label="dog" cx="30" cy="20" rx="10" ry="5"/>', (20, 15, 40, 25)),
         ('<mask label="dog" rle="1, 4, 1" left="7" top="9" width="3" height="2"/>', (7, 9, 10, 11)),
         ('<box label="dog" xtl="10" ytl="20" xbr="40" ybr="30" rotation="90"/>', (20, 10, 30, 40)),
@@ -64,7 +62,7 @@ def test_a_rotated_ellipse_gets_the_box_of_its_outline():
 
 
 @pytest.mark.parametrize(
-    "shape", ['<points label="dog" points="3,4"/>', '<polyline label="dog" points="3,4;9,4"/>', '<blob label="dog"/>']
+    "shape", ['<points label="dog" points="3,4"/>', '<polyline label="dog" points="3,4;9,8"/>', '<blob label="dog"/>']
 )
 def test_a_shape_without_a_box_never_leaves_its_image_empty(shape):
     [entry], warnings = read(shape + DONE)

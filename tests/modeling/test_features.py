@@ -30,11 +30,12 @@ def assert_equal(first, second):
     assert all(map(torch.equal, first, second)) and len(first) == len(second)
 
 
-def test_the_cache_states_its_size_and_then_needs_no_image(opened, images, capsys):
+def test_the_cache_states_its_size_and_then_needs_no_image(opened, images, caplog):
+    caplog.set_level("INFO", "baod_d2")
     features = opened()
     computed = features.get(images)
     features.prepare(images)
-    assert "Caching the features of 6 images" in capsys.readouterr().err
+    assert "Caching the features of 6 images" in caplog.text
     assert_equal(features.get([replace(image, path="gone.jpg") for image in images]), computed)
 
 
@@ -58,18 +59,18 @@ def test_a_cut_off_file_is_computed_again(opened, images, kept_bytes):
     assert path.read_bytes() == whole
 
 
-def test_past_its_limit_the_cache_recomputes_and_evicts_only_what_is_unused(opened, images, capsys):
+def test_past_its_limit_the_cache_recomputes_and_evicts_only_what_is_unused(opened, images, caplog):
     features = opened({"BAOD.CACHE.MAX_GB": 3.5 * IMAGE_BYTES / 1e9})
     expected = features.get(images)
     features.prepare(images)
-    assert "3 images do not fit" in capsys.readouterr().err
+    assert "3 images do not fit" in caplog.text
     assert_equal(features.get(images), expected)
     assert stored(features) == {image.key for image in images[:3]}
     features.prepare([images[0], *images[4:]])
     assert stored(features) == {image.key for image in [images[0], *images[4:]]}
 
 
-def test_a_full_disk_costs_only_time(opened, images, monkeypatch, capsys):
+def test_a_full_disk_costs_only_time(opened, images, monkeypatch, caplog):
     def fill_up(stream, array):
         stream.write(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -79,7 +80,7 @@ def test_a_full_disk_costs_only_time(opened, images, monkeypatch, capsys):
     monkeypatch.setattr(np, "save", fill_up)
     features.prepare(images)
     assert_equal(features.get(images), expected)
-    assert capsys.readouterr().err.count("No space left") == 1 and not stored(features)
+    assert caplog.text.count("No space left") == 1 and not stored(features)
 
 
 def test_features_are_the_models_own_hidden_states(opened):

@@ -56,6 +56,6 @@ def changed_default_config(tmp_path_factory, monkeypatch):
         "  TRAIN: {BURN_IN: 0.1}\n"
         "  LOSS: {WEAK_WEIGHT: 0.25}\n"
     )
-    monkeypatch.setattr("baod_d2.config_file.SHIPPED", shipped)
+    monkeypatch.setattr("baod_d2.settings.files.SHIPPED", shipped)
     if load_config("baod.yaml").BAOD.LOSS.WEAK_WEIGHT != 0.25:
         pytest.fail("the changed baod.yaml is not the one that is read")

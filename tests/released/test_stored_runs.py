@@ -1,14 +1,10 @@
-"""Simulations and a study that the release left unfinished end as they would have, and new ones order the same."""
+"""Simulations and a study that the release left unfinished end as they would have, whatever is shipped now."""
 
 import pytest
 
 from released.comparison import assert_kept, recorded
 from released.scenarios import columns_in, observe, table
 from released.workspace import extract
-
-FOLLOWS_THE_SHIPPED_FILE = pytest.mark.xfail(
-    reason="a run or study is refused once its shipped config has changed", raises=AssertionError, strict=True
-)
 
 
 def test_a_new_opt_us_run_starts_with_the_same_images(tmp_path):
@@ -20,13 +16,17 @@ def test_a_new_opt_us_run_gives_the_same_orders_and_scores(tmp_path, assert_trai
 
 
 @pytest.mark.parametrize("name", ["opt_us", "baod"])
-def test_a_run_resumes_to_the_same_orders_and_scores(name, tmp_path, assert_trained_as_released):
+def test_a_run_resumes_to_the_same_orders_and_scores(
+    name, tmp_path, changed_default_config, assert_trained_as_released
+):
     # The records show that the release resumed as if it had never been cut off.
     assert_kept(recorded(f"unbroken_{name}"), recorded(f"resumed_{name}"))
     assert_trained_as_released(f"resumed_{name}", observe(f"resumed_{name}", tmp_path))
 
 
-def test_a_study_goes_on_and_its_tables_keep_their_columns(tmp_path, assert_trained_as_released):
+def test_a_study_goes_on_and_its_tables_keep_their_columns(
+    tmp_path, changed_default_config, assert_trained_as_released
+):
     extract(tmp_path / "before", "study")
     today, done = observe("continued_study", tmp_path), table(tmp_path / "before/study/study.csv")
     assert_kept(done, today["table"][: len(done)])
@@ -34,14 +34,6 @@ def test_a_study_goes_on_and_its_tables_keep_their_columns(tmp_path, assert_trai
     for name, released in recorded("csv_columns").items():
         assert [column for column in columns[name] if column in released] == released, name
     assert_trained_as_released("continued_study", today)
-
-
-@FOLLOWS_THE_SHIPPED_FILE
-@pytest.mark.parametrize("name", ["resumed_baod", "continued_study"])
-def test_a_run_or_study_keeps_its_settings_whatever_is_shipped(
-    name, tmp_path, changed_default_config, assert_trained_as_released
-):
-    assert_trained_as_released(name, observe(name, tmp_path))
 
 
 def test_stored_lessons_give_the_same_orders(tmp_path, assert_trained_as_released):

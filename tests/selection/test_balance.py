@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
-from baod_d2.selection.orders import first_order, next_order
-from helpers import detections
+from baod_d2.budget import Knowledge
+from baod_d2.selection.first_order import first_order
+from baod_d2.selection.orders import choose_questions
+from helpers import detections, unlabelled_pool
 
 BOXES_ONLY = {"BAOD.STRATEGY.TAG_SHARE": 0}
 
@@ -22,7 +24,7 @@ def boxed(*classes):
 
 
 def ordered(cfg, records, seconds, paid=()):
-    items = next_order(cfg, records, seconds, lambda records: [record["found"] for record in records], paid)
+    items = choose_questions(cfg, records, seconds, lambda records: [record["found"] for record in records], paid)
     assert sum(item.seconds for item in items) <= seconds + 1e-6
     return {
         action: [int(item.image) for item in items if item.action == action] for action in ("box", "tag", "upgrade")
@@ -72,7 +74,7 @@ def test_tags_are_bought_only_where_they_say_something(make_cfg, paid, buys_tags
 
 @pytest.mark.parametrize(("images", "boxes", "tags"), [(100, 60, 862), (25, 20, 107), (12, 12, 0)])
 def test_the_first_order_buys_tags_once_there_are_boxes_enough(make_cfg, images, boxes, tags):
-    pool = [image(number) for number in range(2000)]
+    pool = unlabelled_pool(2000)
     configs = (make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}, name) for name in ("baod.yaml", "paper/rs.yaml"))
     items, random = (first_order(cfg, pool, images * 34.5, describe=None) for cfg in configs)
     assert [item.action for item in items] == ["box"] * boxes + ["tag"] * tags
@@ -90,12 +92,12 @@ def test_what_a_weak_model_misses_is_still_expected_to_cost(make_cfg):
 
 
 def test_the_first_order_boxes_the_images_that_are_known_to_hold_something(make_cfg):
-    pool = [image(number, **({"tags": [0]} if number < 9 else {})) for number in range(900)]
+    pool = unlabelled_pool(900, {str(number): Knowledge(present={"cat"}) for number in range(9)})
     items = first_order(make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}), pool, 1800, describe=None)
     assert sum(item.action == "upgrade" for item in items) == 9
 
 
 def test_footage_of_one_scene_gets_its_share_of_tags(make_cfg):
-    pool = [image(number, perceptual_hash=1) for number in range(3000)]
+    pool = unlabelled_pool(3000, perceptual_hash=1)
     items = first_order(make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}), pool, 3450, describe=None)
     assert [item.action for item in items] == ["box"] * 60 + ["tag"] * 862

@@ -8,7 +8,7 @@ import pytest
 
 from baod_d2.errors import InputError
 from baod_d2.selection.learned_split import TAG_SHARES, action_values
-from baod_d2.selection.orders import next_order
+from baod_d2.selection.orders import choose_questions
 from helpers import detections
 
 SECONDS = 30 * 34.5
@@ -46,7 +46,7 @@ class World:
         return Fit(sum(worths) + self.rng.normal(scale=0.5))
 
     def order(self, cfg):
-        return next_order(cfg, FOR_SALE, SECONDS, detect, BOXED, self.fit_and_score)
+        return choose_questions(cfg, FOR_SALE, SECONDS, detect, BOXED, self.fit_and_score)
 
     def worth(self, cfg):
         items = self.order(cfg)

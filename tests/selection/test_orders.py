@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from baod_d2 import STRATEGY_REGISTRY
-from baod_d2.selection.orders import next_order
+from baod_d2.selection.orders import choose_questions
 from baod_d2.selection.strategies import Candidates, uncertainties
 from helpers import detections
 
@@ -16,7 +16,7 @@ def entropy_rises_with_the_key(records):
 
 
 def ordered(cfg, records, seconds, action):
-    items = next_order(cfg, records, seconds, entropy_rises_with_the_key)
+    items = choose_questions(cfg, records, seconds, entropy_rises_with_the_key)
     assert sum(item.seconds for item in items) <= seconds + 1e-6
     return sorted(int(item.image) for item in items if item.action == action)
 
@@ -70,7 +70,7 @@ def test_a_huge_pool_can_be_scored_in_part(make_cfg):
         scored.extend(record["image_key"] for record in records)
         return entropy_rises_with_the_key(records)
 
-    items = next_order(make_cfg({"BAOD.STRATEGY.MAX_CANDIDATES": 20}), pool(500), 200, score)
+    items = choose_questions(make_cfg({"BAOD.STRATEGY.MAX_CANDIDATES": 20}), pool(500), 200, score)
     assert len(scored) == 20 and items and {item.image for item in items} <= set(scored)
 
 

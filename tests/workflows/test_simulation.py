@@ -64,7 +64,7 @@ def test_no_unpaid_box_and_no_test_label_reaches_training_or_selection(simulate,
     assert simulate({"OUTPUT_DIR": finished_run}, config=config) == 0
     changed = shutil.copytree(shapes, tmp_path / "changed")
     with Ledger(finished_run / "ledger.sqlite") as ledger:
-        paid = {Path(ledger.image(key).path).stem: label for key, label in ledger.labels(POOL, up_to_order=2).items()}
+        paid = {Path(ledger.image(key).path).stem: facts.as_label() for key, facts in ledger.knowledge(POOL, 2).items()}
     rewritten = 0
     for path in (changed / "Annotations").iterdir():
         label = paid.get(path.stem)
@@ -96,7 +96,7 @@ def fail_on_call(monkeypatch, owner, name, call):
     ("owner", "name", "call"),
     [
         (Ledger, "add_images", 2),
-        (Ledger, "deliver", 12),
+        (Ledger, "record", 12),
         (Ledger, "place_order", 2),
         (HybridTrainer, "run_step", 19),
         (HybridTrainer, "after_train", 2),
@@ -147,7 +147,7 @@ def test_boxes_can_be_charged_by_their_true_count(simulate, tmp_path, config):
     assert simulate(settings, config=config) == 0
     with Ledger(tmp_path / "run/ledger.sqlite") as ledger:
         for number, row in enumerate(read_csv(tmp_path / "run/rounds.csv"), 1):
-            labels = ledger.labels(POOL, up_to_order=number).values()
+            labels = [known.as_label() for known in ledger.knowledge(POOL, up_to_order=number).values()]
             prices = [1.6 if label.boxes is None else 3 + 20 * len(label.boxes) for label in labels]
             assert len(set(prices)) > 1 and float(row["spent_seconds"]) == pytest.approx(sum(prices))
             assert sum(prices) < (20, 37)[number - 1] * 0.4 * 34.5 + max(prices)

@@ -12,7 +12,7 @@ from baod_d2.formats.dataset import read_dataset
 from baod_d2.report.study_table import read_study
 from baod_d2.workflows.simulation_data import SimulatedAnnotator
 from baod_d2.workflows.study.bootstrap import paired_interval
-from baod_d2.workflows.study.plan import read_plan
+from baod_d2.workflows.study.plan import read_study_config
 from helpers import ROOT, detections, read_csv, run_python, same_weights, words
 
 ONE_SEED = {"STUDY.METHODS": "rs,opt_us", "STUDY.SEEDS": 0, "STUDY.JOBS": 1}
@@ -122,7 +122,10 @@ def test_a_ratio_sets_both_prices_of_any_method():
 
 
 def test_the_voc_study_gives_every_method_the_papers_detector():
-    cells, alone = read_plan("studies/voc2007.yaml", ["STUDY.SEEDS", "0"]).cells, load_config("paper/voc2007.yaml")
+    cells, alone = (
+        read_study_config("studies/voc2007.yaml", ["STUDY.SEEDS", "0"]).cells,
+        load_config("paper/voc2007.yaml"),
+    )
     assert len({(cell.cfg.BAOD.STRATEGY.NAME, cell.cfg.BAOD.STRATEGY.TAG_SHARE) for cell in cells}) == 9
     for cell in cells:
         cell.cfg.OUTPUT_DIR, cell.cfg.BAOD.STRATEGY = alone.OUTPUT_DIR, alone.BAOD.STRATEGY
@@ -161,7 +164,7 @@ def test_a_subject_gets_its_margin_over_each_method(small_settings, tmp_path):
 
 @pytest.mark.parametrize("name", ["paper", "recipe", "recipe_long", "recipe_small"])
 def test_the_shipped_studies_give_every_method_one_detector(name):
-    cells = read_plan(f"studies/{name}.yaml", []).cells
+    cells = read_study_config(f"studies/{name}.yaml", []).cells
     assert (
         len({(str(cell.cfg.MODEL), cell.cfg.BAOD.FEATURES.PATCHES, cell.cfg.BAOD.TRAIN.ITERATIONS) for cell in cells})
         == 1

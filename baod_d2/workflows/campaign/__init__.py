@@ -1,3 +1,6 @@
-"""The loop with people in it. `status`, `ingest` and `cancel` do not import torch."""
+"""The loop with people in it. Only `training.py` imports torch, and it runs as a job."""
 
-__all__: list[str] = []
+from .campaign import Campaign, Training
+from .values import Changes, Order, Proposal, Receipt, Status
+
+__all__ = ["Campaign", "Changes", "Order", "Proposal", "Receipt", "Status", "Training"]

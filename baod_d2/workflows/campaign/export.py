@@ -1,72 +1,75 @@
-"""`baod export` and `baod predict`: what leaves a campaign, always into a new folder."""
+"""What leaves a campaign: its labels as a data set, or its detector."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from ... import terminal
+from ...budget import Knowledge
 from ...budget.ledger import EVALUATION, POOL
 from ...errors import InputError
+from ...files import new_folder
 from ...formats.label_sets import LABEL_WRITERS, MINED, write_label_set, write_tags
 from ...formats.records import Image, Label
 from ..detector import Detector
-from .state import Campaign, describe_lost
+from .image_files import locate_images
+from .store import Store
+
+KINDS = (*LABEL_WRITERS, "detector", "onnx")
 
 
-@contextmanager
-def new_folder(location: str) -> Iterator[Path]:
-    folder = Path(os.path.abspath(os.path.expanduser(location)))
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder}: is not empty, and BAOD overwrites nothing. Give another --out.")
-    yield folder
-    print(f"Written to {folder}")
+def _export_labels(store: Store, kind: str, folder: Path, mined: bool) -> list[str]:
+    """Returns warnings."""
+    located = locate_images(store)
+    with store.ledger.snapshot():
+        names, known = store.classes, store.ledger.knowledge(POOL) | store.ledger.knowledge(EVALUATION)
+    classes, warnings = frozenset(names), located.warnings
 
+    def labelled(images: list[Image]) -> list[tuple[Image, Knowledge]]:
+        return [(image, known[image.key]) for image in images if image.key in known]
 
-def _export_labels(location: str, kind: str, target: Path, mined: bool) -> None:
-    with Campaign.open(location) as campaign:
-        (pool, evaluation), lost = campaign.survey(POOL, EVALUATION)
-        classes, labels = campaign.classes, campaign.labels(POOL) | campaign.labels(EVALUATION)
-    if lost:
-        terminal.warn(describe_lost(lost))
+    def boxed(images: list[Image]) -> list[tuple[Image, Label]]:
+        pairs = (pair for pair in labelled(images) if pair[1].has_boxes or classes <= pair[1].complete)
+        return [(image, Label.boxed(facts.boxes, facts.complete)) for image, facts in pairs]
 
-    def labelled(images: list[Image]) -> list[tuple[Image, Label]]:
-        return [(image, labels[image.key]) for image in images if image.key in labels]
-
-    def is_boxed(label: Label) -> bool:
-        return label.boxes is not None or (not label.tags and set(classes) <= (label.covers or set()))
-
-    sets = {
-        name: [pair for pair in labelled(images) if is_boxed(pair[1])]
-        for name, images in (("train", pool), ("val", evaluation))
-    }
-    tagged = [pair for pair in labelled(pool) if not is_boxed(pair[1])]
+    sets = {"train": boxed(located.pool), "val": boxed(located.evaluation)}
+    # What the boxes of an image leave unsaid stays in its tags.
+    tagged = [
+        (image, Label(facts.present, None, facts.searched))
+        for image, facts in labelled(located.pool)
+        if facts.present - facts.boxed or not (facts.has_boxes or classes <= facts.complete)
+    ]
     if not tagged and not any(sets.values()):
-        raise InputError(f"{location}: has no labels yet.")
+        raise InputError(f"{store.folder}: has no labels yet.")
     if mined:
         from ..detector.mining import mine
 
-        sets[MINED] = mine(Detector.load(location), tagged, classes)
-    if partial := sum(not set(classes) <= (label.covers or set()) for pairs in sets.values() for _, label in pairs):
-        terminal.warn(f"{partial} images were not annotated for every class, which only coverage.csv can say")
-    write_label_set(target, LABEL_WRITERS[kind], sets, classes)
-    write_tags(target, tagged, [pair for pairs in sets.values() for pair in pairs], classes)
+        without_boxes = [(image, label) for image, label in tagged if not known[image.key].has_boxes]
+        sets[MINED] = mine(Detector.load(store.folder), without_boxes, names)
+    if partial := sum(not classes <= (label.covers or set()) for pairs in sets.values() for _, label in pairs):
+        warnings.append(f"{partial} images were not annotated for every class, which only coverage.csv can say")
+    write_label_set(folder, LABEL_WRITERS[kind], sets, names)
+    write_tags(folder, tagged, [pair for pairs in sets.values() for pair in pairs], names)
+    return warnings
 
 
-def predict(folder: str, images: str, out: str, draw: bool) -> None:
-    with new_folder(out) as target:
-        from ..detector.predictions import write_predictions
-
-        write_predictions(Detector.load(folder), images, target, draw)
-
-
-def export(folder: str, kind: str, out: str, mined: bool) -> None:
-    with new_folder(out) as target:
+def export(source: Path, kind: str, out: str | os.PathLike[str], mined: bool) -> Path:
+    """The detector can also be that of a simulation."""
+    if kind not in KINDS:
+        raise InputError(f"--to cannot be {kind!r}. Choose from {', '.join(KINDS)}.")
+    target = Path(os.path.abspath(os.path.expanduser(out)))
+    with new_folder(target) as folder:
         if kind in LABEL_WRITERS:
-            _export_labels(folder, kind, target, mined)
+            with Store.open(source) as store:
+                for warning in _export_labels(store, kind, folder, mined):
+                    terminal.warn(warning)
         else:
-            from ..detector.exports import export_detector
+            detector = Detector.load(source)
+            from ..detector.exports import export_detector, export_to_onnx
 
-            export_detector(Detector.load(folder), target, target)
+            if kind == "onnx":
+                export_to_onnx(detector, folder)
+            else:
+                export_detector(detector, folder, target)
+    return target

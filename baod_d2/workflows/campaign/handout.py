@@ -1,86 +1,108 @@
-"""Writing a reserved order out for its annotators. It can be repeated, and never touches files that are there."""
+"""Writing a reserved order out for its annotators. It can be repeated, and never changes files that are there."""
 
 from __future__ import annotations
 
 import collections
+import itertools
 import os
-import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ... import terminal
-from ...budget.ledger import EVALUATION, POOL, Item
-from ...budget.order_file import write_order
+from ...budget import Question
+from ...budget.actions import task_of
+from ...budget.order_file import ORDER_FILE, write_order
+from ...errors import InputError
+from ...files import new_folder
 from ...formats.images import copy_upright
-from ...formats.records import Box, Task
+from ...formats.records import Image, Task
 from ...formats.task_lists import IMAGES, WRITERS, unique_stem
 from .. import servers
-from ..guards import sole_writer
-from .state import Campaign
+from .image_files import LocatedImages, locate_images
+from .store import Store
+from .values import Order
+
+_MOST_ANNOTATORS = 1000
 
 
-def _dealt(items: Iterable[Item], annotators: int) -> dict[str, list[Item]]:
+def check_destination(tool: str | None, split: int | None, questions: Iterable[Question] = ()) -> None:
+    if tool is not None and tool not in WRITERS:
+        raise InputError(f"--to cannot be {tool!r}. Choose from {', '.join(WRITERS)}.")
+    if split is not None and not 1 <= split <= _MOST_ANNOTATORS:
+        raise InputError(f"--split is the number of annotators, from 1 to {_MOST_ANNOTATORS}, not {split}.")
+    if tool and (action := next((one.action for one in questions if not task_of(one.action)), None)):
+        raise InputError(f"{tool} cannot ask {action!r}. Name no tool, and give the answers to `Campaign.submit`.")
+
+
+def _dealt(questions: Iterable[Question], annotators: int) -> dict[str, list[Question]]:
     """The task lists: `box` and `tag`, or `box-1`, `box-2` and so on."""
-    lists: dict[str, list[Item]] = {}
+    lists: dict[str, list[Question]] = {}
     dealt: collections.Counter[str] = collections.Counter()
-    for item in items:
-        kind = "tag" if item.action == "tag" else "box"
-        lists.setdefault(f"{kind}-{dealt[kind] % annotators + 1}" if annotators > 1 else kind, []).append(item)
+    for question in questions:
+        kind = task_of(question.action) or "box"
+        lists.setdefault(f"{kind}-{dealt[kind] % annotators + 1}" if annotators > 1 else kind, []).append(question)
         dealt[kind] += 1
     return lists
 
 
-def _write_folder(campaign: Campaign, number: int, folder: Path) -> None:
-    ledger, details = campaign.ledger, campaign.ledger.order_details(number)
-    present, lost = campaign.survey(POOL, EVALUATION)
-    images = {image.key: image for role in present for image in role}
-    items, copies, labels = ledger.order(number), {}, campaign.labels(POOL) | campaign.labels(EVALUATION)
-    with terminal.progress("Copying images", len(items)) as advance:
-        for name, listed in _dealt((item for item in items if item.image in images), details["split"]).items():
+def _task(store: Store, question: Question, image: Image, folder: Path, names_order: bool) -> Task:
+    known = store.ledger.known(image.key)
+    # The order in the name tells this answer from the earlier ones about the image.
+    stem = unique_stem(image, question.order if known and names_order else None)
+    # Copies, not links: a tool may write to the files that it is given.
+    copy = os.path.basename(copy_upright(image.path, str(folder / stem)))
+    action = "tag" if task_of(question.action) == "tag" else question.action
+    only_classes = tuple(sorted(question.classes)) if known.boxed else ()
+    return Task(image, copy, action, question.suggested, tuple(sorted(known.present - known.boxed)), only_classes)
+
+
+def _write_lists(store: Store, number: int, questions: Sequence[Question], located: LocatedImages) -> None:
+    details, images, copies = store.ledger.order_details(number), located.readable, {}
+    # The orders of release 0.1 keep the names under which they were handed out.
+    final, names_order = store.order_folder(number), details.get("order_in_names", False)
+    with new_folder(final) as folder, terminal.progress("Copying images", len(questions)) as advance:
+        for name, listed in _dealt((one for one in questions if one.image in images), details["split"]).items():
             (folder / name / IMAGES).mkdir(parents=True)
             tasks = []
-            for item in listed:
-                image = images[item.image]
-                # Copies, not links: a tool may write to the files that it is given.
-                copy = copy_upright(image.path, str(folder / name / IMAGES / unique_stem(image)))
-                copies[image.key] = os.path.relpath(copy, folder)
-                suggested = tuple(Box(*box) for box in (item.details or {}).get("suggested", ()))
-                known = tuple(sorted(labels[image.key].tags)) if item.action == "upgrade" else ()
-                tasks.append(Task(image, os.path.basename(copy), item.action, suggested, known))
+            for question in listed:
+                tasks.append(_task(store, question, images[question.image], folder / name / IMAGES, names_order))
+                copies[question.image] = os.path.join(name, IMAGES, tasks[-1].file_name)
                 advance(1)
-            place = f"{campaign.order_folder(number).name}/{name}"
-            steps = WRITERS[details["tool"]](folder / name, place, tasks, details["classes"])
-            (folder / name / "README.txt").write_text(steps, encoding="utf-8")
-    write_order(folder / "order.csv", items, {image.key: image.path for image in (*images.values(), *lost)}, copies)
+            classes = [store.spellings[name] for name in details["classes"]]
+            steps = WRITERS[details["tool"]](folder / name, f"{final.name}/{name}", tasks, classes, final.parent)
+            (folder / name / "README.txt").write_text(steps, encoding="utf-8", errors="backslashreplace")
+        write_order(folder / ORDER_FILE, questions, located.paths, copies)
 
 
-def hand_out(campaign: Campaign, number: int) -> None:
-    folder, tool = campaign.order_folder(number), campaign.ledger.order_details(number)["tool"]
-    with sole_writer(campaign.folder, "writing an order"):
+def deal_again(store: Store, number: int, tool: str | None, split: int | None) -> list[str]:
+    """Have the open questions written anew, if the tool or the number of annotators changes. Returns warnings."""
+    details, folder, warnings = store.ledger.order_details(number), store.order_folder(number), []
+    wanted = {"tool": tool or details["tool"], "split": split or details["split"]}
+    if wanted.items() <= details.items():
+        return []
+    check_destination(tool, split, store.ledger.open_questions(number))
+    with store.writing():
+        if folder.exists():
+            # The earlier lists may hold saved work, which `ingest` still finds there.
+            places = (folder.with_name("earlier") / f"{folder.name}-{deal}" for deal in itertools.count(1))
+            place = next(place for place in places if not place.exists())
+            place.parent.mkdir(exist_ok=True)
+            folder.rename(place)
+            warnings.append(f"order {number} is dealt again; its earlier task lists are in {place}")
+        earlier_tools = [*details.get("earlier_tools", ()), details["tool"]]
+        store.ledger.set_order_details(number, details | wanted | {"earlier_tools": earlier_tools})
+    return warnings
+
+
+def hand_out(store: Store, number: int, is_new: bool, warnings: list[str]) -> Order:
+    """The caller holds the lock on ordering."""
+    details, located, folder, pages = store.ledger.order_details(number), locate_images(store), None, []
+    paths = located.paths
+    questions = [replace(question, path=paths[question.image]) for question in store.ledger.open_questions(number)]
+    if tool := details["tool"]:
+        folder, deal = store.order_folder(number), len(details.get("earlier_tools", ())) + 1
         if not folder.exists():
-            partial = folder.with_name(f".{folder.name}.partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            _write_folder(campaign, number, partial)
-            partial.rename(folder)
-        addresses = servers.push(tool, campaign.ledger.setting("id"), campaign.folder.name, number, folder)
-    waiting = [item for item in campaign.ledger.open_items() if item.order == number]
-    tags = sum(item.action == "tag" for item in waiting)
-    print(
-        f"Order {number}, for {tool}: {len(waiting) - tags} images to box and {tags} to tag, about "
-        f"{terminal.duration(sum(item.seconds for item in waiting))}.\n{folder}"
-    )
-    print("\n".join(addresses) or "Each task list there has its steps in README.txt.")
-
-
-def next_order(folder: str, spend: str | None, tool: str | None, split: int, new: bool, suggest: bool) -> None:
-    with Campaign.open(folder) as campaign:
-        open_orders = sorted({item.order or 0 for item in campaign.ledger.open_items()})
-        if new or not open_orders:
-            # Only a new order needs torch.
-            from .ordering import place_order
-
-            place_order(campaign, spend, tool, split, suggest)
-            return
-        for number in open_orders:
-            hand_out(campaign, number)
-        print("That is still open, so nothing more was ordered. --new orders more; `baod cancel` gives it up.")
+            _write_lists(store, number, questions, located)
+        pages = servers.push(tool, store.ledger.setting("id"), store.folder.name, number, folder, deal)
+    return Order(questions, warnings, number=number, tool=tool, folder=folder, pages=pages, is_new=is_new)

@@ -1,33 +1,36 @@
-"""`baod ingest` and `baod cancel`: finished work comes in, and unfinished work is given up."""
+"""Finished work that comes in from files and servers."""
 
 from __future__ import annotations
 
 import collections
-import functools
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
-from ... import terminal
-from ...budget.durations import parse_seconds
-from ...budget.ledger import Event
+from ...budget.actions import is_answered
+from ...budget.questions import Answer, History
 from ...errors import InputError
 from ...formats.exports import DOCUMENT_SUFFIXES, read_document, read_documents
-from ...formats.records import NO_OBJECTS, Entry, Problems, mark_of, same_label
+from ...formats.geometry import NoUsableBoxError
+from ...formats.records import NO_OBJECTS, Entry, Problems, mark_of
+from ...terminal import duration
 from .. import servers
-from .matching import Matcher, Returned, parse_class_map
-from .reconcile import Terms, Verdict, open_item, reconcile
-from .state import Campaign
+from .classes import with_remembered_map
+from .matching import Matcher, Returned
+from .reconcile import Outcome, Terms, reconcile, same_facts
+from .store import ORDERS, Store
+from .values import Receipt
 
-_WORTH_A_WARNING = (Verdict.OUTDATED, Verdict.CONTRADICTED, Verdict.UNPROVEN)
+_WORTH_A_WARNING = (Outcome.OUTDATED, Outcome.CONTRADICTED, Outcome.UNPROVEN)
 
 
-@dataclass
-class Receipt:
-    verdicts: collections.Counter[Verdict] = field(default_factory=collections.Counter)
-    skipped: int = 0
-    unordered: int = 0
-    seconds: float = 0
+def refuse_model_labels(entries: Iterable[Entry]) -> None:
+    if entry := next((entry for entry in entries if entry.label and entry.model_labelled), None):
+        raise InputError(
+            f"{entry.source}: is a model's output ({entry.model_labelled}), and nothing was changed. If people have "
+            "checked these boxes, and they should count as their work, add --accept-model-labels."
+        )
 
 
 def match_all(matcher: Matcher, entries: Iterable[Entry], problems: Problems) -> tuple[list[Returned], int]:
@@ -43,92 +46,84 @@ def match_all(matcher: Matcher, entries: Iterable[Entry], problems: Problems) ->
             skipped += 1
             continue
         with problems.collecting():
-            returned.append(matcher.returned(entry, problems))
+            try:
+                returned.append(matcher.returned(entry, problems))
+            except NoUsableBoxError as error:
+                problems.warnings.append(str(error))
+                skipped += 1
     problems.errors = list(dict.fromkeys(problems.errors))
     problems.raise_errors("Nothing was changed.")
     return returned, skipped
 
 
-def _with_timings(events: list[Event], took: float) -> list[Event]:
-    """Share a stated time among the new work, in proportion to its prices."""
-    total = sum(event.item.seconds for event in events)
-    timed = []
-    for event in events:
-        details = event.item.details | {"seconds": took * event.item.seconds / total if total else None}
-        timed.append(replace(event, item=replace(event.item, details=details)))
-    return timed
-
-
-def _disagrees(earlier: Event, returned: Returned, correction: Event) -> bool:
+def _disagreement(history: History, correction: Answer) -> str | None:
     """Whether another file said something else of the same classes."""
-    assert earlier.label and correction.label
-    same_classes = correction.label.renamed({name: name for name in earlier.label.covers or ()})
-    return earlier.item.details["source"] != returned.entry.source and not same_label(earlier.label, same_classes)
+    current, rival = history.states()[-1], history.answers[-1].source
+    if rival == correction.source or same_facts(current, current.plus(correction.facts).about(current.searched)):
+        return None
+    return f"{rival or 'an earlier answer'} and {correction.source} disagree; the second is used"
+
+
+def receipt_for(store: Store, answers: Sequence[Answer], not_taken: Mapping[str, int], warnings: list[str]) -> Receipt:
+    new = [answer for answer in answers if not answer.correction]
+    if (left := store.left_seconds) < 0:
+        warnings = [*warnings, f"the budget is overrun by {duration(-left)}; the work is kept"]
+    return Receipt(
+        seconds=round(sum(answer.seconds for answer in new), 6),
+        delivered=len(new),
+        corrected=len(answers) - len(new),
+        unordered=sum(not answer.closes for answer in new),
+        not_taken={reason: count for reason, count in not_taken.items() if count},
+        still_open=store.ledger.count_open(),
+        warnings=warnings,
+    )
 
 
 def book(
-    campaign: Campaign,
-    returned: Iterable[Returned],
-    problems: Problems,
-    paid: bool,
-    took: float = 0,
-    force: bool = False,
+    store: Store, returned: Iterable[Returned], problems: Problems, paid: bool, took: float = 0, force: bool = False
 ) -> Receipt:
-    """Write the labels into the ledger. The caller holds the transaction."""
-    ledger, spellings, receipt = campaign.ledger, campaign.spellings, Receipt()
-
-    @functools.cache
-    def classes_of_order(number: int) -> frozenset[str]:
-        return frozenset(spellings[name] for name in ledger.order_details(number)["classes"])
-
-    terms = Terms(campaign.costs if paid else None, spellings, frozenset(campaign.classes), classes_of_order, force)
-    histories: dict[str, list[Event]] = {}
-    accepted: set[str] = set()
-    events = []
+    """Write the labels into the ledger. `took` is shared by their prices. The caller holds the transaction."""
+    ledger, outcomes = store.ledger, collections.Counter[str]()
+    terms = Terms(store.costs if paid else None, ledger.classes(), force)
+    histories: dict[str, History] = {}
+    answers = []
     # Tags before boxes, as they were bought; and older before newer, so that the newer one stands.
     for one in sorted(
         returned, key=lambda one: (one.label.boxes is not None, one.entry.edited or one.entry.exported or 0)
     ):
-        key = one.image.key
-        history = histories[key] = histories.get(key) or ledger.history(key)
-        verdict, event = reconcile(one, history, terms)
-        receipt.verdicts[verdict] += 1
-        if verdict in _WORTH_A_WARNING:
+        history = histories[one.image.key] = histories.get(one.image.key) or ledger.history(one.image.key)
+        outcome, answer = reconcile(one, history, terms)
+        if outcome in _WORTH_A_WARNING:
             problems.warnings.append(
-                f"{one.entry.source}: {one.image.path} keeps its label, since this is {verdict.value}"
+                f"{one.entry.source}: {one.image.path} keeps its label, since this is {outcome.value}"
             )
-        if event:
-            rival = next((old for old in reversed(history) if old.label), None)
-            if verdict is Verdict.CORRECTED and rival and _disagrees(rival, one, event):
-                problems.warnings.append(
-                    f"{one.image.path}: {rival.item.details['source']} and {one.entry.source} disagree; "
-                    "the second is used"
-                )
-            accepted.add(key)
-            history.append(event)
-            events.append(event)
-    for event in _with_timings(events, took) if took else events:
-        assert event.label
-        if event.kind == "delivered":
-            ledger.deliver(event.item, event.label)
-            receipt.seconds += event.item.seconds
-            receipt.unordered += paid and event.item.order is None
-        else:
-            ledger.correct(event.item.image, event.label, event.item.details)
-    for key in sorted(accepted):
+        if answer is None:
+            outcomes[outcome.value] += 1
+            continue
+        if answer.correction and (disagreement := _disagreement(history, answer)):
+            problems.warnings.append(f"{one.image.path}: {disagreement}")
+        history.answers.append(answer)
+        history.open -= {answer.question} if answer.closes else set()
+        answers.append(answer)
+    total = sum(answer.seconds for answer in answers)
+    for answer in answers:
+        ledger.record(replace(answer, took=took * answer.seconds / total) if took and answer.seconds else answer)
+    for key in sorted({answer.image for answer in answers}):
         # Tags corrected to "no objects" leave nothing for their upgrade to box.
-        last = histories[key][-1]
-        if last.label and last.label.complete and (waiting := open_item(histories[key])):
-            ledger.cancel(waiting)
-    return receipt
+        for question in histories[key].waiting():
+            if is_answered(replace(question, classes=question.classes & terms.classes), histories[key].states()[-1]):
+                ledger.cancel(question)
+    return receipt_for(store, answers, outcomes, problems.warnings)
 
 
-def _entries_at(campaign: Campaign, path: Path | None, problems: Problems) -> list[Entry]:
-    if path is None:
-        ledger = campaign.ledger
-        tools = {ledger.order_details(number + 1)["tool"] for number in range(ledger.last_order())}
-        saved = read_documents(campaign.folder / "orders", problems)
-        return saved + servers.pull(tools, ledger.setting("id"), problems)
+def _entries_of_orders(store: Store, problems: Problems) -> list[Entry]:
+    ledger = store.ledger
+    orders = [ledger.order_details(number + 1) for number in range(ledger.last_order())]
+    tools = {tool for details in orders for tool in (details["tool"], *details.get("earlier_tools", ())) if tool}
+    return read_documents(store.folder / ORDERS, problems) + servers.pull(tools, ledger.setting("id"), problems)
+
+
+def _entries_at(path: Path, problems: Problems) -> list[Entry]:
     if not path.exists():
         raise InputError(f"{path}: does not exist.")
     entries = None
@@ -137,51 +132,35 @@ def _entries_at(campaign: Campaign, path: Path | None, problems: Problems) -> li
     elif path.suffix.lower() in DOCUMENT_SUFFIXES:
         entries = read_document(path, problems)
     if not entries and not problems.errors:
-        raise InputError(f"{path}: holds no annotations in CVAT, Label Studio, VOC, COCO or tags CSV format.")
+        cause = f" ({'; '.join(problems.warnings[-3:])})" if problems.warnings else ""
+        raise InputError(f"{path}: holds no annotations that BAOD reads{cause}. `baod check` shows what a path holds.")
     return entries or []
 
 
-def _without_unproven_negatives(entries: Iterable[Entry]) -> Iterable[Entry]:
+def ingest(
+    store: Store,
+    paths: Sequence[str],
+    class_map: Mapping[str, str],
+    took: float,
+    by: str | None,
+    force: bool,
+    accept_model_labels: bool,
+) -> Receipt:
+    problems = Problems()
+    places = (Path(os.path.abspath(os.path.expanduser(path))) for path in paths)
+    entries = [one for place in places for one in _entries_at(place, problems)] or _entries_of_orders(store, problems)
+    if not accept_model_labels:
+        refuse_model_labels(entries)
     for entry in entries:
-        unproven = entry.label and not entry.label.tags and not entry.proves_absence
-        yield replace(entry, label=None) if unproven else entry
-
-
-def _summary(receipt: Receipt) -> str:
-    counts = {verdict.value: count for verdict, count in receipt.verdicts.items()}
-    parts: Mapping[str, int] = counts | {
-        "skipped or not done": receipt.skipped,
-        "of the new not on order": receipt.unordered,
-    }
-    lines = [f"{count:>7}  {what}" for what, count in parts.items() if count]
-    return "\n".join([*lines, f"Charged {terminal.duration(receipt.seconds)}."])
-
-
-def ingest(folder: str, path: str | None, took: str | None, class_map: Sequence[str], force: bool) -> None:
-    problems, seconds = Problems(), parse_seconds(took) if took else 0
-    with Campaign.open(folder) as campaign:
-        entries = _entries_at(campaign, Path(path).expanduser().absolute() if path else None, problems)
-        with campaign.writing():
-            matcher = Matcher(campaign, parse_class_map(class_map))
-            returned, skipped = match_all(matcher, _without_unproven_negatives(entries), problems)
-            # The orders' own folders list every task ever ordered, done elsewhere or not.
-            receipt = replace(book(campaign, returned, problems, True, seconds, force), skipped=skipped if path else 0)
-        for warning in problems.warnings:
-            terminal.warn(warning)
-        print(_summary(receipt))
-        if still_open := len(campaign.ledger.open_items()):
-            print(
-                f"{still_open} images are still on order. `baod cancel` gives them up; `baod next --new` orders more."
-            )
-        if campaign.left_seconds < 0:
-            terminal.warn(f"the budget is overrun by {terminal.duration(-campaign.left_seconds)}; the work is kept")
-
-
-def cancel(folder: str, number: int | None) -> None:
-    with Campaign.open(folder) as campaign, campaign.writing():
-        if number is not None and not 1 <= number <= campaign.ledger.last_order():
-            raise InputError(f"{folder}: has no order {number}. `baod status` lists the open ones.")
-        items = [item for item in campaign.ledger.open_items() if number in (None, item.order)]
-        for item in items:
-            campaign.ledger.cancel(item)
-    print(f"Cancelled {len(items)} images, which frees {terminal.duration(sum(item.seconds for item in items))}.")
+        entry.annotator = by or entry.annotator
+        if entry.label and not entry.label.tags and not entry.proves_absence:
+            entry.label = None
+    with store.writing():
+        returned, skipped = match_all(Matcher(store, with_remembered_map(store, class_map)), entries, problems)
+        receipt = book(store, returned, problems, True, took, force)
+    # The orders' own folders list every task ever ordered, done elsewhere or not.
+    return (
+        replace(receipt, not_taken=receipt.not_taken | {"skipped or not done": skipped})
+        if paths and skipped
+        else receipt
+    )

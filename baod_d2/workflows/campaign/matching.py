@@ -6,6 +6,7 @@ import difflib
 import functools
 import math
 import os
+import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,8 +17,10 @@ from ...formats.image_index import FileIndex, folders_of
 from ...formats.images import content_key, orientation_of
 from ...formats.label_studio import SIZE_UNKNOWN
 from ...formats.records import Entry, Image, Label, Problems, clean_name, folded, mark_of
+from ...formats.tags_csv import join_tags
 from ...formats.task_lists import KEY_DIGITS, key_in_name
-from .state import Campaign
+from .classes import listed_names
+from .store import Store
 
 _SHAPE_TOLERANCE = 0.03
 
@@ -33,10 +36,16 @@ class Returned:
     names: Mapping[str, str]
 
 
-def parse_class_map(pairs: Iterable[str]) -> dict[str, str]:
-    """`old=new` renames a class, and `old=` ignores it."""
+def parse_class_map(pairs: Mapping[str, str | None] | Iterable[str] | None) -> dict[str, str]:
+    """`old=new` renames a class, and `old=` ignores it. In a mapping, `None` ignores it."""
+    if isinstance(pairs, Mapping):
+        return {folded(old): clean_name(new or "") for old, new in pairs.items()}
     mapping = {}
-    for pair in filter(str.strip, (pair for listed in pairs for pair in listed.split(","))):
+    texts = [pairs] if isinstance(pairs, str) else pairs or ()
+    # A text with one pair is taken whole, since a class may have a comma in its name.
+    for pair in (
+        pair for text in texts for pair in ([text.strip(",")] if text.count("=") == 1 else listed_names(text))
+    ):
         old, equals, new = pair.partition("=")
         if not equals or not old.strip():
             raise InputError(f"{pair!r}: write OLD=NEW to rename a class, or OLD= to ignore it.")
@@ -45,13 +54,13 @@ def parse_class_map(pairs: Iterable[str]) -> dict[str, str]:
 
 
 class Matcher:
-    def __init__(self, campaign: Campaign, class_map: Mapping[str, str]) -> None:
-        self._images = {image.key: image for role in (POOL, EVALUATION) for image in campaign.ledger.images(role)}
+    def __init__(self, store: Store, class_map: Mapping[str, str]) -> None:
+        self._images = {image.key: image for role in (POOL, EVALUATION) for image in store.ledger.images(role)}
         self._by_short_key = {key[:KEY_DIGITS]: key for key in self._images}
-        self._key_of_path = {path: key for path, key, _ in campaign.ledger.files()}
-        self._campaign, self._known = campaign, campaign.class_named()
+        self._key_of_path = {path: key for path, key, _ in store.ledger.files()}
+        self._store, self._known = store, store.class_named()
         self._class_map, self._hinted = class_map, False
-        self._names = {name: now for name in campaign.spellings if (now := self.class_of(name, "--map"))}
+        self._names = {name: now for name in store.spellings if (now := self.class_of(name, "--map"))}
 
     @functools.cached_property
     def _index(self) -> FileIndex:
@@ -100,7 +109,7 @@ class Matcher:
 
     @functools.cached_property
     def _folder_count(self) -> int:
-        given = set(self._campaign.ledger.setting("given_evaluation"))
+        given = set(self._store.ledger.setting("given_evaluation"))
         return len({os.path.dirname(path) for path, key in self._key_of_path.items() if key not in given})
 
     def _similar(self, name: str) -> str:
@@ -118,8 +127,9 @@ class Matcher:
             return None
         if folded(mapped) not in self._known:
             raise InputError(
-                f"{source}: {mapped!r} is not a class of this campaign ({', '.join(self._campaign.classes)}). Add it "
-                f"with `baod set --classes`, or use --map {name}=CLASS to rename it or --map {name}= to ignore it."
+                f"{source}: {mapped!r} is not a class of this campaign ({', '.join(self._store.classes)}). Add it "
+                f"with `baod set --add-class={shlex.quote(join_tags([mapped]))}`, or use "
+                f"--map={shlex.quote(f'{name}=CLASS')} to rename it or --map={shlex.quote(f'{name}=')} to ignore it."
             )
         return self._known[folded(mapped)]
 

@@ -1,119 +1,98 @@
-"""`baod next`: deciding the next order, and reserving its time."""
+"""Proposing questions, and reserving their time."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from detectron2.config import CfgNode
-from torch import nn
-
-from ... import terminal
+from ...budget import Box, Question
+from ...budget.actions import BOX, UPGRADE, task_of
 from ...budget.costs import TOLERANCE_SECONDS
-from ...budget.durations import parse_seconds
-from ...budget.ledger import Item
-from ...budget.order_file import read_order
-from ...data.catalog import to_records
-from ...engine.allocation_hook import ORDER_FILE
-from ...engine.inference import detect_all, mean_features
+from ...budget.knowledge import NOTHING_KNOWN, Renaming
 from ...errors import InputError
-from ...selection.candidates import costs_of
-from ...selection.orders import first_order
-from .handout import hand_out
-from .state import Campaign
-from .status import write_report
-from .training import Moment, at_work, bring_up_to_date
+from ...selection.first_order import first_order
+from ...terminal import duration
+from ..jobs import Runner
+from .inputs import Inputs, read_inputs
+from .rounds import published_round
+from .store import Store
+from .values import Proposal
 
 _DEFAULT_PART_OF_BUDGET = 0.2
-_MOST_ANNOTATORS = 1000
 
 
-def _evaluation_items(campaign: Campaign, moment: Moment, seconds: float) -> list[Item]:
+@dataclass(frozen=True)
+class Request:
+    """`seconds` is by default a fifth of the budget. `tasks_only` leaves out what annotation tools cannot ask."""
+
+    seconds: float | None
+    retrain: bool
+    suggest: bool
+    tasks_only: bool
+    processes: int
+
+
+def _evaluation_questions(store: Store, inputs: Inputs, seconds: float) -> list[Question]:
     """Twice its share of each order, so that the evaluation set is whole halfway through the budget."""
-    costs, labels = costs_of(moment.cfg), moment.evaluation_labels
-    present = {image.key for image in moment.evaluation_images}
-    wanted = (
-        Item(key, "upgrade", costs.upgrade, 0.0) if key in labels else Item(key, "box", costs.box, 0.0)
-        for key in campaign.ledger.setting("evaluation_to_box")
-        if key in present
-    )
-    share = min(2 * moment.cfg.BAOD.CAMPAIGN.EVALUATION_SHARE, 0.5)
-    pool = moment.pool
-    if all(
-        image.key in pool.reserved or (image.key in pool.labels and pool.labels[image.key].complete)
-        for image in pool.pool
-    ):
+    snapshot, costs = inputs.snapshot, inputs.costs
+    readable, classes = {image.key for image in inputs.evaluation_images}, frozenset(snapshot.classes)
+    actions = {
+        key: UPGRADE if key in inputs.evaluation_known else BOX for key in store.ledger.setting("evaluation_to_box")
+    }
+    wanted = (Question(key, one.name, costs.price(one.name), 0.0) for key, one in actions.items() if key in readable)
+    share = min(2 * store.config.BAOD.CAMPAIGN.EVALUATION_SHARE, 0.5)
+    if all(classes <= snapshot.known.get(image.key, NOTHING_KNOWN).complete for image in snapshot.unreserved):
         share = 1
-    return [item for item in wanted if campaign.ledger.can_order(item)][
-        : int(share * seconds / costs.box + TOLERANCE_SECONDS)
-    ]
+    return list(filter(store.ledger.can_order, wanted))[: int(share * seconds / costs.box + TOLERANCE_SECONDS)]
 
 
-def _with_suggestions(cfg: CfgNode, model: nn.Module, moment: Moment, items: Sequence[Item]) -> list[Item]:
-    pool, to_box = moment.pool, {item.image for item in items if item.action != "tag"}
-    records = to_records((image for image in pool.pool if image.key in to_box), pool.labels, pool.classes)
-    suggested = {}
-    for record, found in zip(records, detect_all(cfg, model, records, "Suggesting boxes"), strict=True):
-        boxes = []
-        for *corners, _, category, _ in found[found.scores > cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH].rows.tolist():
-            # Whole pixels pass through every format unchanged, which is how an untouched suggestion is recognised.
-            x0, y0, x1, y1 = map(round, corners)
-            ruled_out = "tags" in record and category not in (*record["tags"], *record.get("unknown_classes", ()))
-            if min(x1 - x0, y1 - y0) >= 2 and not ruled_out:
-                boxes.append((pool.classes[int(category)], x0, y0, x1, y1))
-        suggested[record["image_key"]] = boxes
-    return [
-        replace(item, details={"suggested": suggested[item.image]}) if suggested.get(item.image) else item
-        for item in items
-    ]
-
-
-def _plan(campaign: Campaign, moment: Moment, seconds: float, suggest: bool) -> list[Item]:
+def propose(store: Store, request: Request, run: Runner) -> Proposal:
+    left, wanted = store.left_seconds, request.seconds or _DEFAULT_PART_OF_BUDGET * store.ledger.setting("budget")
+    if left < store.costs.tag:
+        raise InputError("The budget is spent or on order. Run `baod train`, or raise it with `baod set --budget`.")
+    inputs = read_inputs(store)
+    short = [f"only {duration(left)} of the budget are left to order"] if request.seconds and left < wanted else []
     # The evaluation set gets no suggestions: accepted ones would flatter the model that made them.
-    evaluation = _evaluation_items(campaign, moment, seconds)
-    seconds = max(0.0, seconds - sum(item.seconds for item in evaluation))
-    if not moment.can_train:
-        pool = moment.pool
-        free = to_records((image for image in pool.pool if image.key not in pool.reserved), pool.labels, pool.classes)
-        return first_order(moment.cfg, free, seconds, partial(mean_features, moment.cfg)) + evaluation
-    cfg, model = bring_up_to_date(campaign, moment, seconds)
-    items = read_order(Path(cfg.OUTPUT_DIR, ORDER_FILE))
-    return (_with_suggestions(cfg, model, moment, items) if suggest else items) + evaluation
+    evaluation = _evaluation_questions(store, inputs, min(wanted, left))
+    seconds = max(0.0, min(wanted, left) - sum(question.seconds for question in evaluation))
+    retrain = request.retrain and inputs.snapshot.can_train
+    if retrain or published_round(inputs):
+        options = retrain, request.suggest, request.tasks_only
+        questions = run(inputs.job("propose", seconds, *options, processes=request.processes))
+    else:
+        questions = first_order(store.config, inputs.snapshot, seconds, lambda some: run(inputs.job("describe", some)))
+    paths = {image.key: image.path for image in (*inputs.snapshot.pool, *inputs.evaluation_images)}
+    return Proposal([replace(one, path=paths[one.image]) for one in questions + evaluation], inputs.warnings + short)
 
 
-def _reserve(campaign: Campaign, items: Sequence[Item], details: dict[str, object]) -> int:
-    with campaign.writing():
-        # Work may have come in while the model trained.
-        left, affordable = campaign.left_seconds + TOLERANCE_SECONDS, []
-        for item in items:
-            if item.seconds <= left and campaign.ledger.can_order(item):
-                affordable.append(item)
-                left -= item.seconds
-        if not affordable:
+def _in_whole_pixels(box: Box) -> Box:
+    """As every format carries a box unchanged, so that it can be recognised when it comes back."""
+    x1, y1 = max(math.floor(box.x1 + 0.5), 2), max(math.floor(box.y1 + 0.5), 2)
+    return Box(box.name, min(round(box.x0), x1 - 2), min(round(box.y0), y1 - 2), x1, y1)
+
+
+def _as_of_now(store: Store, question: Question, renaming: Renaming) -> Question:
+    """In today's classes, and showing the boxes that the image has, so that nobody draws them again."""
+    known, suggested = store.ledger.known(question.image), renaming.of_boxes(question.suggested)
+    if task_of(question.action) == "box":
+        drawn = {box.name for box in known.boxes} | known.complete
+        suggested = (*map(_in_whole_pixels, known.boxes), *(box for box in suggested if box.name not in drawn))
+    return replace(question, classes=renaming.of_classes(question.classes), suggested=suggested)
+
+
+def reserve(store: Store, questions: Sequence[Question], details: dict[str, object]) -> int:
+    """Order those that are still on sale, since work may have come in after they were proposed."""
+    with store.writing():
+        classes = set(store.classes)
+        renaming = Renaming({name: now for name, now in store.spellings.items() if now in classes})
+        left, taken = store.left_seconds + TOLERANCE_SECONDS, dict[str, Question]()
+        for question in questions:
+            if question.seconds <= left and question.image not in taken and store.ledger.can_order(question):
+                taken[question.image] = _as_of_now(store, question, renaming)
+                left -= question.seconds
+        if not taken:
             raise InputError("Nothing can be ordered: every image is done or on order, or the amount buys none.")
-        return campaign.ledger.place_order(affordable, campaign.ledger.setting("budget"), details)
-
-
-def place_order(campaign: Campaign, spend: str | None, tool: str | None, split: int, suggest: bool) -> None:
-    ledger = campaign.ledger
-    if not 1 <= split <= _MOST_ANNOTATORS:
-        raise InputError(f"--split is the number of annotators, from 1 to {_MOST_ANNOTATORS}, not {split}.")
-    tool = tool or (ledger.order_details(ledger.last_order())["tool"] if ledger.last_order() else None)
-    if tool is None:
-        raise InputError("Say which tool the annotators use: --to cvat, --to label-studio or --to voc (LabelImg).")
-    budget, last_order = ledger.setting("budget"), ledger.last_order()
-    wanted = parse_seconds(spend, ledger.setting("hourly_rate")) if spend else _DEFAULT_PART_OF_BUDGET * budget
-    with at_work(campaign) as moment:
-        if ledger.last_order() != last_order:
-            raise InputError(f"{campaign.folder}: another command has just placed an order. Run `baod next` again.")
-        seconds = min(wanted, campaign.left_seconds)
-        if campaign.left_seconds < moment.cfg.BAOD.COST.TAG:
-            raise InputError("The budget is spent or on order. Run `baod train`, or raise it with `baod set --budget`.")
-        if seconds < wanted and spend:
-            terminal.warn(f"only {terminal.duration(seconds)} of the budget are left to order")
-        details = {"tool": tool, "split": split, "classes": moment.pool.classes}
-        number = _reserve(campaign, _plan(campaign, moment, seconds, suggest), details)
-        hand_out(campaign, number)
-        write_report(campaign)
+        return store.ledger.place_order(
+            taken.values(), store.ledger.setting("budget"), details | {"classes": store.classes, "order_in_names": True}
+        )

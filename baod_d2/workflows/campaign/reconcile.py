@@ -1,13 +1,18 @@
-"""What one returned label means for the ledger, given the image's history."""
+"""What one label from a file means for the ledger, given the image's history.
+
+A file does not say which question it answers, or whether it is new. That is worked out here.
+"""
 
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from ...budget import Costs
-from ...budget.ledger import Event, Item
+from ...budget.actions import BOX, TAG, UPGRADE, is_answered, task_of
+from ...budget.knowledge import Classes, Knowledge, Renaming
+from ...budget.questions import Answer, History, Question
+from ...formats.copy_names import order_in_name
 from ...formats.records import Box, Label, same_label
 from .matching import Returned
 
@@ -15,7 +20,7 @@ from .matching import Returned
 _PIXELS = 0.51
 
 
-class Verdict(enum.Enum):
+class Outcome(enum.Enum):
     DELIVERED = "delivered"
     CORRECTED = "corrected"
     KNOWN = "already known"
@@ -30,114 +35,140 @@ class Terms:
     """What holds for every label of one intake. `costs` is `None` for labels that the user had already."""
 
     costs: Costs | None
-    spellings: Mapping[str, str]
-    classes: frozenset[str]
-    classes_of_order: Callable[[int], frozenset[str]]
+    classes: Classes
     force: bool = False
 
 
-def open_item(history: list[Event]) -> Item | None:
-    closed = {event.item.order for event in history if event.kind in ("delivered", "cancelled")}
-    return next((event.item for event in history if event.kind == "ordered" and event.item.order not in closed), None)
+def same_facts(first: Knowledge, second: Knowledge) -> bool:
+    """But for rounding, and for which classes were looked for."""
+    return same_label(first.as_label(), second.as_label(), _PIXELS)
 
 
-def _merged(current: Label | None, new: Label) -> Label:
-    """A label says nothing of the classes that it does not cover, so what is known of those stays."""
-    if current is None or (current.boxes is None) != (new.boxes is None) or new.covers is None:
-        return new
-    kept = current.renamed({name: name for name in current.tags - new.covers})
-    boxes = None if new.boxes is None else (*(kept.boxes or ()), *new.boxes)
-    return Label(kept.tags | new.tags, boxes, new.covers | (current.covers or frozenset()))
+def _same_boxes(first: tuple[Box, ...], second: tuple[Box, ...]) -> bool:
+    return same_label(Label.boxed(first), Label.boxed(second), _PIXELS)
 
 
-def _looked_for(returned: Returned, history: list[Event], terms: Terms) -> frozenset[str]:
-    """The classes that a label speaks of: as it states, as ordered, or as the label that it corrects did."""
-    if returned.label.covers is not None:
-        return returned.label.covers
-    orders = [event.item for event in history if event.kind == "ordered"]
-    if orders:
-        return terms.classes_of_order(orders[-1].order or 0)
-    earlier = [event for event in history if event.label]
-    same_file = [event for event in earlier if event.item.details["source"] == returned.entry.source]
-    if same_file:
-        return frozenset(terms.spellings[name] for name in same_file[-1].item.details["covers"])
-    return terms.classes
+def _named_question(returned: Returned, history: History) -> Question | None:
+    """The copy of an image that was handed out before has its order in its name."""
+    entry = returned.entry
+    order = order_in_name(entry.name) or (order_in_name(entry.source) if entry.one_image_file else None)
+    return next((question for question in history.questions if question.order == order), None)
 
 
-def _as_ordered(label: Label, orders: list[Item], looked_for: frozenset[str]) -> Label:
-    """An empty answer to a request for tags is tags."""
-    boxes = None if not label.tags and orders and orders[-1].action == "tag" else label.boxes
-    return Label(label.tags, boxes, looked_for | label.tags)
+def _likely_question(label: Label, history: History) -> Question | None:
+    """The last one that could have had this answer."""
+    questions = [question for question in history.questions if task_of(question.action)]
+    if label.boxes is None:
+        questions = [question for question in questions if task_of(question.action) == "tag"] or questions
+    for question in reversed(questions):
+        # A file from before a class was added must not pass for proof that the class is absent.
+        if label.tags & question.classes or not history.known_when_asked(question).boxed:
+            return question
+    return None
 
 
-def _within(label: Label, classes: frozenset[str] | None) -> Label:
-    return label if classes is None else label.renamed({name: name for name in classes})
+def _said(returned: Returned, question: Question | None, history: History, terms: Terms) -> Knowledge:
+    """The label speaks of the classes that it states, or were asked, or that the same file spoke of before."""
+    label, same_file = returned.label, [one for one in history.answers if one.source == returned.entry.source]
+    if label.covers is not None:
+        return Knowledge.from_label(label, terms.classes)
+    if question is None:
+        return Knowledge.from_label(label, same_file[-1].facts.searched if same_file else terms.classes)
+    if not label.tags and task_of(question.action) == "tag":
+        label = replace(label, boxes=None)
+    said = Knowledge.from_label(label, question.classes)
+    # Boxes of other classes that came back as they were shown are no news, and have only been rounded.
+    shown = Knowledge(Renaming(returned.names).of_boxes(question.suggested))
+    others = said.present - question.classes
+    untouched = {name for name in others if _same_boxes(said.about([name]).boxes, shown.about([name]).boxes)}
+    return said.about(said.searched - untouched) if untouched and said.boxed else said
 
 
-def _is_suggestion(returned: Returned, orders: list[Item]) -> bool:
-    suggestions = (Label.boxed(Box(*box) for box in (item.details or {}).get("suggested", ())) for item in orders)
-    return any(same_label(returned.label, one.renamed(returned.names), _PIXELS) for one in suggestions if one.boxes)
+def _is_suggestion(returned: Returned, history: History) -> bool:
+    boxes, renaming = returned.label.boxes, Renaming(returned.names)
+    shown = (renaming.of_boxes(question.suggested) for question in history.questions if question.suggested)
+    return boxes is not None and any(_same_boxes(boxes, suggested) for suggested in shown)
 
 
-def _is_outdated(returned: Returned, label: Label, earlier: list[tuple[Label, float | None]]) -> bool:
-    entry, current_time = returned.entry, earlier[-1][1]
+def _is_outdated(returned: Returned, known: Knowledge, history: History) -> bool:
+    entry, last_time = returned.entry, history.answers[-1].edited
     time = entry.edited or entry.exported
-    if time and current_time and time < current_time:
+    if time and last_time and time < last_time:
         return True
     # Copying or exporting again makes an old label look new; only the tool's record of an edit can revive it.
-    seen_at = [when for old, when in earlier if same_label(old, label, _PIXELS)]
+    earlier = zip(history.states()[1:], history.answers, strict=True)
+    seen_at = [answer.edited for state, answer in earlier if same_facts(state, known)]
     return bool(seen_at) and (entry.edited is None or entry.edited in seen_at)
 
 
-def _purchase(key: str, label: Label, has_tags: bool, waiting: Item | None, costs: Costs | None) -> Item:
-    action = "tag" if label.boxes is None else "upgrade" if has_tags else "box"
-    price = costs.price(action, len(label.boxes or ())) if costs else 0.0
-    if waiting and waiting.action == action and costs and (action == "tag" or not costs.each_box):
+def _objection_to_tags(said: Knowledge, current: Knowledge, history: History) -> Outcome | None:
+    """Tags on a boxed image can only add to what is known of the classes that are not boxed."""
+    both = said.searched & (current.boxed | {box.name for box in current.boxes})
+    if said.present & both != current.present & both:
+        seen = any(not one.facts.has_boxes and one.facts.present == said.present for one in history.answers)
+        return Outcome.KNOWN if seen else Outcome.CONTRADICTED
+    return Outcome.KNOWN if current.plus(said) == current else None
+
+
+def _objection_to_change(
+    returned: Returned, said: Knowledge, history: History, terms: Terms, is_due: bool
+) -> Outcome | None:
+    """`is_due` says that the label is surely the answer to an open question."""
+    states = history.states()
+    current, known = states[-1], states[-1].plus(said)
+    if same_facts(current, known):
+        widens = returned.label.covers is not None and known.searched != current.searched
+        return None if widens or is_due else Outcome.KNOWN
+    only_adds_classes = same_facts(current, known.about(current.searched))
+    is_news = only_adds_classes and not any(same_facts(state, known) for state in states[1:])
+    return (
+        Outcome.OUTDATED if not (terms.force or is_news or is_due) and _is_outdated(returned, known, history) else None
+    )
+
+
+def _charged(answer: Answer, current: Knowledge, waiting: Question | None, terms: Terms) -> Answer:
+    """At the price at which it was ordered; otherwise, or where each box is charged, at today's."""
+    action, costs = (TAG if not answer.facts.has_boxes else UPGRADE if current else BOX).name, terms.costs
+    if waiting and waiting.action not in (BOX.name, UPGRADE.name) and task_of(waiting.action) == task_of(action):
+        action = waiting.action
+    price = costs.price(action, len(answer.facts.boxes)) if costs else 0.0
+    if waiting and waiting.action == action and costs and (task_of(action) == "tag" or not costs.each_box):
         price = waiting.seconds
-    # Tags do not settle an order for boxes, unless they say that there is nothing to box.
-    settles = waiting and (label.complete or waiting.action == "tag")
-    return Item(key, action, price, order=waiting.order if waiting and settles else None)
+    answer = replace(answer, action=action, seconds=price)
+    if waiting and is_answered(replace(waiting, classes=waiting.classes & terms.classes), current.plus(answer.facts)):
+        return replace(answer, question=waiting.number, closes=True)
+    return answer
 
 
-def reconcile(returned: Returned, history: list[Event], terms: Terms) -> tuple[Verdict, Event | None]:
-    """The verdict on a label, and the event to append for it, if any."""
-    entry, key = returned.entry, returned.image.key
-    orders = [event.item for event in history if event.kind == "ordered"]
-    if not entry.confirmed and _is_suggestion(returned, orders):
-        return Verdict.UNCONFIRMED, None
-    earlier = [
-        (event.label.renamed(terms.spellings), (event.item.details or {}).get("time"))
-        for event in history
-        if event.label
-    ]
-    current, current_time = earlier[-1] if earlier else (None, None)
-    stated = _as_ordered(returned.label, orders, _looked_for(returned, history, terms))
-    label, waiting = _merged(current, stated), open_item(history)
-    time, covers = entry.edited or entry.exported, sorted(stated.covers or ())
-    details = {"source": entry.source, "time": time, "seconds": entry.seconds, "covers": covers}
-
-    if current and current.boxes is not None and label.boxes is None:
-        agrees = _within(label, current.covers).tags == _within(current, label.covers).tags
-        known = agrees or any(same_label(old, label) for old, _ in earlier)
-        return Verdict.KNOWN if known else Verdict.CONTRADICTED, None
-    if current and not stated.tags and not entry.proves_absence and _within(current, stated.covers).tags:
-        return Verdict.UNPROVEN, None
-    first_boxes = current is not None and current.boxes is None and label.boxes is not None
-    if current and not (first_boxes and label.boxes):
-        if same_label(current, label, _PIXELS):
-            widens = returned.label.covers is not None and label.covers != current.covers
-            # A CVAT export does not say whether "no objects" answers this upgrade or the earlier request for tags.
-            answers_upgrade = (
-                first_boxes and waiting and time != current_time and (entry.edited or entry.one_image_file)
-            )
-            if not widens and not answers_upgrade:
-                return Verdict.KNOWN, None
-        else:
-            only_adds_classes = same_label(current, _within(label, current.covers), _PIXELS)
-            brings_news = only_adds_classes and not any(same_label(old, label, _PIXELS) for old, _ in earlier)
-            if not (terms.force or brings_news) and _is_outdated(returned, label, earlier):
-                return Verdict.OUTDATED, None
-    if current is None or first_boxes:
-        item = _purchase(key, label, current is not None, waiting, terms.costs)
-        return Verdict.DELIVERED, Event(0, "delivered", replace(item, details=details), label)
-    return Verdict.CORRECTED, Event(0, "corrected", Item(key, "box", 0, details=details), label)
+def reconcile(returned: Returned, history: History, terms: Terms) -> tuple[Outcome, Answer | None]:
+    """What to make of a label, and the answer to record for it, if any."""
+    entry, current = returned.entry, history.states()[-1]
+    if not entry.confirmed and _is_suggestion(returned, history):
+        return Outcome.UNCONFIRMED, None
+    named = _named_question(returned, history)
+    question = named or _likely_question(returned.label, history)
+    said, time = _said(returned, question, history, terms), entry.edited or entry.exported
+    if not said:
+        return Outcome.UNPROVEN, None
+    waiting = next((one for one in history.waiting() if task_of(one.action)), None)
+    first_boxes = bool(said.boxed) and not current.has_boxes
+    boxes_what_was_asked = bool(question and question is waiting and (said.boxed - current.boxed) & question.classes)
+    if current:
+        if current.has_boxes and not said.has_boxes and (objection := _objection_to_tags(said, current, history)):
+            return objection, None
+        if not said.present and not entry.proves_absence and (current.present & said.searched or boxes_what_was_asked):
+            return Outcome.UNPROVEN, None
+        # An export without a name or a time of its own may be the earlier answer to a request for tags, "no objects".
+        dated = time != history.answers[-1].edited and bool(entry.edited or entry.one_image_file)
+        is_due = boxes_what_was_asked and bool(named or (first_boxes and dated))
+        if not (first_boxes and said.boxes) and (
+            objection := _objection_to_change(returned, said, history, terms, is_due)
+        ):
+            return objection, None
+    answer = Answer(
+        returned.image.key, (BOX if said.has_boxes else TAG).name, said, question=question.number if question else None
+    )
+    answer = replace(answer, annotator=entry.annotator, took=entry.seconds, source=entry.source, edited=time)
+    if not current or first_boxes or boxes_what_was_asked:
+        return Outcome.DELIVERED, _charged(answer, current, waiting, terms)
+    return Outcome.CORRECTED, replace(answer, correction=True)

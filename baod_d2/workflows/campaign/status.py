@@ -1,78 +1,75 @@
-"""`baod status` and the campaign's report: where the time went, how good the model is, and what more would bring."""
+"""A campaign's status and its report: where the time went, how good the model is, and what more would bring."""
 
 from __future__ import annotations
 
 import collections
-import json
 from dataclasses import asdict
-from typing import Any
+
+from filelock import FileLock
 
 from ...budget.ledger import EVALUATION, POOL
 from ...files import write_text
 from ...formats.records import Box
 from ...report.estimates import curve_points, model_figures
+from ...report.pictures import campaign_curve, thumbnail
 from ...report.results import read_results
+from ...report.run_report import mined_gallery, order_galleries
 from ...report.templating import render
-from .state import Campaign, describe_lost
+from .image_files import locate_images
+from .store import Store
+from .values import Status
+
+REPORT_FILE = "report.html"
 
 
-def summarise(campaign: Campaign) -> dict[str, Any]:
-    ledger, results = campaign.ledger, read_results(campaign.folder)
-    (pool, evaluation), lost = campaign.survey(POOL, EVALUATION)
-    paths = {image.key: image.path for image in (*pool, *evaluation, *lost)}
+def status_of(store: Store) -> Status:
+    ledger, results, located = store.ledger, read_results(store.folder), locate_images(store)
+    paths = located.paths
     with ledger.snapshot():
         # An evaluation set that came with --val is no part of the campaign's work.
-        given, evaluation_labels = set(ledger.setting("given_evaluation")), campaign.labels(EVALUATION)
-        labels = [label for key, label in (campaign.labels(POOL) | evaluation_labels).items() if key not in given]
-        boxed, left = sum(label.boxes is not None for label in labels), campaign.left_seconds
-        summary = {
-            "budget_seconds": ledger.setting("budget"),
-            "spent_seconds": ledger.spent_seconds(),
-            "ordered_seconds": ledger.ordered_seconds(),
-            "left_seconds": max(left, 0),
-            "overrun_seconds": max(-left, 0),
-            "hourly_rate": ledger.setting("hourly_rate"),
-            "images": len(paths) - len(given),
-            "boxed_images": boxed,
-            "tagged_images": len(labels) - boxed,
-            "evaluation_images": sum(label.boxes is not None for label in evaluation_labels.values()),
-            "missing_images": [image.path for image in lost],
-            "classes": campaign.classes,
-            "open_orders": dict(collections.Counter(str(item.order) for item in ledger.open_items())),
-            "prices": {
-                "assumed": asdict(campaign.assumed_costs),
-                "measured": asdict(campaign.measured_prices()),
-                "planned": asdict(campaign.costs),
-            },
-        }
-    if model := model_figures(results):
-        model["doubts"] = [doubt | {"image": paths[doubt["key"]]} for doubt in results[-1]["doubts"]]
-    return summary | {"model": model, "warnings": [describe_lost(lost)] if lost else []}
+        given, evaluation = set(ledger.setting("given_evaluation")), ledger.knowledge(EVALUATION)
+        answered = [known for key, known in (ledger.knowledge(POOL) | evaluation).items() if key not in given]
+        boxed, left = sum(known.has_boxes for known in answered), store.left_seconds
+        if model := model_figures(results):
+            # Results of release 0.1 also doubt evaluation labels.
+            doubts = (doubt for doubt in results[-1]["doubts"] if doubt["key"] not in evaluation)
+            model["doubts"] = [doubt | {"image": paths[doubt["key"]]} for doubt in doubts]
+        prices = {"assumed": store.assumed_costs, "measured": store.measured_prices(), "planned": store.costs}
+        return Status(
+            budget_seconds=ledger.setting("budget"),
+            spent_seconds=ledger.spent_seconds(),
+            ordered_seconds=ledger.ordered_seconds(),
+            left_seconds=max(left, 0),
+            overrun_seconds=max(-left, 0),
+            hourly_rate=ledger.setting("hourly_rate"),
+            images=len(paths) - len(given),
+            boxed_images=boxed,
+            tagged_images=len(answered) - boxed,
+            evaluation_images=sum(known.has_boxes for known in evaluation.values()),
+            missing_images=[image.path for image in located.lost],
+            classes=store.classes,
+            open_orders=dict(collections.Counter(str(question.order) for question in ledger.open_questions())),
+            prices={name: asdict(value) for name, value in prices.items()},  # type: ignore[call-overload]
+            model=model,
+            warnings=located.warnings,
+        )
 
 
-def write_report(campaign: Campaign) -> None:
-    # matplotlib takes longer to import than `status` takes to run.
-    from ...report.pictures import campaign_curve, thumbnail
-    from ...report.run_report import mined_gallery, order_galleries
-
-    ledger, summary, results = campaign.ledger, summarise(campaign), read_results(campaign.folder)
-    doubted = [
-        thumbnail(ledger.image(doubt["key"]), [Box(*doubt["box"])], doubt["reason"])
-        for doubt in (results[-1]["doubts"] if results else ())
-    ]
-    page = render(
-        "campaign.html",
-        name=campaign.folder.name,
-        summary=render("status.txt", **summary),
-        curve=campaign_curve(curve_points(results)),
-        doubted={"Labels that the model doubts most": doubted}
-        | (mined_gallery(ledger, results[-1]) if results else {}),
-        orders={number: order_galleries(ledger, number) for number in range(ledger.last_order(), 0, -1)},
-    )
-    write_text(campaign.folder / "report.html", page)
-
-
-def status(folder: str, as_json: bool) -> None:
-    with Campaign.open(folder) as campaign:
-        summary = summarise(campaign)
-    print(json.dumps(summary) if as_json else render("status.txt", **summary))
+def write_report(store: Store) -> None:
+    # One at a time, or an older state could be written last.
+    with FileLock(store.folder / ".reporting.lock"):
+        ledger, status, results = store.ledger, status_of(store), read_results(store.folder)
+        doubted = [
+            thumbnail(ledger.image(doubt["key"]), [Box(*doubt["box"])], doubt["reason"])
+            for doubt in (status.model["doubts"] if status.model else ())
+        ]
+        mined = mined_gallery(ledger, results[-1]) if results else {}
+        page = render(
+            "campaign.html",
+            name=store.folder.name,
+            summary=str(status),
+            curve=campaign_curve(curve_points(results)),
+            doubted={"Labels that the model doubts most": doubted} | mined,
+            orders={number: order_galleries(ledger, number) for number in range(ledger.last_order(), 0, -1)},
+        )
+        write_text(store.folder / REPORT_FILE, page)

@@ -1,170 +1,138 @@
-"""Training on a snapshot of the ledger, which stays free for `ingest` and `status` meanwhile."""
+"""A campaign's jobs: what needs a model. Every rank runs them, and the first alone writes."""
 
 from __future__ import annotations
 
-import hashlib
-import json
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from detectron2.config import CfgNode
+from detectron2.utils import comm
+from numpy.typing import NDArray
 from torch import nn
 
-from ... import terminal
-from ...budget.ledger import EVALUATION, POOL, encode_label
+from ...budget import Question
+from ...config_file import build_config
 from ...data.catalog import Record, to_records
+from ...data.loader import require_divisible_batch
+from ...engine.choosing import choose, with_suggestions
 from ...engine.diagnosis import doubts
+from ...engine.distributed import on_first_rank
 from ...engine.evaluation import evaluate, match
-from ...engine.inference import detect_all
+from ...engine.inference import build_detector, detect_all, mean_features
 from ...engine.intervals import with_intervals
-from ...engine.round import Snapshot, round_config, train_round, training_length
+from ...engine.round import round_config, train_round, training_length
 from ...engine.trainer import MODEL_FILE
-from ...errors import InputError
-from ...files import read_json, replacing, write_json, write_text
-from ...formats.records import Image, Label
-from ...report.results import FINAL_MODEL_FILE, RESULT_FILE, round_folder, write_result, write_rounds_csv
+from ...files import read_json, write_text
+from ...formats.records import Image
+from ...modeling.weights import publish
+from ...report.results import FINAL_MODEL_FILE, RESULT_FILE, write_result, write_rounds_csv
 from ...seeds import derive_seed
 from ..guards import logging_to, sole_writer
-from .settings import config_of
-from .state import Campaign, describe_lost
+from .inputs import Inputs
+from .rounds import Round, fingerprint, published_round, round_to_train
 from .status import write_report
+from .store import Store
 
-_INPUTS_FILE = "inputs.json"
-# These change what is ordered, or how fast, but not what a model learns.
-_NOT_TRAINING = (
-    "BAOD.COST.",
-    "BAOD.STRATEGY.",
-    "BAOD.LEARN.",
-    "BAOD.ALLOCATOR",
-    "BAOD.CAMPAIGN.",
-    "BAOD.CACHE.DIR",
-    "BAOD.CACHE.MAX_GB",
-)
+# A job that was stopped a moment ago may still be going down.
+_SECONDS_TO_WAIT = 2
 
 
-@dataclass(frozen=True)
-class Moment:
-    """The campaign as it stood when a command began."""
+def _config_of(inputs: Inputs) -> CfgNode:
+    """With today's classes and prices."""
+    cfg = build_config([(key, value, inputs.folder) for key, value in inputs.settings.items()])
+    cfg.BAOD.COST.BOX, cfg.BAOD.COST.TAG = inputs.costs.box, inputs.costs.tag
+    cfg.MODEL.ROI_HEADS.NUM_CLASSES, cfg.OUTPUT_DIR = len(inputs.snapshot.classes), str(inputs.folder)
+    return cfg
 
-    cfg: CfgNode
-    pool: Snapshot
-    evaluation_images: list[Image]
-    evaluation_labels: Mapping[str, Label]
-    spent_seconds: float
-    settings: dict[str, Any]
 
-    @property
-    def can_train(self) -> bool:
-        return any(label.boxes for label in self.pool.labels.values())
+def _config_of_round(cfg: CfgNode, current: Round) -> CfgNode:
+    seed = derive_seed(cfg.SEED, "round", current.number)
+    cfg = round_config(cfg, current.folder, current.teacher, seed, current.iterations)
+    if not (current.teacher or cfg.BAOD.TEACHER.REFRESH_PERIOD or cfg.BAOD.TRAIN.BURN_IN):
+        # Tags that the user brought along would otherwise wait a whole round for a teacher.
+        cfg.BAOD.TEACHER.REFRESH_PERIOD = (current.iterations + 1) // 2
+    return cfg
 
 
 @contextmanager
-def at_work(campaign: Campaign) -> Iterator[Moment]:
-    with sole_writer(campaign.folder, "training"), logging_to(campaign.folder / "log.txt"):
-        with campaign.writing():
-            campaign.settle_in()
-        (pool, evaluation), lost = campaign.survey(POOL, EVALUATION)
-        if lost:
-            terminal.warn(describe_lost(lost))
-        with campaign.ledger.snapshot():
-            labels = campaign.labels(POOL)
-            usable = {image.key: labels[image.key] for image in pool if image.key in labels}
-            reserved = frozenset(item.image for item in campaign.ledger.open_items())
-            settings = campaign.ledger.setting("config")
-            moment = Moment(
-                config_of(campaign),
-                Snapshot(campaign.classes, pool, usable, reserved),
-                evaluation,
-                campaign.labels(EVALUATION),
-                campaign.ledger.spent_seconds(),
-                {key: value for key, value in settings.items() if not key.startswith(_NOT_TRAINING)},
-            )
-        yield moment
+def _sole_job(inputs: Inputs, purpose: str) -> Iterator[None]:
+    with ExitStack() as held:
+        on_first_rank(lambda: held.enter_context(sole_writer(inputs.folder, purpose, _SECONDS_TO_WAIT)))
+        held.enter_context(logging_to(inputs.folder / "log.txt" if comm.is_main_process() else None))
+        yield
 
 
-def _fingerprint(labels: Mapping[str, Label], *more: object) -> str:
-    content = [[(key, encode_label(label)) for key, label in labels.items()], *more]
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-
-
-def _label_seconds(moment: Moment) -> float:
-    """What the pool's labels would cost today, the free ones included."""
-    cost = moment.cfg.BAOD.COST
-    return float(sum(cost.TAG if label.boxes is None else cost.BOX for label in moment.pool.labels.values()))
-
-
-def _round_for(campaign: Campaign, moment: Moment) -> tuple[int, CfgNode]:
-    """The last round if it has the same labels, whether it finished or not; otherwise a new one."""
-    classes = moment.pool.classes
-    fingerprint = _fingerprint(moment.pool.labels, classes, moment.settings)
-    earlier = {int(path.parent.name): read_json(path) for path in campaign.folder.glob(f"rounds/*/{_INPUTS_FILE}")}
-    number = max(earlier, default=0)
-    if not number or earlier[number]["fingerprint"] != fingerprint:
-        number += not number or (round_folder(campaign.folder, number) / MODEL_FILE).exists()
-        shutil.rmtree(round_folder(campaign.folder, number), ignore_errors=True)
-        iterations = training_length(moment.cfg, _label_seconds(moment) / moment.cfg.BAOD.COST.BOX)
-        network = {key: value for key, value in moment.settings.items() if key.startswith(("MODEL.", "BAOD.FEATURES."))}
-        earlier[number] = {"fingerprint": fingerprint, "detector": [classes, network], "iterations": iterations}
-        write_json(round_folder(campaign.folder, number) / _INPUTS_FILE, earlier[number])
-    has_teacher = earlier.get(number - 1, {}).get("detector") == earlier[number]["detector"]
-    previous = round_folder(campaign.folder, number - 1) if has_teacher else None
-    seed, iterations = derive_seed(moment.cfg.SEED, "round", number), earlier[number]["iterations"]
-    cfg = round_config(moment.cfg, round_folder(campaign.folder, number), previous, seed, iterations)
-    if not (has_teacher or cfg.BAOD.TEACHER.REFRESH_PERIOD or cfg.BAOD.TRAIN.BURN_IN):
-        # Tags that the user brought along would otherwise wait a whole round for a teacher.
-        cfg.BAOD.TEACHER.REFRESH_PERIOD = (iterations + 1) // 2
-    return number, cfg
-
-
-def _assess(cfg: CfgNode, model: nn.Module, moment: Moment, test: list[Record]) -> dict[str, Any]:
-    classes, pool = moment.pool.classes, moment.pool
-    labelled = to_records((image for image in pool.pool if image.key in pool.labels), pool.labels, classes)
+def _assess(cfg: CfgNode, model: nn.Module, inputs: Inputs, test: list[Record]) -> dict[str, Any]:
+    snapshot, classes = inputs.snapshot, inputs.snapshot.classes
+    labelled = to_records(snapshot.labelled, snapshot.known, classes)
     found = detect_all(cfg, model, test + labelled, "Evaluating")
+    on_test, on_labelled = found[: len(test)], found[len(test) :]
     scores: dict[str, Any] = {"map": None, "classes": {}, "map_interval": None}
     if test:
-        scores = evaluate(test, found[: len(test)], classes)
-        scores = with_intervals(scores, match(test, found[: len(test)], len(classes)), classes)
-    return scores | {"evaluation_images": len(test), "doubts": doubts(test + labelled, found, classes)}
+        scores = with_intervals(evaluate(test, on_test, classes), match(test, on_test, len(classes)), classes)
+    # Evaluation labels are never doubted: correcting only those that the model disputes would flatter it.
+    return scores | {"evaluation_images": len(test), "doubts": doubts(labelled, on_labelled, classes)}
 
 
-def bring_up_to_date(campaign: Campaign, moment: Moment, next_seconds: float | None) -> tuple[CfgNode, nn.Module]:
-    """Train unless the last model has seen these labels; with `next_seconds`, also leave an order in its folder."""
-    number, cfg = _round_for(campaign, moment)
-    folder = Path(cfg.OUTPUT_DIR)
-    model, mined = train_round(cfg, moment.pool, next_seconds, f"Training round {number}")
-    boxed = {key: label for key, label in moment.evaluation_labels.items() if label.complete}
-    test = to_records((image for image in moment.evaluation_images if image.key in boxed), boxed, moment.pool.classes)
-    fingerprint = _fingerprint(boxed, len(test))
-    if not (folder / RESULT_FILE).exists() or read_json(folder / RESULT_FILE)["evaluated_on"] != fingerprint:
-        boxed_images = sum(label.boxes is not None for label in moment.pool.labels.values())
-        result = {
-            "round": number,
-            "spent_seconds": moment.spent_seconds,
-            "spent_percent": round(100 * moment.spent_seconds / (len(moment.pool.pool) * cfg.BAOD.COST.BOX), 3),
-            "label_seconds": _label_seconds(moment),
-            "boxed_images": boxed_images,
-            "tagged_images": len(moment.pool.labels) - boxed_images,
-            **_assess(cfg, model, moment, test),
-            **mined,
-            "iterations": cfg.SOLVER.MAX_ITER,
-            "evaluated_on": fingerprint,
-        }
-        write_result(folder, result)
-    with replacing(campaign.folder / FINAL_MODEL_FILE) as partial:
-        shutil.copyfile(folder / MODEL_FILE, partial)
-    write_text(campaign.folder / "config.yaml", moment.cfg.dump())
-    write_rounds_csv(campaign.folder)
-    return cfg, model
+def _publish(cfg: CfgNode, inputs: Inputs, current: Round, result: dict[str, Any] | None) -> None:
+    publish(current.folder / MODEL_FILE, inputs.folder / FINAL_MODEL_FILE, cfg)
+    write_text(inputs.folder / "config.yaml", cfg.dump())
+    if result:
+        write_result(current.folder, result)
+    write_rounds_csv(inputs.folder)
+    with Store.open(inputs.folder) as store:
+        write_report(store)
 
 
-def train(folder: str) -> None:
-    with Campaign.open(folder) as campaign, at_work(campaign) as moment:
-        if not moment.can_train:
-            raise InputError(f"{campaign.folder}: has no boxes to train on yet. Run `baod next`, and ingest the work.")
-        bring_up_to_date(campaign, moment, None)
-        write_report(campaign)
-    print(f"Model: {campaign.folder / FINAL_MODEL_FILE}\nReport: {campaign.folder / 'report.html'}")
+def train(inputs: Inputs) -> None:
+    """Train unless the last model has seen these labels; then score the model, and publish it."""
+    campaign_cfg, snapshot = _config_of(inputs), inputs.snapshot
+    require_divisible_batch(campaign_cfg)
+    with _sole_job(inputs, "training"):
+        iterations = training_length(campaign_cfg, inputs.label_seconds / inputs.costs.box)
+        current = on_first_rank(lambda: round_to_train(inputs, iterations))
+        cfg = _config_of_round(campaign_cfg, current)
+        model, mined = train_round(cfg, snapshot, f"Training round {current.number}")
+        # Only the classes whose objects are all known can be scored.
+        scorable = ((key, known) for key, known in inputs.evaluation_known.items() if known.boxed or not known.present)
+        truth = {key: known.about(known.complete) if known.present - known.boxed else known for key, known in scorable}
+        test = to_records(
+            (image for image in inputs.evaluation_images if truth.get(image.key)), truth, snapshot.classes
+        )
+        evaluated_on, stored, result = fingerprint(truth, len(test)), current.folder / RESULT_FILE, None
+        if on_first_rank(lambda: not stored.exists() or read_json(stored)["evaluated_on"] != evaluated_on):
+            result = {
+                "round": current.number,
+                "spent_seconds": inputs.spent_seconds,
+                "spent_percent": round(100 * inputs.spent_seconds / (len(snapshot.pool) * inputs.costs.box), 3),
+                "label_seconds": inputs.label_seconds,
+                **snapshot.counts(),
+                **_assess(cfg, model, inputs, test),
+                **mined,
+                "iterations": current.iterations,
+                "evaluated_on": evaluated_on,
+            }
+        on_first_rank(lambda: _publish(campaign_cfg, inputs, current, result))
+
+
+def propose(inputs: Inputs, seconds: float, retrain: bool, suggest: bool, tasks_only: bool) -> list[Question]:
+    """With the newest published model, which `retrain` first brings up to date."""
+    if retrain:
+        train(inputs)
+    with _sole_job(inputs, "choosing questions"):
+        current = on_first_rank(lambda: published_round(inputs))
+        assert current
+        cfg = _config_of_round(_config_of(inputs), current)
+        model = build_detector(cfg, str(current.folder / MODEL_FILE))
+        questions = choose(cfg, model, inputs.snapshot, seconds, tasks_only=tasks_only)
+        if suggest:
+            questions = with_suggestions(cfg, model, inputs.snapshot, questions)
+    return [replace(question, model=current.number) for question in questions]
+
+
+def describe(inputs: Inputs, images: Sequence[Image]) -> NDArray[np.float32]:
+    with _sole_job(inputs, "choosing questions"):
+        return on_first_rank(lambda: mean_features(_config_of(inputs), images))

@@ -86,7 +86,7 @@ def export_detector(detector: Detector, folder: Path, final_folder: Path) -> lis
 def export_to_onnx(detector: Detector, folder: Path) -> list[str]:
     """Returns the names of the files."""
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise InputError("The ONNX export needs onnx and onnxruntime. Run `pip install 'baod-d2[onnx]'`.")
+        raise InputError("The ONNX export needs onnx and onnxruntime. Run `pip install '.[onnx]'` in BAOD's checkout.")
     network = Network(detector, _ON_CPU)
     if not isinstance(network.model.backbone, FrozenBackbone):
         raise InputError(

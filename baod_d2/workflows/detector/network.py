@@ -14,7 +14,7 @@ import torch
 import yaml
 from detectron2.config import CfgNode
 
-from ...config_file import build_config, flattened
+from ...config_file import build_config
 from ...data.catalog import Record, to_records
 from ...data.predictions import Detections
 from ...engine.inference import build_detector, predict
@@ -23,6 +23,7 @@ from ...formats.images import content_key
 from ...formats.records import Image
 from ...modeling.features import open_features
 from ...modeling.weights import restore_weights
+from ...settings.files import flattened
 from ..guards import logging_to
 from .detector import Detector
 

@@ -53,8 +53,11 @@ def _opened(entries: Iterable[Entry], source: str, problems: Problems) -> list[I
     return images
 
 
-def _images_under(source: str) -> list[tuple[str, Image]]:
-    root, paths = (os.path.dirname(source), [source]) if os.path.isfile(source) else (source, walk(source, SUFFIXES))
+def _images_under(source: str, warnings: list[str]) -> list[tuple[str, Image]]:
+    unread = Problems(warnings=warnings)
+    root, paths = (
+        (os.path.dirname(source), [source]) if os.path.isfile(source) else (source, walk(source, SUFFIXES, unread))
+    )
     images = _opened((Entry(path, path, Label(frozenset()), path=path) for path in paths), source, Problems())
     return [(os.path.relpath(image.path, root), image) for image in images]
 
@@ -128,7 +131,7 @@ def write_predictions(
     if suffix in VIDEO_SUFFIXES:
         results = detect_in_video(detector, source, every, folder / "video.mp4" if draw else None, warnings)
     else:
-        named, ids = _images_listed_in(source) if suffix == ".json" else (_images_under(source), None)
+        named, ids = _images_listed_in(source) if suffix == ".json" else (_images_under(source, warnings), None)
         if (
             ids
             and coco_results

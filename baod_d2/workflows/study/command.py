@@ -22,11 +22,11 @@ from .bootstrap import margins_of
 from .cell import is_done
 from .estimate import estimated_seconds
 from .identity import fingerprint, require_consistent
-from .plan import Cell, Plan, read_plan
+from .plan import Cell, Study, read_study_config
 from .workers import default_jobs, run_cells, threads_of_a_job
 
 
-def _was_started_on(plan: Plan, data: str) -> bool:
+def _was_started_on(plan: Study, data: str) -> bool:
     done = {row["fingerprint"] for row in read_study(plan.folder)}
     return any(fingerprint(cell.cfg, data) in done for cell in plan.cells) or any(
         data_of_run(folder) == data for folder in plan.folder.glob("cells/*/*/seed_*")
@@ -43,7 +43,7 @@ def _start_cells(cells: list[Cell], pool: Dataset, test: Dataset) -> None:
             start_or_resume(cfg, pool, test, cfg.SEED)
 
 
-def _open_data(plan: Plan) -> tuple[Dataset, Dataset]:
+def _open_data(plan: Study) -> tuple[Dataset, Dataset]:
     first = plan.cells[0]
     for cell in plan.cells:
         if cell.cfg.DATASETS != first.cfg.DATASETS:
@@ -55,7 +55,7 @@ def _open_data(plan: Plan) -> tuple[Dataset, Dataset]:
     return pool, test
 
 
-def _run(plan: Plan, cells: list[Cell], pool: Dataset, test: Dataset) -> list[str]:
+def _run(plan: Study, cells: list[Cell], pool: Dataset, test: Dataset) -> list[str]:
     jobs = plan.jobs or default_jobs(cells[0].cfg.MODEL.DEVICE)
     with logging_to(None):
         seconds = estimated_seconds(cells, pool, test, jobs, threads_of_a_job(jobs))
@@ -73,7 +73,7 @@ def _run(plan: Plan, cells: list[Cell], pool: Dataset, test: Dataset) -> list[st
 
 
 def study(config_file: str, opts: Sequence[str]) -> None:
-    plan = read_plan(config_file, opts)
+    plan = read_study_config(config_file, opts)
     pool, test = _open_data(plan)
     data = data_fingerprint(pool, test)
     with sole_writer(plan.folder):

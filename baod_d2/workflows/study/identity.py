@@ -14,14 +14,9 @@ from ... import terminal
 from ...config_file import build_config
 from ...errors import InputError
 from ...report.study_table import STUDY_FILE, CellKey, Row, cell_of
-from ..run_folder import FREE_TO_CHANGE, settings_of
+from ...settings.scope import affecting_results, affecting_training
+from ..run_folder import settings_of
 from .plan import Cell
-
-# None of these is used before the first model is trained. The images that were bought for it stand in for the prices.
-_AFTER_THE_FIRST_ROUND = (
-    *(f"BAOD.STRATEGY.{key}" for key in ("NAME", "TAG_SHARE", "FIRST_TAG_SHARE", "SCORE_THRESH", "SPREAD_OVER_SCENES")),
-    *("BAOD.STRATEGY.COVER_FIRST", "BAOD.ALLOCATOR", "BAOD.COST.", "BAOD.LEARN.", "BAOD.MINING."),
-)
 
 
 @functools.cache
@@ -29,22 +24,24 @@ def _defaults() -> dict[str, Any]:
     return settings_of(build_config([]))
 
 
-def _digest(cfg: CfgNode, ignored: tuple[str, ...], *more: object) -> str:
+def _digest(settings: dict[str, Any], ignored: tuple[str, ...], *more: object) -> str:
     """Settings at their defaults are left out, so that a release with more keys gives the same digest."""
-    ignored = (*ignored, *FREE_TO_CHANGE, "MODEL.ROI_HEADS.NUM_CLASSES")
-    settings = settings_of(cfg).items()
-    chosen = {key: value for key, value in settings if value != _defaults().get(key) and not key.startswith(ignored)}
+    ignored = (*ignored, "MODEL.ROI_HEADS.NUM_CLASSES")
+    chosen = {
+        key: value for key, value in settings.items() if value != _defaults().get(key) and not key.startswith(ignored)
+    }
     # The letter keeps a spreadsheet from taking it for a number.
     return "h" + hashlib.sha256(json.dumps([chosen, *more], sort_keys=True).encode()).hexdigest()[:15]
 
 
 def fingerprint(cfg: CfgNode, data: str) -> str:
     """Of all that decides a cell's results but its seed and its budgets."""
-    return _digest(cfg, ("SEED",), data)
+    return _digest(affecting_results(settings_of(cfg)), ("SEED",), data)
 
 
-def first_round_name(cfg: CfgNode, data: str, bought: Iterable[str]) -> str:
-    return _digest(cfg, _AFTER_THE_FIRST_ROUND, data, sorted(bought))
+def first_round_name(cfg: CfgNode, data: str, boxed: Iterable[str]) -> str:
+    """A first round that is shared has no tags to mine from."""
+    return _digest(affecting_training(settings_of(cfg)), ("BAOD.MINING.",), data, sorted(boxed))
 
 
 def require_consistent(cells: Sequence[Cell], fingerprints: Sequence[str], rows: Sequence[Row]) -> None:

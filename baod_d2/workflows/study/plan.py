@@ -12,20 +12,22 @@ from typing import Any
 from detectron2.config import CfgNode
 
 from ...budget.costs import RATIOS
-from ...config_file import (
+from ...config_file import build_config
+from ...errors import InputError
+from ...report.results import LEDGER_FILE
+from ...report.study_table import EACH_BOX, CellKey
+from ...selection.candidates import costs_of
+from ...settings.files import (
     RATIO_KEY,
     Setting,
     apply_settings,
-    build_config,
     command_line_settings,
     expanded,
     find_config,
     flattened,
     read_settings,
 )
-from ...errors import InputError
-from ...report.study_table import EACH_BOX, CellKey
-from ...selection.candidates import costs_of
+from ..run_folder import as_started
 
 MAX_CELLS = 2000
 _AXES = ("METHODS", "RATIOS", "SEEDS")
@@ -52,7 +54,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Study:
     folder: Path
     cells: list[Cell]
     jobs: int
@@ -106,16 +108,22 @@ def _cells_of(settings: list[Setting], study_file: Path, folder: Path) -> Iterat
         raise InputError(f"{study_file}: a grid may have up to {MAX_CELLS} cells. Divide the study.")
     if grid.NAME and not (len(grid.METHODS) == 1 and re.fullmatch(r"\w[\w .+-]{0,79}", grid.NAME)):
         raise InputError(f"{study_file}: NAME {grid.NAME!r:.80} must name one method, in letters, digits and _.+-")
-    for ratio, name, seed in itertools.product(grid.RATIOS or [None], grid.METHODS, grid.SEEDS):
+    for ratio, name in itertools.product(grid.RATIOS or [None], grid.METHODS):
         method = _method_file(name, study_file)
         prices = expanded([(RATIO_KEY, ratio)] if ratio else [], "STUDY.RATIOS")
-        cfg = build_config([*read_settings(method, ()), *_for_cells(settings), *prices])
-        key = CellKey(grid.NAME or method.stem, _ratio_of(cfg), seed)
-        cfg.SEED, cfg.OUTPUT_DIR = seed, str(key.folder_in(folder))
-        yield Cell(key, cfg, folder)
+        own = [*read_settings(method, ()), *_for_cells(settings), *prices]
+        cfg = build_config(own)
+        series = CellKey(grid.NAME or method.stem, _ratio_of(cfg), 0)
+        # All seeds of a method, also those added later, have the settings of the first that was started.
+        if started := min(series.folder_in(folder).parent.glob(f"*/{LEDGER_FILE}"), default=None):
+            cfg = build_config(as_started(own, started.parent))
+        for seed in grid.SEEDS:
+            key, cfg = series._replace(seed=seed), cfg.clone()
+            cfg.SEED, cfg.OUTPUT_DIR = seed, str(key.folder_in(folder))
+            yield Cell(key, cfg, folder)
 
 
-def read_plan(config_file: str, opts: Sequence[str]) -> Plan:
+def read_study_config(config_file: str, opts: Sequence[str]) -> Study:
     """A method's file comes first; then the study's settings, its grid's, and the command line's."""
     study_file = find_config(config_file)
     written, typed = read_settings(study_file, ()), command_line_settings(opts)
@@ -132,4 +140,4 @@ def read_plan(config_file: str, opts: Sequence[str]) -> Plan:
     grids: list[Any] = [{}, *(() if "STUDY.METHODS" in typed_keys else options.MORE)]
     for grid in grids:
         cells += _cells_of(written + _grid_settings(grid, study_file) + typed, study_file, folder)
-    return Plan(folder, cells, options.JOBS, options.BASELINE, options.TARGETS, options.SUBJECT)
+    return Study(folder, cells, options.JOBS, options.BASELINE, options.TARGETS, options.SUBJECT)

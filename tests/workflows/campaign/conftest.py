@@ -7,7 +7,7 @@ import pytest
 from annotators import TOOLS, truth_for
 from baod_d2.budget.ledger import EVALUATION, POOL
 from baod_d2.cli import main
-from baod_d2.workflows.campaign.state import Campaign
+from baod_d2.workflows.campaign.store import Store
 from helpers import words
 
 
@@ -43,14 +43,18 @@ class Player:
     def status(self):
         return json.loads(self.run("status", "--json"))
 
+    def knowledge(self):
+        with Store.open(self.folder) as store:
+            known = store.ledger.knowledge(POOL) | store.ledger.knowledge(EVALUATION)
+            return {Path(store.ledger.image(key).path).name: facts for key, facts in known.items()}
+
     def labels(self):
-        with Campaign.open(self.folder) as campaign:
-            labels = campaign.labels(POOL) | campaign.labels(EVALUATION)
-            return {Path(campaign.ledger.image(key).path).name: label for key, label in labels.items()}
+        return {name: known.as_label() for name, known in self.knowledge().items()}
 
 
 @pytest.fixture
 def player(small_settings, tmp_path, capsys, monkeypatch):
+    monkeypatch.delenv("CVAT_URL", raising=False)
     monkeypatch.delenv("LABEL_STUDIO_URL", raising=False)
     settings = {key: value for key, value in small_settings.items() if not key.startswith("DATASETS")}
     return Player(tmp_path / "campaign", settings | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05}, capsys)

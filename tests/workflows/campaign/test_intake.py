@@ -76,7 +76,9 @@ def test_a_marked_empty_image_is_a_negative_and_marked_suggestions_are_labels(st
     started.finish(started.next("5m"))
     order = started.next("2m")
     with Ledger(started.folder / "ledger.sqlite") as ledger:
-        suggested = {item.image: item.details["suggested"] for item in ledger.order(2) if item.details}
+        suggested = {
+            one.image: [(box.name, *box.corners) for box in one.suggested] for one in ledger.order(2) if one.suggested
+        }
     accepted, empty, *_ = (row for row in read_csv(order / "order.csv") if row["key"] in suggested)
     answers = {Path(accepted["file"]).name: suggested[accepted["key"]], Path(empty["file"]).name: []}
     started.run("ingest", started.work(order / "box", answers))
@@ -187,9 +189,9 @@ def test_a_namesake_of_another_shape_is_refused(started, tmp_path):
     )
 
 
-def test_contradictions_and_polygons_stay_open(started, tmp_path):
+def test_contradictions_and_lone_points_stay_open(started, tmp_path):
     write_xml(tmp_path / "work/train_0000.xml", voc_object("circle"), voc_object("no_objects"))
-    shapes = '<polygon label="circle" points="1,1;5,5;1,5"/><tag label="done"/>'
+    shapes = '<points label="circle" points="1,1"/><tag label="done"/>'
     (tmp_path / "work/cvat.xml").write_text(f'<annotations><image name="train_0001.jpg">{shapes}</image></annotations>')
     assert started.run("ingest", tmp_path / "work").count("is not taken in") == 2
     assert started.status()["spent_seconds"] == 0

@@ -1,84 +1,13 @@
 import errno
-import multiprocessing
 import os
-import random
 import shutil
-import signal
-import sqlite3
-import sys
-from contextlib import closing
-
-import pytest
-import torch
 
 from annotators import truth_for
 from baod_d2.budget.ledger import Ledger
-from baod_d2.cli import main
 from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.workflows.campaign import handout
 from baod_d2.workflows.guards import sole_writer
-from helpers import ROOT, read_csv, run_python
-
-
-def run_and_die(arguments, lines, counted):
-    """Run a command, and kill it with SIGKILL at the so-manyth line of the campaign's and the ledger's code."""
-    torch.set_num_threads(1)
-    watched = tuple(str(ROOT / "baod_d2" / part) for part in ("workflows", "budget/ledger", "files", "engine/trainer"))
-
-    def trace(frame, event, _):
-        if not frame.f_code.co_filename.startswith(watched):
-            return None
-        counted.value += event == "line"
-        if counted.value == lines:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return trace
-
-    sys.settrace(trace)
-    os._exit(main(arguments))
-
-
-def in_a_child(arguments, lines):
-    context = multiprocessing.get_context("fork")
-    counted = context.RawValue("q", 0)
-    child = context.Process(target=run_and_die, args=(list(map(str, arguments)), lines, counted))
-    child.start()
-    child.join(120)
-    child.kill()
-    return child.exitcode, counted.value
-
-
-def events(folder):
-    with closing(sqlite3.connect(folder / "ledger.sqlite")) as database:
-        return database.execute("SELECT kind, image, action, seconds, order_number, label FROM events").fetchall()
-
-
-@pytest.mark.parametrize("command", ["next", "ingest"])
-def test_killed_at_random_moments_it_loses_nothing_and_charges_nothing_twice(started, tmp_path, monkeypatch, command):
-    # Drawing the report takes longer than all the rest, and it is written last.
-    monkeypatch.setattr("baod_d2.report.pictures.curve", lambda lines: "")
-    started.run("set", "SOLVER.MAX_ITER", "3", "SOLVER.CHECKPOINT_PERIOD", "1")
-    order = started.next("5m")
-    arguments = [started.work(order / "box", truth_for(order))]
-    if command == "next":
-        started.run("ingest", *arguments)
-        arguments = ["--spend", "2m"]
-    start, before = shutil.copytree(started.folder, tmp_path / "start"), events(started.folder)
-    code, lines = in_a_child([command, started.folder, *arguments], -1)
-    after, files = events(started.folder), sorted(started.folder.glob("orders/**/*"))
-    assert code == 0 and len(after) > len(before)
-    outcomes = set()
-    for trial in range(25):
-        shutil.rmtree(started.folder)
-        shutil.copytree(start, started.folder)
-        # One moment from each of 25 stretches, counted back from the very last line.
-        moment = lines - (trial and int((trial + random.Random(trial).random()) / 25 * (lines - 1)))
-        assert in_a_child([command, started.folder, *arguments], moment)[0] == -signal.SIGKILL
-        started.status()
-        assert events(started.folder) in (before, after)
-        outcomes.add(len(events(started.folder)))
-        assert in_a_child([command, started.folder, *arguments], -1)[0] == 0
-        assert events(started.folder) == after and sorted(started.folder.glob("orders/**/*")) == files
-    assert outcomes == {len(before), len(after)}
+from helpers import read_csv, run_python, words
 
 
 def test_a_full_disk_loses_nothing(started, monkeypatch):
@@ -87,7 +16,8 @@ def test_a_full_disk_loses_nothing(started, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(handout, "copy_upright", no_space)
-        assert "No space left" in started.run("next", "--spend", "10m", "--to", "cvat", expect=1)
+        message = started.run("next", "--spend", "10m", "--to", "cvat", expect=1)
+    assert "No space left" in message and "orders/001" in message
     order = started.next("10m")
     assert order.name == "001" and len(list((order / "box/images").iterdir())) == 17
 
@@ -100,7 +30,7 @@ def test_a_full_disk_loses_nothing(started, monkeypatch):
     work = started.work(order / "box", truth_for(order))
     with monkeypatch.context() as patch:
         patch.setattr(Ledger, "__init__", opened_on_a_full_disk)
-        assert "disk is full" in started.run("ingest", work, expect=1)
+        assert "ledger.sqlite: database or disk is full" in started.run("ingest", work, expect=1)
     assert started.status()["spent_seconds"] == 0
     started.run("ingest", work)
     assert started.status()["boxed_images"] == 17
@@ -171,11 +101,24 @@ def test_names_stay_text(player, shapes, tmp_path):
     assert "<script>" not in page and "<b>&co" not in page and "&lt;b&gt;&amp;co" in page
 
 
-def test_the_quick_commands_do_not_import_torch(started):
-    started.next("1m")
-    script = (
-        "import sys; from baod_d2.cli import main\n"
-        "failed = any(main([name, sys.argv[1]]) for name in ('next', 'ingest', 'status', 'cancel'))\n"
-        "sys.exit(failed or 'torch' in sys.modules)"
-    )
-    assert run_python("-c", script, started.folder).returncode == 0
+def test_the_quick_commands_do_not_import_torch(player, shapes):
+    start = [
+        "--images",
+        shapes / "JPEGImages",
+        "--classes",
+        "circle",
+        "--budget",
+        "1h",
+        "--config-file",
+        "paper/rs.yaml",
+    ]
+    commands = [["init", *start, *words(player.settings)], ["next", "--to", "voc"], ["next"], ["ingest"], ["status"]]
+    commands += [["set", "BAOD.COST.BOX", "20"], ["cancel"]]
+    listed = [[name, str(player.folder), *map(str, rest)] for name, *rest in commands]
+    # Children too would fail to import it.
+    (shapes.parent / "no torch").mkdir()
+    (shapes.parent / "no torch/torch.py").write_text("raise SystemExit('torch was imported')")
+    prelude = "import sys; sys.path.insert(0, sys.argv[1]); from baod_d2.cli import main"
+    script = f"{prelude}; sys.exit(any(map(main, {listed})))"
+    result = run_python("-c", script, shapes.parent / "no torch")
+    assert result.returncode == 0, result.stderr

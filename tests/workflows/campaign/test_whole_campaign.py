@@ -54,7 +54,7 @@ def test_a_campaign_on_playing_cards(player, tool):
     second = player.next("7m", "--split", "2")
     assert sorted(path.name for path in second.iterdir()) == ["box-1", "box-2", "order.csv", "tag-1", "tag-2"]
     with Ledger(player.folder / "ledger.sqlite") as ledger:
-        assert any(item.details for item in ledger.order(2))
+        assert any(item.suggested for item in ledger.order(2))
     player.run("ingest", second)
     player.run("ingest")
     assert player.status()["spent_seconds"] == 16 * 34.5

@@ -6,17 +6,21 @@ import pytest
 from sklearn.metrics import f1_score
 
 from baod_d2 import InputError
+from baod_d2.cli import main
 from baod_d2.engine.thresholds import choose_threshold
 from baod_d2.workflows.detector.evaluation import evaluate_detector
 from baod_d2.workflows.detector.network import Network
 from helpers import detections, read_csv, voc_object, write_image, write_xml
 
 
-def test_the_scores_are_those_of_the_run(detector, finished_run, shapes):
-    evaluation = evaluate_detector(detector, shapes / "ImageSets/Main/test.txt")
-    last, listed = read_csv(finished_run / "rounds.csv")[-1], json.loads(json.dumps(evaluation.as_dict()))
+def test_the_scores_are_those_of_the_run(detector, finished_run, shapes, tmp_path, capsys):
+    command = ["evaluate", str(finished_run), str(shapes / "ImageSets/Main/test.txt")]
+    assert main([*command, "--json", "--out", str(tmp_path / "worst")]) == 0
+    last, listed = read_csv(finished_run / "rounds.csv")[-1], json.loads(capsys.readouterr().out)
     assert (listed["map"], listed["coco_ap"]) == (float(last["map"]), float(last["coco_ap"]))
-    assert list(listed["classes"]) == detector.classes and "8 images: mAP" in str(evaluation)
+    assert list(listed["classes"]) == detector.classes
+    assert (tmp_path / "worst" / listed["worst"][0]["picture"]).exists()
+    assert main(command) == 0 and "8 images: mAP" in capsys.readouterr().out
 
 
 def test_the_threshold_has_the_best_f1():

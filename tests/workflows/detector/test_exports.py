@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from baod_d2 import Detector, InputError
+from baod_d2.cli import main
 from baod_d2.engine.inference import build_detector
 from baod_d2.modeling.export.graph import Graph
 from baod_d2.modeling.weights import save_weights
@@ -74,7 +75,7 @@ def test_onnx_runs_alone_at_any_size(untrained, photo, tmp_path):
 
 def test_a_timm_backbone_exports_and_may_find_nothing(untrained, small_timm, photo, tmp_path):
     detector = untrained({"BAOD.FEATURES.MODEL": small_timm("test_resnet"), "MODEL.ROI_HEADS.SCORE_THRESH_TEST": 1})
-    export_to_onnx(detector, tmp_path / "out")
+    assert main(["export", str(detector.path), "--to", "onnx", "--out", str(tmp_path / "out")]) == 0
     outputs = onnxruntime.InferenceSession(tmp_path / "out/model.onnx").run(
         None, {"image": np.array(PIL.Image.open(photo))}
     )

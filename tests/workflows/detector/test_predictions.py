@@ -7,6 +7,7 @@ import pytest
 from pycocotools.coco import COCO
 
 from baod_d2 import InputError
+from baod_d2.cli import main
 from baod_d2.workflows.detector.predictions import write_predictions
 
 
@@ -36,7 +37,7 @@ def test_a_video_gives_the_boxes_of_its_frames(detector, shapes, tmp_path):
             write_predictions(detector, tmp_path / name, tmp_path / "refused", True, every=every)
 
 
-def test_results_use_the_ids_of_the_coco_file_that_names_the_images(detector, shapes, tmp_path):
+def test_results_use_the_ids_of_the_coco_file_that_names_the_images(detector, finished_run, shapes, tmp_path):
     for number in (0, 1):
         shutil.copy(shapes / f"JPEGImages/test_000{number}.jpg", tmp_path / f"{number}.jpg")
     ids = {"triangle": 0, "circle": 17}
@@ -55,7 +56,7 @@ def test_results_use_the_ids_of_the_coco_file_that_names_the_images(detector, sh
     assert len(found) and [row["category_id"] for row in rows] == [ids[name] for name in found.classes]
     np.testing.assert_allclose([row["bbox"][2:] for row in rows], found.boxes[:, 2:] - found.boxes[:, :2], atol=0.02)
 
-    write_predictions(detector, tmp_path / "0.jpg", tmp_path / "one", False, coco_results=True)
+    assert main(["predict", str(finished_run), str(tmp_path / "0.jpg"), f"--out={tmp_path}/one", "--coco-results"]) == 0
     own = COCO(tmp_path / "one/predictions.json")
     assert len(own.loadRes(str(tmp_path / "one/results.json")).anns) == len(own.anns)
     (tmp_path / "1.jpg").unlink()

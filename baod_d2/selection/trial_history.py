@@ -1,4 +1,4 @@
-"""Simulated rounds inside the labels that are paid for, and the file that keeps what they taught."""
+"""Simulated rounds inside the labels that are paid for, and the file that keeps their outcomes."""
 
 from __future__ import annotations
 
@@ -16,15 +16,15 @@ from ..formats.documents import interpreting, parse_json
 from .candidates import Candidates, Fit, FitAndScore
 
 FORMAT_VERSION = 1
-LESSONS_FILE = "lessons.json"
+HISTORY_FILE = "lessons.json"
 _FEWEST_IMAGES = 10
 _HELD_OUT_SHARE = _KNOWN_SHARE = 0.3
 
-Lessons = list[list[float]]
+TrialHistory = list[list[float]]
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class TrialSplit:
     """The boxed images in three parts: `known` has trained `start`, `pool` plays unlabelled, `held_out` scores."""
 
     known: list[Record]
@@ -34,7 +34,7 @@ class Rehearsal:
     fit_and_score: FitAndScore
 
 
-def rehearse(candidates: Candidates, rng: np.random.Generator) -> Rehearsal | None:
+def split_for_trials(candidates: Candidates, rng: np.random.Generator) -> TrialSplit | None:
     boxed = [candidates.boxed[index] for index in rng.permutation(len(candidates.boxed))]
     held_out_end = round(_HELD_OUT_SHARE * len(boxed))
     known_end = held_out_end + round(_KNOWN_SHARE * len(boxed))
@@ -42,10 +42,10 @@ def rehearse(candidates: Candidates, rng: np.random.Generator) -> Rehearsal | No
     if candidates.fit_and_score is None or len(boxed) < _FEWEST_IMAGES:
         terminal.warn(f"the strategy needs {_FEWEST_IMAGES} boxed images to learn from, and has {len(boxed)}")
         return None
-    return Rehearsal(known, pool, held_out, candidates.fit_and_score(known, held_out), candidates.fit_and_score)
+    return TrialSplit(known, pool, held_out, candidates.fit_and_score(known, held_out), candidates.fit_and_score)
 
 
-def read_lessons(cfg: CfgNode, kind: str, width: int) -> Lessons:
+def read_history(cfg: CfgNode, kind: str, width: int) -> TrialHistory:
     """The rows of `BAOD.LEARN.FROM`. They are numbers, not a pickled model, so any later release can read them."""
     path = cfg.BAOD.LEARN.FROM
     if not path:
@@ -61,5 +61,5 @@ def read_lessons(cfg: CfgNode, kind: str, width: int) -> Lessons:
     return list(rows.tolist())
 
 
-def write_lessons(cfg: CfgNode, kind: str, rows: Lessons) -> None:
-    write_json(Path(cfg.OUTPUT_DIR, LESSONS_FILE), {"version": FORMAT_VERSION, "kind": kind, "rows": rows})
+def write_history(cfg: CfgNode, kind: str, rows: TrialHistory) -> None:
+    write_json(Path(cfg.OUTPUT_DIR, HISTORY_FILE), {"version": FORMAT_VERSION, "kind": kind, "rows": rows})

@@ -1,0 +1,150 @@
+"""What is known about an image, and how answers add up to it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from ..formats.records import Box, Label
+
+Classes = frozenset[str]
+NO_CLASSES: Classes = frozenset()
+_IOU_OF_ONE_OBJECT = 0.7
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Point:
+    """A place on an object, in pixels of the upright image."""
+
+    name: str
+    x: float
+    y: float
+
+
+def _iou(first: Box, second: Box) -> float:
+    width = max(min(first.x1, second.x1) - max(first.x0, second.x0), 0)
+    height = max(min(first.y1, second.y1) - max(first.y0, second.y0), 0)
+    areas = sum((box.x1 - box.x0) * (box.y1 - box.y0) for box in (first, second))
+    return width * height / (areas - width * height) if width * height else 0.0
+
+
+def _holds(box: Box, point: Point) -> bool:
+    return box.name == point.name and box.x0 <= point.x <= box.x1 and box.y0 <= point.y <= box.y1
+
+
+def _union(first: Classes, second: Classes) -> Classes:
+    """One of the two wherever that will do, so that many images share one set of all classes."""
+    if first is second or second <= first:
+        return first
+    return second if first <= second else first | second
+
+
+@dataclass(frozen=True, slots=True)
+class Knowledge:
+    """The facts about one image: those of one answer, or of all its answers together. It is false while it is empty.
+
+    Attributes:
+        boxes: objects with their boxes.
+        points: objects of which only a place is known.
+        rejected: boxes that are known not to be an object of their class.
+        present: the classes that the image holds. Those of `boxes` and `points` are added.
+        searched: the classes that were looked for, which are absent unless present. `present` and `boxed` are added.
+        boxed: the classes of which someone drew every box, which may be none.
+    """
+
+    boxes: tuple[Box, ...] = ()
+    points: tuple[Point, ...] = ()
+    rejected: tuple[Box, ...] = ()
+    present: Classes = NO_CLASSES
+    searched: Classes = NO_CLASSES
+    boxed: Classes = NO_CLASSES
+
+    def __post_init__(self) -> None:
+        boxes, points, boxed = tuple(self.boxes), tuple(self.points), frozenset(self.boxed)
+        present = frozenset([*self.present, *(box.name for box in boxes), *(point.name for point in points)])
+        searched = _union(_union(frozenset(self.searched), boxed), present)
+        values = boxes, points, tuple(self.rejected), present, searched, boxed
+        for name, value in zip(("boxes", "points", "rejected", "present", "searched", "boxed"), values, strict=True):
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def from_label(cls, label: Label, classes: Classes) -> Knowledge:
+        """`classes` are those that the label looked for, unless it says so itself."""
+        searched = _union(classes if label.covers is None else label.covers, label.tags)
+        return cls(label.boxes or (), (), (), label.tags, searched, NO_CLASSES if label.boxes is None else searched)
+
+    def __bool__(self) -> bool:
+        return bool(self.searched or self.rejected)
+
+    @property
+    def absent(self) -> Classes:
+        return self.searched - self.present
+
+    @property
+    def complete(self) -> Classes:
+        """The classes whose objects are all known. Only for these is the rest of the image background."""
+        partial = self.present - self.boxed
+        return self.searched - partial if partial else self.searched
+
+    @property
+    def has_boxes(self) -> bool:
+        """Whether the image counts as boxed, if only in part, and not as tagged."""
+        return bool(self.boxed or self.boxes)
+
+    def as_label(self) -> Label:
+        return Label(self.present, self.boxes if self.has_boxes else None, self.searched)
+
+    def plus(self, answer: Knowledge) -> Knowledge:
+        """The later answer stands for the classes that it speaks of, except that tags never overrule objects."""
+        if not self:
+            return answer
+        single = [box for box in answer.boxes if box.name not in answer.boxed]
+        kept = (
+            box
+            for box in self.boxes
+            if box.name not in answer.boxed
+            and not any(box.name == new.name and _iou(box, new) >= _IOU_OF_ONE_OBJECT for new in single)
+        )
+        boxes, boxed = (*kept, *answer.boxes), _union(self.boxed, answer.boxed)
+        points = (
+            point
+            for point in dict.fromkeys((*self.points, *answer.points))
+            if point.name not in boxed and not any(_holds(box, point) for box in boxes)
+        )
+        return Knowledge(
+            boxes,
+            tuple(points),
+            tuple(dict.fromkeys((*self.rejected, *answer.rejected))),
+            ((self.present - answer.searched) | answer.present) - boxed,
+            _union(self.searched, answer.searched),
+            boxed,
+        )
+
+    def about(self, classes: Iterable[str]) -> Knowledge:
+        """Without the facts of any other class."""
+        return Renaming({name: name for name in classes})(self)
+
+
+NOTHING_KNOWN = Knowledge()
+
+
+class Renaming:
+    """Gives facts the class names of a mapping, and drops the classes that it lacks."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self.names, self.classes = names, frozenset(names.values())
+        self.of_classes: Callable[[Classes], Classes] = functools.cache(
+            lambda classes: frozenset(names[name] for name in classes if name in names)
+        )
+
+    def of_boxes(self, boxes: Iterable[Box]) -> tuple[Box, ...]:
+        named = ((box, self.names.get(box.name)) for box in boxes)
+        return tuple(box if box.name == name else replace(box, name=name) for box, name in named if name)
+
+    def __call__(self, known: Knowledge) -> Knowledge:
+        points = tuple(
+            replace(point, name=self.names[point.name]) for point in known.points if point.name in self.names
+        )
+        present, searched, boxed = map(self.of_classes, (known.present, known.searched, known.boxed))
+        return Knowledge(self.of_boxes(known.boxes), points, self.of_boxes(known.rejected), present, searched, boxed)

@@ -1,0 +1,136 @@
+"""How the ledger lies in SQLite: its tables, and the encoding of their cells."""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import sqlite3
+from typing import Any
+
+from ..formats.records import Box
+from .knowledge import NO_CLASSES, Classes, Knowledge, Point
+
+FORMAT_VERSION = 2
+POOL, EVALUATION = "pool", "evaluation"
+
+# Version 1 has these too, with the column `look` for `perceptual_hash`.
+IMAGE_TABLES = (
+    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    f"""CREATE TABLE images (
+        key TEXT PRIMARY KEY, path TEXT NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
+        perceptual_hash INTEGER NOT NULL, role TEXT NOT NULL CHECK (role IN ('{POOL}', '{EVALUATION}'))
+    ) WITHOUT ROWID""",
+    "CREATE TABLE files (path TEXT PRIMARY KEY, image TEXT NOT NULL REFERENCES images, stamp TEXT NOT NULL)"
+    " WITHOUT ROWID",
+    "CREATE TABLE orders (number INTEGER PRIMARY KEY, time TEXT NOT NULL, details TEXT NOT NULL)",
+)
+EVENT_TABLES = (
+    # What many events repeat is stored once, as JSON: sets of classes, source files, annotators.
+    "CREATE TABLE shared (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE)",
+    # `label` holds an answer's objects and tags, or a question's suggestions. `classes` are those searched, or asked.
+    """CREATE TABLE events (
+        id INTEGER PRIMARY KEY,
+        time TEXT NOT NULL,
+        kind TEXT NOT NULL CHECK (kind IN ('ordered', 'delivered', 'corrected', 'cancelled')),
+        image TEXT NOT NULL REFERENCES images,
+        action TEXT NOT NULL,
+        seconds REAL NOT NULL CHECK (seconds >= 0),
+        order_number INTEGER REFERENCES orders,
+        value REAL,
+        model INTEGER,
+        question INTEGER REFERENCES events,
+        closes INTEGER NOT NULL DEFAULT 0,
+        label TEXT,
+        classes INTEGER REFERENCES shared,
+        boxed INTEGER REFERENCES shared,
+        annotator INTEGER REFERENCES shared,
+        took REAL,
+        source INTEGER REFERENCES shared,
+        edited REAL
+    )""",
+    "CREATE INDEX events_of_image ON events (image)",
+    "CREATE INDEX questions_of_order ON events (order_number) WHERE kind = 'ordered'",
+    "CREATE UNIQUE INDEX closed_once ON events (question) WHERE closes",
+    "CREATE TRIGGER no_rewriting BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END",
+    "CREATE TRIGGER no_erasing BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END",
+    """CREATE VIEW open_questions AS SELECT * FROM events AS asked
+        WHERE kind = 'ordered' AND NOT EXISTS (SELECT 1 FROM events WHERE question = asked.id AND closes)""",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+
+
+def encode_path(path: str) -> str | bytes:
+    """SQLite's text is UTF-8, so a file name in another encoding is stored as its bytes. `os.fsdecode` reads both."""
+    try:
+        path.encode()
+    except UnicodeEncodeError:
+        return os.fsencode(path)
+    return path
+
+
+def _box_row(box: Box) -> list[Any]:
+    return [box.name, *map(float, box.corners), *((box.difficult, box.crowd) if box.difficult or box.crowd else ())]
+
+
+class EventWriter:
+    """Appends events, and keeps the table `shared`. Its caches hold only until a transaction is rolled back."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._db = database
+        self._shared_id = functools.lru_cache(maxsize=1024)(self._find_or_add)
+
+    def _find_or_add(self, value: Classes | str | None) -> int | None:
+        if not value:
+            return None
+        text = json.dumps(value if isinstance(value, str) else sorted(value))
+        self._db.execute("INSERT OR IGNORE INTO shared (value) VALUES (?)", (text,))
+        return int(self._db.execute("SELECT id FROM shared WHERE value = ?", (text,)).fetchone()[0])
+
+    def forget(self) -> None:
+        self._shared_id.cache_clear()
+
+    def facts(self, facts: Knowledge) -> dict[str, Any]:
+        """The columns that hold them."""
+        parts = {
+            "boxes": list(map(_box_row, facts.boxes)),
+            "points": [[point.name, float(point.x), float(point.y)] for point in facts.points],
+            "rejected": list(map(_box_row, facts.rejected)),
+            "tags": sorted(facts.present.difference(box.name for box in facts.boxes)),
+        }
+        said = {name: part for name, part in parts.items() if part}
+        label = json.dumps(said, separators=(",", ":"), allow_nan=False) if said else None
+        return {"label": label, "classes": facts.searched, "boxed": facts.boxed}
+
+    def append(self, **columns: Any) -> int:
+        for name in columns.keys() & {"classes", "boxed", "annotator", "source"}:
+            columns[name] = self._shared_id(columns[name])
+        statement = f"INSERT INTO events ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        return self._db.execute(statement, tuple(columns.values())).lastrowid or 0
+
+
+class EventReader:
+    """Decodes cells. Equal sets of classes become one object, so memory too follows what was said."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._db = database
+        self.shared = functools.cache(self._read_shared)
+
+    def _read_shared(self, number: int | None) -> Any:
+        if number is None:
+            return None
+        value = json.loads(self._db.execute("SELECT value FROM shared WHERE id = ?", (number,)).fetchone()[0])
+        return frozenset(value) if isinstance(value, list) else value
+
+    def forget(self) -> None:
+        self.shared.cache_clear()
+
+    def classes(self, number: int | None) -> Classes:
+        return self.shared(number) or NO_CLASSES
+
+    def facts(self, row: sqlite3.Row) -> Knowledge:
+        said = json.loads(row["label"] or "{}")
+        boxes, rejected = (tuple(Box(*box) for box in said.get(part, ())) for part in ("boxes", "rejected"))
+        points = tuple(Point(*point) for point in said.get("points", ()))
+        tags = frozenset(said.get("tags", ()))
+        return Knowledge(boxes, points, rejected, tags, self.classes(row["classes"]), self.classes(row["boxed"]))

@@ -1,0 +1,166 @@
+"""Each command calls a workflow and prints what it returns. It imports what it needs when it runs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .. import terminal
+
+if TYPE_CHECKING:
+    from ..workflows.campaign import Campaign
+
+
+def _is_first_rank() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def _show(value: Any, all_warnings: bool = False) -> None:
+    if all_warnings:
+        for warning in value.warnings:
+            terminal.warn(warning)
+    else:
+        terminal.warn_all(value.warnings, "`baod check` lists those about files")
+    print(value)
+
+
+def _campaign(folder: str) -> Campaign:
+    from ..workflows.campaign import Campaign
+
+    return Campaign(folder)
+
+
+def _with_model(folder: str, command: Callable[[Campaign], None]) -> None:
+    from ..workflows import jobs
+    from ..workflows.campaign import Campaign
+    from ..workflows.campaign.store import Store
+
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        with Store.open(folder) as store:
+            device = store.ledger.setting("config").get("MODEL.DEVICE")
+        jobs.lead_ranks(lambda run: command(Campaign(folder, run)), device)
+    else:
+        # A script that loaded Detectron2 before calling `main` may have changed it in ways that a child would miss.
+        command(Campaign(folder, jobs.run_here if "detectron2" in sys.modules else jobs.run_in_child))
+
+
+def init(opts: list[str], **options: Any) -> None:
+    from ..workflows.campaign import Campaign
+
+    _show(Campaign.create(settings=opts, **options).created)
+    print("`baod next` writes the first order.")
+
+
+def next_order(folder: str, **options: Any) -> None:
+    _with_model(folder, lambda campaign: _show(campaign.next(**options)))
+
+
+def ingest(folder: str, paths: list[str], **options: Any) -> None:
+    _show(_campaign(folder).ingest(paths, **options), all_warnings=True)
+
+
+def status(folder: str, as_json: bool) -> None:
+    found = _campaign(folder).status()
+    print(json.dumps(found.as_dict()) if as_json else found)
+
+
+def add(folder: str, **options: Any) -> None:
+    _show(_campaign(folder).add(**options))
+
+
+def change(
+    folder: str, added: list[str], removed: list[str], renames: list[str], opts: list[str], **options: Any
+) -> None:
+    names = {"add_classes": ",".join(added), "remove_classes": ",".join(removed)}
+    _show(_campaign(folder).set(**names, rename=renames, settings=opts, **options))
+
+
+def cancel(folder: str, number: int | None) -> None:
+    _show(_campaign(folder).cancel(number))
+
+
+def train(folder: str, num_gpus: int) -> None:
+    def command(campaign: Campaign) -> None:
+        print(f"Model: {campaign.train(num_gpus=num_gpus).path}\nReport: {campaign.folder / 'report.html'}")
+
+    _with_model(folder, command)
+
+
+def predict(folder: str, images: str, out: str, **options: Any) -> None:
+    from ..files import new_folder
+    from ..workflows.detector import Detector
+
+    target = Path(os.path.abspath(os.path.expanduser(out)))
+    with new_folder(target) as partial:
+        detector = Detector.load(folder)
+        from ..workflows.detector.predictions import write_predictions
+
+        written = write_predictions(detector, images, partial, **options)
+    terminal.warn_all(written.warnings, "`baod check` lists those about files")
+    print(f"Written to {target}")
+
+
+def evaluate(model: str, path: str, out: str | None, as_json: bool) -> None:
+    from ..files import new_folder
+    from ..workflows.detector import Detector
+
+    detector = Detector.load(model)
+    with new_folder(Path(out).expanduser()) if out else contextlib.nullcontext() as pictures:
+        from ..workflows.detector.evaluation import evaluate_detector
+
+        scores = evaluate_detector(detector, path, pictures)
+    terminal.warn_all(scores.warnings, "`baod check` lists them all")
+    print(json.dumps(scores.as_dict()) if as_json else scores)
+
+
+def export(folder: str, kind: str, out: str, mined: bool) -> None:
+    print(f"Written to {_campaign(folder).export(kind, out, mined=mined)}")
+
+
+def check(path: str, as_json: bool) -> int:
+    from ..formats.check import check, describe
+
+    summary = check(path)
+    print(json.dumps(summary) if as_json else describe(summary))
+    return 1 if summary["errors"] else 0
+
+
+def simulate(config_file: str, opts: list[str], resume: bool, eval_only: bool, num_gpus: int) -> None:
+    from ..config_file import build_config
+    from ..engine.distributed import launch
+    from ..settings.files import read_settings
+    from ..workflows import simulation
+    from ..workflows.run_folder import as_started
+
+    settings = read_settings(config_file, opts)
+    cfg = build_config(settings)
+    if resume or (eval_only and simulation.evaluates_own_model(cfg)):
+        cfg = build_config(as_started(settings, Path(cfg.OUTPUT_DIR)))
+    if not eval_only:
+        launch(functools.partial(simulation.simulate, cfg, resume), num_gpus, cfg.MODEL.DEVICE)
+        return
+    scores = launch(functools.partial(simulation.evaluate_only, cfg), num_gpus, cfg.MODEL.DEVICE)
+    if _is_first_rank():
+        print(json.dumps(scores, indent=2, ensure_ascii=False))
+
+
+def study(config_file: str, opts: list[str]) -> None:
+    from ..workflows.study.command import study
+
+    study(config_file, opts)
+
+
+def doctor(config_file: str, opts: list[str]) -> int:
+    from ..workflows.doctor import examine
+
+    failed = False
+    for finding in examine(config_file, opts):
+        print(f"{'ok' if finding.ok else 'FAILED':8}{finding.part}: {finding.detail}", flush=True)
+        failed |= not finding.ok
+    return int(failed)

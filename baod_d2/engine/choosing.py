@@ -1,0 +1,74 @@
+"""Choosing questions with a trained model, and its suggestions for them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from detectron2.config import CfgNode
+from torch import nn
+
+from ..budget import Question
+from ..budget.actions import task_of
+from ..budget.knowledge import NOTHING_KNOWN
+from ..budget.snapshot import Snapshot
+from ..data.catalog import Record, is_boxed, key_of, to_records
+from ..data.predictions import Detections, Predictions
+from ..formats.records import Box
+from ..selection.orders import choose_questions
+from .inference import detect_all, recall_or_predict, save_predictions
+from .trials import trials
+
+PREDICTIONS_FILE = "predictions.sqlite"
+
+
+def choose_from_records(
+    cfg: CfgNode,
+    model: nn.Module,
+    pool: Sequence[Record],
+    labelled: Sequence[Record],
+    seconds: float,
+    classes: Sequence[str] = (),
+    scored_in: str = "",
+    tasks_only: bool = False,
+) -> list[Question]:
+    """`scored_in` may name a file in which this model's predictions are stored already."""
+
+    def score(records: Sequence[Record]) -> Iterable[Detections]:
+        # One pass serves the strategy now and, through the file, the next round's mining.
+        path = Path(cfg.OUTPUT_DIR, PREDICTIONS_FILE)
+        save_predictions(path, recall_or_predict(cfg, scored_in, lambda: model, records, "Scoring the pool"))
+        return (found for found in Predictions(path).get_all(map(key_of, records)) if found is not None)
+
+    with trials(cfg) as fit_and_score:
+        boxed = list(filter(is_boxed, labelled))
+        return choose_questions(cfg, pool, seconds, score, boxed, fit_and_score, classes, tasks_only)
+
+
+def choose(
+    cfg: CfgNode, model: nn.Module, snapshot: Snapshot, seconds: float, scored_in: str = "", tasks_only: bool = False
+) -> list[Question]:
+    pool, labelled = (
+        to_records(part, snapshot.known, snapshot.classes) for part in (snapshot.unreserved, snapshot.labelled)
+    )
+    return choose_from_records(cfg, model, pool, labelled, seconds, snapshot.classes, scored_in, tasks_only)
+
+
+def with_suggestions(
+    cfg: CfgNode, model: nn.Module, snapshot: Snapshot, questions: Sequence[Question]
+) -> list[Question]:
+    """Each question that is not for tags gets the model's confident boxes, of the classes that are still in doubt."""
+    wanted = {question.image for question in questions if task_of(question.action) != "tag"}
+    images = [image for image in snapshot.pool if image.key in wanted]
+    suggested: dict[str, list[Box]] = {}
+    for image, found in zip(
+        images, detect_all(cfg, model, to_records(images, {}, ()), "Suggesting boxes"), strict=True
+    ):
+        complete = snapshot.known.get(image.key, NOTHING_KNOWN).complete
+        for *corners, _, category, _ in found[found.scores > cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH].rows.tolist():
+            # Whole pixels pass through every format unchanged, which is how an untouched suggestion is recognised.
+            name, (x0, y0, x1, y1) = snapshot.classes[int(category)], map(round, corners)
+            if min(x1 - x0, y1 - y0) >= 2 and name not in complete:
+                suggested.setdefault(image.key, []).append(Box(name, x0, y0, x1, y1))
+    return [replace(question, suggested=tuple(suggested.get(question.image, ()))) for question in questions]

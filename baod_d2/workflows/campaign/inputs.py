@@ -1,0 +1,61 @@
+"""What training and choosing get of a campaign. They never open its ledger for it, so work can come in meanwhile."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...budget import Costs, Knowledge
+from ...budget.ledger import EVALUATION, POOL
+from ...budget.snapshot import Snapshot
+from ...formats.records import Image
+from ..jobs import Job
+from .image_files import record_locations
+from .store import Store
+
+
+@dataclass(frozen=True)
+class Inputs:
+    folder: Path
+    settings: Mapping[str, Any]
+    costs: Costs
+    snapshot: Snapshot
+    evaluation_images: list[Image]
+    evaluation_known: Mapping[str, Knowledge]
+    spent_seconds: float
+    warnings: list[str]
+
+    @property
+    def label_seconds(self) -> float:
+        """What the pool's labels would cost today, the free ones included."""
+        known = self.snapshot.known.values()
+        return float(sum(self.costs.box if facts.has_boxes else self.costs.tag for facts in known))
+
+    def job(self, function: str, *arguments: object, processes: int = 1) -> Job:
+        """For a function of `training.py`, which takes these inputs first."""
+        values = (value if isinstance(value, (list, tuple)) else [value] for value in self.settings.values())
+        parts = {name for listed in values for name in listed if isinstance(name, str)}
+        device = self.settings.get("MODEL.DEVICE")
+        return Job(f"{__package__}.training", function, (self, *arguments), device, processes, parts)
+
+
+def read_inputs(store: Store) -> Inputs:
+    ledger = store.ledger
+    with store.writing():
+        located = record_locations(store)
+    with ledger.snapshot():
+        known = ledger.knowledge(POOL)
+        usable = {image.key: known[image.key] for image in located.pool if image.key in known}
+        reserved = frozenset(question.image for question in ledger.open_questions())
+        return Inputs(
+            store.folder,
+            ledger.setting("config"),
+            store.costs,
+            Snapshot(store.classes, located.pool, usable, reserved),
+            located.evaluation,
+            ledger.knowledge(EVALUATION),
+            ledger.spent_seconds(),
+            located.warnings,
+        )

@@ -1,0 +1,93 @@
+"""A campaign's folder and its open ledger."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from yacs.config import CfgNode
+
+from ...budget import Costs
+from ...budget.actions import task_of
+from ...budget.ledger import Ledger
+from ...budget.prices import MeasuredPrices
+from ...errors import InputError
+from ...files import require_version
+from ...formats.records import folded
+from ...report.results import LEDGER_FILE
+from ...settings.plain import plain_config
+from ..guards import sole_writer
+
+FORMAT_VERSION = 1
+ORDERS, FRAMES = "orders", "frames"
+_SECONDS_TO_WAIT_FOR_A_WRITER = 2
+
+
+class Store:
+    def __init__(self, folder: Path, ledger: Ledger) -> None:
+        self.folder, self.ledger = folder, ledger
+
+    @classmethod
+    @contextmanager
+    def open(cls, location: str | os.PathLike[str]) -> Iterator[Store]:
+        folder = Path(os.path.abspath(os.path.expanduser(location)))
+        if not (folder / LEDGER_FILE).is_file():
+            raise InputError(f"{folder}: is not a campaign. Start one with `baod init`.")
+        with Ledger(folder / LEDGER_FILE) as ledger:
+            if (version := ledger.setting("campaign")) is None:
+                raise InputError(f"{folder}: holds a simulation, not a campaign. Its results are in report.html.")
+            require_version(folder, version, FORMAT_VERSION)
+            yield cls(folder, ledger)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One writer at a time, and all of its changes or none."""
+        with sole_writer(self.folder, "writing", _SECONDS_TO_WAIT_FOR_A_WRITER), self.ledger.transaction():
+            yield
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.ledger.setting("classes"))
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """Every name that a class has had, also a removed class, with what it is called now."""
+        return dict(self.ledger.setting("spellings"))
+
+    def class_named(self) -> dict[str, str]:
+        return {folded(name): current for name, current in self.spellings.items()}
+
+    @property
+    def config(self) -> CfgNode:
+        """BAOD's own keys and the seed, with the prices that orders are planned with."""
+        cfg, costs = plain_config(self.ledger.setting("config")), self.costs
+        cfg.BAOD.COST.BOX, cfg.BAOD.COST.TAG = costs.box, costs.tag
+        return cfg
+
+    @property
+    def left_seconds(self) -> float:
+        """Negative after an overrun."""
+        return round(self.ledger.setting("budget") - self.ledger.spent_seconds() - self.ledger.ordered_seconds(), 6)
+
+    @property
+    def assumed_costs(self) -> Costs:
+        box, tag = self.ledger.setting("costs")
+        return replace(Costs.from_settings(plain_config(self.ledger.setting("config")).BAOD.COST), box=box, tag=tag)
+
+    def measured_prices(self) -> MeasuredPrices:
+        """From the timings since the user last set the prices."""
+        return MeasuredPrices.from_timings(
+            (answer.took or 0, len(answer.facts.boxes) if task == "box" else None)
+            for answer in self.ledger.timed_answers(after=self.ledger.setting("costs_set_at"))
+            if (task := task_of(answer.action))
+        )
+
+    @property
+    def costs(self) -> Costs:
+        return self.measured_prices().for_planning(self.assumed_costs)
+
+    def order_folder(self, number: int) -> Path:
+        return self.folder / ORDERS / f"{number:03d}"

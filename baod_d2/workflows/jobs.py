@@ -1,0 +1,186 @@
+"""Running work that needs torch: in a child process that can be stopped, in this one, or on the ranks of `torchrun`."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from .. import terminal
+from ..budget.actions import ACTION_REGISTRY, PAPER_ACTIONS
+from ..errors import InputError
+
+_LINES_OF_A_CRASH = 20
+
+
+@dataclass(frozen=True)
+class Job:
+    """A function that every rank calls. It is named, not given, since importing it would import torch.
+
+    `parts` are the names in the job's config, among which may be classes that the user has registered.
+    """
+
+    module: str
+    function: str
+    arguments: tuple[Any, ...]
+    device: str | None = None
+    processes: int = 1
+    parts: Collection[str] = ()
+
+    def __call__(self) -> Any:
+        return getattr(import_module(self.module), self.function)(*self.arguments)
+
+
+Runner = Callable[[Job], Any]
+
+
+def _launch(work: Callable[[], Any], processes: int, device: str | None) -> Any:
+    import torch
+
+    from ..engine.distributed import launch
+
+    return launch(work, processes, device or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def run_here(job: Job) -> Any:
+    return _launch(job, job.processes, job.device)
+
+
+def run_in_child(job: Job) -> Any:
+    child = Child(job)
+    try:
+        return child.result()
+    finally:
+        child.stop()
+
+
+def lead_ranks(command: Callable[[Runner], Any], device: str | None) -> Any:
+    """Under `torchrun`: the first rank runs the command, and the others join in each of its jobs."""
+    from detectron2.utils import comm
+
+    from ..engine.distributed import on_first_rank
+
+    in_step = True
+
+    def share(job: Job) -> Any:
+        nonlocal in_step
+        in_step = False
+        result = on_first_rank(lambda: job)()
+        in_step = True
+        return result
+
+    def on_each_rank() -> Any:
+        if not comm.is_main_process():
+            for job in iter(partial(on_first_rank, lambda: None), None):
+                job()
+            return None
+        try:
+            return command(share)
+        finally:
+            # After a job has failed, the others are no longer listening.
+            if in_step:
+                on_first_rank(lambda: None)
+
+    return _launch(on_each_rank, 1, device)
+
+
+def _registered_by_the_user(parts: Collection[str]) -> Iterator[tuple[str, str, str, object]]:
+    """The module and the name of a registry, and the name and the value of an entry."""
+    for name, action in ACTION_REGISTRY:
+        if name not in PAPER_ACTIONS:
+            yield "baod_d2.budget", "ACTION_REGISTRY", name, action
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith(("baod_d2.", "detectron2.modeling")):
+            registries = (name for name in vars(module) if name.endswith("_REGISTRY") and name != "ACTION_REGISTRY")
+            for registry in registries:
+                for name, part in getattr(module, registry):
+                    if name in parts and not part.__module__.startswith(("baod_d2.", "detectron2.modeling")):
+                        yield module_name, registry, name, part
+
+
+def _register_and_run(registrations: bytes, job: Job) -> Any:
+    for module, registry_name, name, part in pickle.loads(registrations):
+        registry = getattr(import_module(module), registry_name)
+        if name not in registry:
+            registry.register(part)
+    return job()
+
+
+class Child:
+    """A job in a process of its own, which ends with this one.
+
+    It is a fresh interpreter, so a script needs no `if __name__ == "__main__"`, and it works from a notebook.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="baod-")
+        folder = Path(self._folder.name)
+        registrations = cloudpickle.dumps(list(_registered_by_the_user(job.parts)))
+        (folder / "job").write_bytes(pickle.dumps((registrations, job)))
+        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        with (folder / "output").open("wb") as output:
+            stream = None if terminal.is_shown() else output
+            command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", str(folder)]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=stream, stderr=stream, env=environment
+            )
+        self._stopped = False
+
+    @property
+    def running(self) -> bool:
+        return self._process.poll() is None
+
+    def stop(self) -> None:
+        """Every file is written whole or not at all, so there is nothing to wind down."""
+        self._stopped = self._stopped or self.running
+        self._process.kill()
+        self._process.communicate()
+
+    def result(self, timeout: float | None = None) -> Any:
+        try:
+            code = self._process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            raise TimeoutError(f"The work is still going on after {timeout} s.") from None
+        folder = Path(self._folder.name)
+        if code == 0:
+            result, error = pickle.loads((folder / "outcome").read_bytes())
+            if error:
+                raise error
+            return result
+        if code < 0 or self._stopped:
+            cause = "stopped" if self._stopped else "killed, perhaps for lack of memory"
+            raise InputError(f"The work was {cause}. Start it again: training goes on from its last checkpoint.")
+        last_lines = (folder / "output").read_text(errors="replace").splitlines()[-_LINES_OF_A_CRASH:]
+        raise RuntimeError("\n".join(["BAOD's worker process failed.", *last_lines]))
+
+
+def _die_with_parent() -> None:
+    # The parent never writes, so this returns when its end of the pipe closes.
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def serve() -> None:
+    """The child's side. Ctrl-C reaches the parent too, which stops it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    folder = Path(sys.argv[1])
+    registrations, job = pickle.loads((folder / "job").read_bytes())
+    outcome: tuple[Any, Exception | None]
+    try:
+        outcome = _launch(partial(_register_and_run, registrations, job), job.processes, job.device), None
+    except (InputError, OSError, ModuleNotFoundError) as error:
+        outcome = None, error
+    (folder / "outcome").write_bytes(pickle.dumps(outcome))
