@@ -102,9 +102,8 @@ def _for_voc(
         )
     for task in tasks:
         if task.suggested:
-            write_voc(
-                (folder / IMAGES / task.file_name).with_suffix(".xml"), task.file_name, task.image, task.suggested
-            )
+            path = (folder / IMAGES / task.file_name).with_suffix(".xml")
+            write_voc(path, task.file_name, task.image, task.suggested, first_pixel=0)
     return (
         "LabelImg needs Python 3.9 or older. On a newer one, it crashes when you draw a box.\n"
         f"1. In this folder, run: cd {IMAGES} && labelImg . ../classes.txt .\n"

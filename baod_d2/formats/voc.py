@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
+from .copy_names import key_in_name
 from .documents import add_fields, interpreting, write_xml
 from .geometry import NO_USABLE_BOX, around_points, around_rotated
 from .records import SCORED, Box, Entry, Image, Label, Problems, clean_name, number
@@ -53,18 +54,27 @@ def _box(element: Element, name: str, first_pixel: int) -> Box | None:
     return around_rotated(box, degrees, ((box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2))
 
 
+def _is_order_saved_by_labelimg(root: Element) -> bool:
+    """LabelImg counts whole pixels from 0. Other programs imitate its files, so only those of an order are sure."""
+    return root.findtext("source/database") == "Unknown" and key_in_name(root.findtext("filename") or "") is not None
+
+
 def read_voc(root: Element, source: str, problems: Problems) -> Entry:
     # Only direct children are objects: a <part> has a name and a <bndbox> too.
     objects = [element for element in root.findall("object") if not _is_set(element, "deleted")]
     stored = (element.findtext(f"bndbox/{corner}") for element in objects for corner in _CORNERS)
-    # The devkit and LabelImg count whole pixels from 1; CVAT writes decimals that count from 0.
-    first_pixel = 0 if any("." in (text or "") for text in stored) else 1
+    # The devkit counts whole pixels from 1; CVAT writes decimals that count from 0.
+    from_labelimg = _is_order_saved_by_labelimg(root)
+    first_pixel = 0 if from_labelimg or any("." in (text or "") for text in stored) else 1
     boxes = []
     for position, element in enumerate(objects, 1):
         with interpreting(f"{source}: object {position}"):
             if not (name := clean_name(element.findtext("name") or "")):
                 raise ValueError("has no <name>")
             box = _box(element, name, first_pixel)
+        if box and from_labelimg:
+            # It saves 1 for a box at the image's edge.
+            box = box.moved(0 if box.x0 == 1 else box.x0, 0 if box.y0 == 1 else box.y0, box.x1, box.y1)
         if box:
             boxes.append(replace(box, difficult=True) if _is_set(element, "difficult") else box)
         else:
@@ -82,8 +92,10 @@ def read_voc(root: Element, source: str, problems: Problems) -> Entry:
     return entry
 
 
-def write_voc(path: Path, file_name: str, image: Image, boxes: Iterable[Box], source: str = "BAOD") -> None:
-    """Whole pixels counted from 1, as the devkit and LabelImg have them. A crowd becomes a difficult object."""
+def write_voc(
+    path: Path, file_name: str, image: Image, boxes: Iterable[Box], source: str = "BAOD", first_pixel: int = 1
+) -> None:
+    """Whole pixels, counted from 1 as in the devkit or from 0 as in LabelImg. A crowd becomes a difficult object."""
     root = add_fields(Element("annotation"), filename=file_name)
     add_fields(SubElement(root, "source"), annotation=source)
     add_fields(SubElement(root, "size"), width=image.width, height=image.height, depth=3)
@@ -91,9 +103,14 @@ def write_voc(path: Path, file_name: str, image: Image, boxes: Iterable[Box], so
         flags = {"pose": "Unspecified", "truncated": 0, "difficult": int(box.difficult or box.crowd)}
         element = add_fields(SubElement(root, "object"), name=box.name, **flags)
         # Readers take equal corners for a box of no area, so the least is two pixels.
-        left, top = min(round(box.x0) + 1, image.width - 1), min(round(box.y0) + 1, image.height - 1)
+        left, top = (
+            min(round(box.x0) + first_pixel, image.width - 1),
+            min(round(box.y0) + first_pixel, image.height - 1),
+        )
         right, bottom = max(round(box.x1), left + 1), max(round(box.y1), top + 1)
-        add_fields(SubElement(element, "bndbox"), xmin=left, ymin=top, xmax=right, ymax=bottom)
+        # Decimals tell a reader that they count from 0.
+        corners = map(int if first_pixel else float, (left, top, right, bottom))
+        add_fields(SubElement(element, "bndbox"), **dict(zip(_CORNERS, corners, strict=True)))
     write_xml(path, root)
 
 

@@ -42,7 +42,7 @@ for step in ("verify", "verify", "draw", "leave"):
     window.open_next_image()
 print(json.dumps(shown))
 """
-SUGGESTED = (Box("dog", 10, 5, 30, 40),)
+SUGGESTED = (Box("dog", 10, 0, 30, 40),)
 
 
 @pytest.fixture(scope="module")
@@ -73,3 +73,8 @@ def test_suggestions_are_shown_and_only_verified_ones_are_confirmed(session):
         (SUGGESTED, False),
     ]
     assert drawn.label.tags == {"cat"}
+
+
+def test_boxes_keep_their_pixels_on_the_way_in_and_out(session):
+    shown, (_, _, drawn, _) = session
+    assert shown[0] == [["dog", 10, 0, 30, 40]] and drawn.label.boxes == (Box("cat", 20, 10, 50, 30),)
