@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -96,7 +97,7 @@ def collect(entries: Iterable[Entry], source: str, problems: Problems) -> Datase
             labels[image.key] = label
             count_classes(label, counts, source)
             counts.update(dict.fromkeys(label.covers or (), 0))
-    problems.raise_errors(f"`baod check {source}` lists them all.")
+    problems.raise_errors(f"`baod check {shlex.quote(source)}` lists them all.")
     if not images:
         cause = f" ({problems.warnings[0]})" if problems.warnings else ""
         raise InputError(f"{source}: no images were found{cause}. Check the path, and that the images lie with it.")

@@ -13,6 +13,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from ..errors import InputError
+from ..files import naming
 from .box_csv import is_box_table, read_box_csv
 from .coco import is_coco, is_coco_results, read_coco
 from .cvat import read_cvat
@@ -22,7 +23,8 @@ from .label_studio import is_label_studio, read_label_studio
 from .label_studio_flat import is_flat_record, read_flat_csv, read_flat_records
 from .labelme import is_labelme, read_labelme
 from .limits import MAX_ANNOTATION_BYTES, MAX_IMAGES, require_at_most
-from .listing import OTHER_LABEL_SUFFIXES, TABLE_SUFFIXES, NotReadError, Unread, list_files, some_of
+from .listing import OTHER_ARCHIVES, OTHER_LABEL_SUFFIXES, TABLE_SUFFIXES, NotReadError, Unread, list_files, some_of
+from .own_exports import NOT_LOOKED_FOR, coverage_file, within_coverage, without_mined
 from .records import Entry, Problems
 from .tables import IMAGE_HEADINGS, Rows, heading, read_table
 from .tags_csv import TAG_HEADINGS, read_tags_csv
@@ -38,6 +40,8 @@ _ACCOMPANYING = ("notes.json", "dataset_meta.json", "task.json", "train.txt", "v
 def why_unknown(path: str) -> str:
     if path.lower().endswith((".xlsx", ".xls", ".ods")):
         return "it is a spreadsheet's own format. Save it as CSV"
+    if path.lower().endswith(OTHER_ARCHIVES):
+        return "it is an archive other than a zip. Unpack it"
     return "it is in none of the formats VOC, COCO, YOLO, LabelMe, CVAT, Label Studio and CSV. Export it as one of them"
 
 
@@ -104,7 +108,7 @@ def is_headed_as_labels(source: str) -> bool:
 
 def _read_csv(source: str, problems: Problems) -> list[Entry] | None:
     headings, header, rows = _table(source)
-    if {"action", "seconds", "key"} <= headings or "not looked for" in headings:
+    if {"action", "seconds", "key"} <= headings or NOT_LOOKED_FOR in headings:
         return None  # An order's order.csv, or an export's coverage.csv.
     reader = read_flat_csv if is_flat_record(headings) else read_box_csv if is_box_table(headings) else read_tags_csv
     return reader(header, rows, source, problems)
@@ -149,11 +153,12 @@ def read_each(
 
 
 def _read_all(folder: Path, problems: Problems, yolo: YoloReader, suffix: str = "") -> list[Entry]:
-    paths = (path for path in list_files(folder, problems).label_files if path.lower().endswith(suffix))
     unread = Unread()
+    found = without_mined(list_files(folder, problems), folder, unread)
+    paths = (path for path in found.label_files if path.lower().endswith(suffix))
     entries = [entry for _, entries in read_each(paths, problems, unread, yolo) for entry in entries]
     problems.warnings += unread.messages()
-    return entries
+    return list(within_coverage(entries, coverage_file(folder)))
 
 
 def read_documents(folder: Path, problems: Problems) -> list[Entry]:
@@ -172,7 +177,7 @@ def _read_archive(source: str, problems: Problems) -> list[Entry]:
     inner = Problems()
     with tempfile.TemporaryDirectory() as folder:
         try:
-            with zipfile.ZipFile(path) as archive:
+            with zipfile.ZipFile(path) as archive, naming(Path(folder)):
                 members = [member for member in archive.infolist() if member.filename.lower().endswith(_IN_ARCHIVES)]
                 others = [name for name in archive.namelist() if name.lower().endswith((".zip", *OTHER_LABEL_SUFFIXES))]
                 require_at_most(path, len(members), MAX_IMAGES, "files")

@@ -11,12 +11,13 @@ from ..files import write_json, write_text
 from .coco import coco_document
 from .copy_names import unique_stem
 from .images import copy_upright
+from .own_exports import COVERAGE_FILE, NOT_LOOKED_FOR
+from .own_exports import MINED as MINED
 from .records import NO_OBJECTS, Box, Image, Label
 from .tables import write_csv
 from .tags_csv import join_tags
 from .voc import write_voc
 
-MINED = "mined"
 _MINED_MARK = "model-labelled: mined from tags"
 
 Labelled = Sequence[tuple[Image, Label]]
@@ -89,9 +90,9 @@ def write_tags(root: Path, tagged: Labelled, boxed: Labelled, classes: Sequence[
         rows = ({"image": image.path, "tags": join_tags(sorted(label.tags)) or NO_OBJECTS} for image, label in tagged)
         write_csv(root / "tags.csv", ("image", "tags"), rows)
     gaps = [
-        {"image": image.path, "not looked for": join_tags(unknown)}
+        {"image": image.path, NOT_LOOKED_FOR: join_tags(unknown)}
         for image, label in (*boxed, *tagged)
         if (unknown := [name for name in classes if label.covers is not None and name not in label.covers])
     ]
     if gaps:
-        write_csv(root / "coverage.csv", ("image", "not looked for"), gaps)
+        write_csv(root / COVERAGE_FILE, ("image", NOT_LOOKED_FOR), gaps)

@@ -30,7 +30,7 @@ def is_flat_record(fields: object) -> bool:
 def _result(value: Json) -> Json:
     """The export drops a result's type and id. Its fields show the first, and its place stands for the second."""
     shape = next((shape for field, shape in _SHAPE_BY_FIELD.items() if field in value), "unknown")
-    kind = next((field for field in value if field.endswith("labels") or field == "choices"), shape)
+    kind = next((field for field in value if field.endswith("labels") or field in ("choices", "taxonomy")), shape)
     place = json.dumps([value.get(field) for field in ("x", "y", "width", "height", "points", "rle")])
     size = {field: value.get(field) for field in ("original_width", "original_height")}
     return {"type": kind, "id": place, "value": value, **size}
@@ -72,6 +72,11 @@ def read_flat_records(records: list[Json], source: str, problems: Problems) -> l
             results = [_result(value if isinstance(value, dict) else {"choices": [value]}) for value in values]
             if results or record.get("annotation_id") not in (None, ""):
                 task["annotations"].append(record | {"result": results, "completed_by": record.get("annotator")})
+    if not fields and (finished := sum(bool(task["annotations"]) for task in tasks.values())):
+        problems.warnings.append(
+            f"{source}: no field holds regions or choices, so its {finished:,} finished tasks are taken as empty. "
+            "If a column was removed, export it again"
+        )
     return read_label_studio(list(reversed(tasks.values())), source, problems)
 
 

@@ -74,6 +74,14 @@ def _one_image_entries(paths: Iterable[str], problems: Problems, unread: Unread,
             unread.add(ONE_SOURCE, path)
 
 
+def _doubt_if_contradicted(entry: Entry, others: Iterable[str], yolo: YoloReader) -> None:
+    """A tool leaves its earlier file behind when its format is switched, and nothing says which file is meant."""
+    if entry.label and not entry.label.tags and not entry.withheld:
+        rivals = _one_image_entries(others, Problems(), Unread(), yolo)
+        if rival := next((one for one in rivals if one.withheld or (one.label and one.label.tags)), None):
+            entry.withheld = f"it is empty, yet {rival.source} has objects. Remove the wrong file"
+
+
 def _named_beside(entry: Entry) -> str | None:
     """LabelMe stores the way from its file to the image."""
     if not entry.source.lower().endswith(".json"):
@@ -91,6 +99,10 @@ def _image_by_stem(entry: Entry, images: FileIndex) -> str | None:
     return named[0] if len(named) == 1 else images.find(entry.source, entry.source)
 
 
+def _is_for(label_file: str, image: str, images: FileIndex) -> bool:
+    return image in images.candidates(label_file)
+
+
 def read_folder(
     folder: Path, found: Listing, problems: Problems, unread: Unread, yolo: YoloReader, whole: bool = True
 ) -> Iterator[Entry]:
@@ -98,9 +110,10 @@ def read_folder(
     images, cvat = FileIndex(found.images), _CvatExport(folder, problems)
     format_of: dict[str, str] = {}
     unpaired = []
-    for suffix in _FORMATS:
-        paths = [path for path in found.label_files if path.lower().endswith(suffix)]
-        namesakes = FileIndex(paths)
+    by_format = {suffix: [path for path in found.label_files if path.lower().endswith(suffix)] for suffix in _FORMATS}
+    indexes = {suffix: FileIndex(paths) for suffix, paths in by_format.items()}
+    for suffix, paths in by_format.items():
+        namesakes, others = indexes[suffix], [index for other, index in indexes.items() if other != suffix]
         for entry in _one_image_entries(paths, problems, unread, yolo):
             cvat.applies &= suffix == ".xml"
             with problems.collecting():
@@ -112,6 +125,8 @@ def read_folder(
                 )
                 if nearest and format_of.setdefault(image, suffix) == suffix:
                     entry.path, entry.name = image, entry.name or os.path.basename(image)
+                    rivals = (file for index in others for file in index.candidates(image))
+                    _doubt_if_contradicted(entry, (file for file in rivals if _is_for(file, image, images)), yolo)
                     yield cvat.completed(entry)
                 else:
                     unread.add(_HAS_A_LABEL, entry.source)
@@ -128,9 +143,13 @@ def read_folder(
             yield cvat.without_label_file(os.path.basename(image), image)
 
 
+def root_of_split(path: Path) -> Path:
+    return next((folder.parent for folder in path.parents[:2] if folder.name.lower() == "imagesets"), path.parent)
+
+
 def read_split(path: Path, problems: Problems, unread: Unread, yolo: YoloReader | None = None) -> Iterator[Entry]:
     """A list of image ids or paths, such as `ImageSets/Main/train.txt`, or a class list such as `cat_train.txt`."""
-    devkit = next((folder.parent for folder in path.parents[:2] if folder.name.lower() == "imagesets"), path.parent)
+    devkit = root_of_split(path)
     rows = [row for row in dict.fromkeys(map(str.strip, read_text(str(path)).splitlines())) if row]
     require_at_most(path, len(rows), MAX_IMAGES, "images")
     found = list_near(devkit, problems)
@@ -154,6 +173,7 @@ def read_split(path: Path, problems: Problems, unread: Unread, yolo: YoloReader 
                 if not image and not any(index.candidates(entry.name) for index in indexes):
                     image = images.find(entry.name, entry.source)
                 entry.name, entry.path = row, image
+                _doubt_if_contradicted(entry, (file for index in indexes for file in index.candidates(row)), yolo)
                 yield cvat.completed(entry)
             elif image:
                 yield cvat.without_label_file(row, image)

@@ -18,7 +18,11 @@ IMAGE_FOLDERS = ("jpegimages", "images", "imgs", "img")
 ANNOTATION_FOLDERS = ("annotations", "annotation", "labels", "xmls", "xml")
 MASK_FOLDERS = ("segmentationclass", "segmentationobject")
 TABLE_SUFFIXES = (".csv", ".tsv")
-OTHER_LABEL_SUFFIXES = (".jsonl", ".ndjson", ".geojson", ".xlsx", ".xls", ".ods", ".parquet", ".tfrecord", ".record")
+OTHER_ARCHIVES = (".tar", ".tgz", ".gz", ".bz2", ".xz", ".7z", ".rar")
+OTHER_LABEL_SUFFIXES = (
+    *(".jsonl", ".ndjson", ".geojson", ".xlsx", ".xls", ".ods", ".parquet", ".tfrecord", ".record", ".mat", ".odgt"),
+    *OTHER_ARCHIVES,
+)
 _LABEL_SUFFIXES = (".xml", ".json", ".txt", ".zip", *TABLE_SUFFIXES, *OTHER_LABEL_SUFFIXES)
 _OTHER_PICTURES = (
     *(".gif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm", ".tga", ".exr", ".psd", ".svg", ".dcm"),

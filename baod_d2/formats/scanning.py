@@ -15,7 +15,8 @@ from .image_index import FileIndex
 from .images import SUFFIXES
 from .labelme import starts_like_labelme
 from .layout import ONE_SOURCE, class_lists, read_folder, read_split
-from .listing import ANNOTATION_FOLDERS, TABLE_SUFFIXES, Unread, list_files, list_near, some_of
+from .listing import ANNOTATION_FOLDERS, MASK_FOLDERS, TABLE_SUFFIXES, Unread, list_files, list_near, some_of
+from .own_exports import coverage_file, within_coverage, without_mined
 from .records import Entry, Problems
 from .repeats import without_repeats
 from .video import VIDEO_SUFFIXES
@@ -61,7 +62,8 @@ class _Scan:
 
     def entries(self, path: Path) -> Iterator[Entry]:
         labelled = False
-        for entry in self._folder(path, YoloReader(path)) if path.is_dir() else self._file(path):
+        entries = self._folder(path, YoloReader(path)) if path.is_dir() else self._file(path)
+        for entry in within_coverage(entries, coverage_file(path)):
             labelled |= entry.label is not None
             yield entry
         # A YOLO set that lacks its names must not pass for a folder of images that nobody has annotated.
@@ -111,12 +113,12 @@ class _Scan:
     def _folder(self, folder: Path, yolo: YoloReader) -> Iterator[Entry]:
         """Its labels are the first of these: VOC files, a JSON or XML export, LabelMe or YOLO files, a table."""
         problems, unread = self._problems, self._unread
-        found = list_near(folder, problems)
+        found, coverage = without_mined(list_near(folder, problems), folder, unread), coverage_file(folder)
         self._note_videos(found.videos)
         unread.add_other_pictures(found)
         has_voc = any(_is_voc(path) for path in found.label_files if path.lower().endswith(".xml"))
         singles, exports, tables = [], [], []
-        for path in found.label_files:
+        for path in (path for path in found.label_files if path != coverage):
             if _is_one_image_file(path) or (has_voc and path.lower().endswith(".xml")):
                 singles.append(path)
             elif path.lower().endswith((".xml", ".json")):
@@ -131,6 +133,8 @@ class _Scan:
             unread.add(ONE_SOURCE, *(path for path in exports if not accompanies_labels(path)))
         elif not (folder / "labelmap.txt").exists():
             unread.add("a class list holds the tags of one class. To read it, name it", *map(str, class_lists(folder)))
+            masks = (str(one) for one in sorted(folder.iterdir()) if one.name.lower() in MASK_FOLDERS)
+            unread.add("pictures of masks give no boxes. Export the labels as COCO", *masks)
         documents = {} if has_voc else dict(read_each(exports, problems, unread))
         apart = _lie_apart(documents)
         # Reading stops at the first label, and what it finds wrong is reported by the reading that counts.

@@ -1,7 +1,9 @@
 """What BAOD sees and does not read is named; and names in any encoding are read and written."""
 
+import errno
 import json
 import os
+import shlex
 import zipfile
 
 import pytest
@@ -10,6 +12,7 @@ from baod_d2 import InputError
 from baod_d2.formats.check import check
 from baod_d2.formats.coco import coco_document
 from baod_d2.formats.exports import read_document, read_documents
+from baod_d2.formats.locations import list_images
 from baod_d2.formats.records import Box, Image, Problems
 from baod_d2.formats.tables import write_csv
 from baod_d2.formats.voc import write_voc
@@ -34,6 +37,8 @@ def coco_of(file_name):
         ("facts.csv", "image,night\na.jpg,1", "name it"),
         ("tags.xlsx", "", "Save it as CSV"),
         ("export.zip", "", "name it"),
+        ("labels.tar.gz", "", "Unpack"),
+        ("boxes.mat", "", "none of the formats"),
         ("b.CR2", "", "Convert"),
         ("clip.mp4", "", "--images"),
     ],
@@ -132,3 +137,72 @@ def test_a_latin_1_file_name_is_written_as_text_and_found_again(folder):
     write_csv(folder.path / "x.csv", ("image", "tags"), [{"image": name, "tags": "dog"}])
     folder.write("x.json", json.dumps(coco_of(name), ensure_ascii=False))
     assert [folder.read(file) for file in ("x.xml", "x.json", "x.csv")] == [{name: DOG}, {name: DOG}, {name: {"dog"}}]
+
+
+@pytest.mark.parametrize("opened", ["", "train.txt"])
+@pytest.mark.parametrize(("empty", "full"), [("a.xml", "a.json"), ("a.xml", "a.txt"), ("a.json", "a.txt")])
+def test_an_empty_file_does_not_overrule_another_formats_objects(folder, empty, full, opened):
+    blank = {"a.xml": "<annotation/>", "a.json": {"shapes": []}, "a.txt": ""}
+    boxed = {"a.json": {"shapes": [{"label": "dog", "points": [[1, 1], [9, 9]]}]}, "a.txt": "0 .5 .5 .2 .2"}
+    folder.images("a.jpg")
+    for name, content in {empty: blank[empty], full: blank[full], "classes.txt": "dog", "train.txt": "a"}.items():
+        folder.write(name, content)
+    assert folder.read(opened) == {"a.jpg": []}
+    folder.write(full, boxed[full])
+    assert folder.read(opened) == {"a.jpg": None} and f"{full} has objects" in folder.warnings
+
+
+def test_a_namesakes_objects_leave_an_image_empty(folder):
+    folder.images("day/a.jpg", "night/a.jpg")
+    folder.write("day/a.xml", "<annotation/>")
+    folder.write("night/a.json", {"shapes": [{"label": "dog", "points": [[10, 5], [30, 40]]}]})
+    assert folder.read() == {"day/a.jpg": [], "night/a.jpg": DOG}
+
+
+def test_masks_alone_are_named(folder):
+    folder.images("JPEGImages/a.jpg", "SegmentationClass/a.png")
+    assert folder.read() == {"JPEGImages/a.jpg": None} and "SegmentationClass: not read" in folder.warnings
+
+
+def test_a_flat_export_without_usable_results_is_not_silently_empty(folder):
+    folder.images("a.jpg")
+    record = {"image": "a.jpg", "annotator": 1, "annotation_id": 1}
+    folder.write("x.json", [record | {"kind": [{"taxonomy": [["animal", "dog"]]}]}])
+    assert folder.read() == {"a.jpg": None} and "taxonomy" in folder.warnings
+    folder.write("x.json", [record])
+    assert folder.read() == {"a.jpg": []} and "1 finished tasks are taken as empty" in folder.warnings
+
+
+def test_labels_that_come_with_images_are_named_unless_they_are_given(folder):
+    def warnings(location, *labels):
+        list_images(location, problems := Problems(), labels)
+        return "\n".join(problems.warnings)
+
+    folder.images("a.jpg", "b.jpg")
+    table = folder.write("boxes.csv", "image,class,xmin,ymin,xmax,ymax\na.jpg,dog,1,1,9,9\n,dog,1,1,9,9")
+    other = folder.write("b.xml", VOC)
+    assert warnings(folder.path, str(table)).startswith(f"{other}: not read")
+    assert not warnings(folder.path, str(table), str(other)) and not warnings(table, str(table))
+    assert "row 3" in warnings(table) and "give it to --labels too" in warnings(table)
+    with pytest.raises(InputError, match="unpack it"):
+        warnings(folder.write("download/photos.zip", "").parent)
+
+
+def test_the_hint_after_many_errors_can_be_pasted(folder):
+    for number in range(11):
+        folder.write(f"Ann's set/{number}.xml", "<annotation>")
+    with pytest.raises(InputError) as caught:
+        folder.read("Ann's set")
+    assert shlex.split(str(caught.value).split("`")[-2]) == ["baod", "check", str(folder.path / "Ann's set")]
+
+
+def test_a_disk_that_fills_while_unpacking_is_named(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with zipfile.ZipFile(tmp_path / "work.zip", "w") as archive:
+        archive.writestr("a.xml", VOC)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("shutil.copyfileobj", full)
+    with pytest.raises(OSError, match=str(tmp_path)):
+        read_document(tmp_path / "work.zip", Problems())
