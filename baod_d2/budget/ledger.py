@@ -15,7 +15,7 @@ from typing import Any
 from ..errors import InputError
 from ..files import replacing, require_version
 from ..formats.records import Image
-from .actions import ACTION_REGISTRY
+from .actions import ACTION_REGISTRY, is_answered
 from .costs import TOLERANCE_SECONDS
 from .knowledge import NOTHING_KNOWN, Classes, Knowledge, Renaming
 from .ledger_migration import migrate
@@ -307,6 +307,13 @@ class Ledger:
             }
             kind = "corrected" if answer.correction else "delivered"
             self._append(kind, answer, order_number=order, **about, **self._writer.facts(answer.facts))
+
+    def cancel_if_answered(self, questions: Iterable[Question]) -> None:
+        """Those of the open questions to which today's classes and what is known leave nothing to ask."""
+        classes = self._renaming().classes
+        for question in questions:
+            if is_answered(replace(question, classes=question.classes & classes), self.known(question.image)):
+                self.cancel(question)
 
     def cancel(self, question: Question) -> None:
         link = {"order_number": question.order, "question": question.number, "closes": True}

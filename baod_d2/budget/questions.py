@@ -79,5 +79,11 @@ class History:
         asked = question.number or 0
         return self.states()[sum(answer.number is not None and answer.number < asked for answer in self.answers)]
 
+    def question(self, number: int | None) -> Question | None:
+        return next((question for question in self.questions if question.number == number), None)
+
+    def paid_for(self, question: Question) -> float:
+        return sum(answer.seconds for answer in self.answers if answer.question == question.number)
+
     def waiting(self) -> list[Question]:
         return [question for question in self.questions if question.number in self.open]

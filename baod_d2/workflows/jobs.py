@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import cloudpickle
 
@@ -124,6 +124,9 @@ class Child:
     It is a fresh interpreter, so a script needs no `if __name__ == "__main__"`, and it works from a notebook.
     """
 
+    # A child whose caller keeps no hold of it still needs its folder.
+    _started: ClassVar[list[Child]] = []
+
     def __init__(self, job: Job) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="baod-")
         folder = Path(self._folder.name)
@@ -137,6 +140,7 @@ class Child:
                 command, stdin=subprocess.PIPE, stdout=stream, stderr=stream, env=environment
             )
         self._stopped = False
+        Child._started = [self, *(child for child in Child._started if child.running)]
 
     @property
     def running(self) -> bool:

@@ -123,10 +123,7 @@ class Campaign:
         """The report follows every change."""
         with Store.open(self.folder) as store:
             yield store
-            try:
-                write_report(store)
-            except OSError as error:
-                terminal.warn(f"the work is saved, but the report could not be written ({error})")
+            _update_report(store)
 
     def status(self) -> Status:
         with Store.open(self.folder) as store:
@@ -212,6 +209,7 @@ class Campaign:
         proposal = questions if isinstance(questions, Proposal) else Proposal(list(questions))
         check_destination(to, split, proposal.questions)
         with self._changing() as store, sole_writer(self.folder, "ordering"):
+            (self.folder / _UNFINISHED_ORDER).unlink(missing_ok=True)
             number = ordering.reserve(store, proposal.questions, {"tool": to, "split": split})
             return hand_out(store, number, True, proposal.warnings)
 
@@ -229,7 +227,7 @@ class Campaign:
         """Train, propose and place in one. While an order is open, it returns that instead, unless `new`."""
         check_destination(to, split)
         marker = self.folder / _UNFINISHED_ORDER
-        with self._changing() as store, sole_writer(self.folder, "ordering", patience=2):
+        with Store.open(self.folder) as store, sole_writer(self.folder, "ordering", patience=2):
             ledger, seconds = store.ledger, _seconds(store, spend)
             last, waiting = ledger.last_order(), sorted({question.order or 0 for question in ledger.open_questions()})
             if last in waiting and marker.exists() and marker.read_text() == str(last):
@@ -248,7 +246,9 @@ class Campaign:
                 marker.write_text(str(last + 1))
                 number = ordering.reserve(store, proposal.questions, {"tool": tool, "split": split or 1})
                 order = hand_out(store, number, True, proposal.warnings)
-        marker.unlink(missing_ok=True)
+            # Both under the lock, or another caller would take this order for an interrupted one.
+            _update_report(store)
+            marker.unlink(missing_ok=True)
         return order
 
     def ingest(
@@ -274,7 +274,7 @@ class Campaign:
         with Store.open(self.folder) as store:
             receipt = submission.submit(store, question, reply, by, took)
             if not receipt.still_open:
-                write_report(store)
+                _update_report(store)
         return receipt
 
     def cancel(self, order: int | None = None) -> Changes:
@@ -291,6 +291,13 @@ class Campaign:
     def export(self, to: str, out: Location = "export", *, mined: bool = False) -> Path:
         """Write the labels, or the detector, into a new folder, which appears whole or not at all."""
         return export(self.folder, to, out, mined)
+
+
+def _update_report(store: Store) -> None:
+    try:
+        write_report(store)
+    except OSError as error:
+        terminal.warn(f"the work is saved, but the report could not be written ({error})")
 
 
 def _seconds(store: Store, amount: Amount | None) -> float | None:

@@ -75,6 +75,7 @@ def change_classes(store: Store, listed: Names | None, add: Names, remove: Names
             warnings.append(f"to score {added}, bring evaluation labels that cover it with `baod add --val`")
     if removed := ", ".join(sorted(before - classes)):
         done.append(f"Removed {removed}. The labels are kept, and `baod set --add-class` brings them back.")
+        store.ledger.cancel_if_answered(store.ledger.open_questions())
     return done, warnings
 
 

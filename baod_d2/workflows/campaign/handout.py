@@ -47,9 +47,12 @@ def _dealt(questions: Iterable[Question], annotators: int) -> dict[str, list[Que
 
 
 def _task(store: Store, question: Question, image: Image, folder: Path, names_order: bool) -> Task:
-    known = store.ledger.known(image.key)
-    # The order in the name tells this answer from the earlier ones about the image.
-    stem = unique_stem(image, question.order if known and names_order else None)
+    known, history = store.ledger.known(image.key), store.ledger.history(image.key)
+    # With any class that was removed since, or the answer could not be compared with what was asked and suggested.
+    question = history.question(question.number) or question
+    # The order in the name tells this answer from the earlier ones about the image, which may still come late.
+    is_first = question is history.questions[0] and not history.known_when_asked(question)
+    stem = unique_stem(image, question.order if names_order and not is_first else None)
     # Copies, not links: a tool may write to the files that it is given.
     copy = os.path.basename(copy_upright(image.path, str(folder / stem)))
     action = "tag" if task_of(question.action) == "tag" else question.action
@@ -61,6 +64,7 @@ def _write_lists(store: Store, number: int, questions: Sequence[Question], locat
     details, images, copies = store.ledger.order_details(number), located.readable, {}
     # The orders of release 0.1 keep the names under which they were handed out.
     final, names_order = store.order_folder(number), details.get("order_in_names", False)
+    classes = list(map(store.spellings.__getitem__, details["classes"]))
     with new_folder(final) as folder, terminal.progress("Copying images", len(questions)) as advance:
         for name, listed in _dealt((one for one in questions if one.image in images), details["split"]).items():
             (folder / name / IMAGES).mkdir(parents=True)
@@ -69,7 +73,6 @@ def _write_lists(store: Store, number: int, questions: Sequence[Question], locat
                 tasks.append(_task(store, question, images[question.image], folder / name / IMAGES, names_order))
                 copies[question.image] = os.path.join(name, IMAGES, tasks[-1].file_name)
                 advance(1)
-            classes = [store.spellings[name] for name in details["classes"]]
             steps = WRITERS[details["tool"]](folder / name, f"{final.name}/{name}", tasks, classes, final.parent)
             (folder / name / "README.txt").write_text(steps, encoding="utf-8", errors="backslashreplace")
         write_order(folder / ORDER_FILE, questions, located.paths, copies)

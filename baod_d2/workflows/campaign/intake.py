@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...budget.actions import is_answered
 from ...budget.questions import Answer, History
 from ...errors import InputError
 from ...formats.exports import DOCUMENT_SUFFIXES, read_document, read_documents
@@ -84,7 +83,9 @@ def book(
 ) -> Receipt:
     """Write the labels into the ledger. `took` is shared by their prices. The caller holds the transaction."""
     ledger, outcomes = store.ledger, collections.Counter[str]()
-    terms = Terms(store.costs if paid else None, ledger.classes(), force)
+    orders = range(1, ledger.last_order() + 1)
+    unnamed_orders = frozenset(number for number in orders if not ledger.order_details(number).get("order_in_names"))
+    terms = Terms(store.costs if paid else None, ledger.classes(), unnamed_orders, force)
     histories: dict[str, History] = {}
     answers = []
     # Tags before boxes, as they were bought; and older before newer, so that the newer one stands.
@@ -108,11 +109,9 @@ def book(
     total = sum(answer.seconds for answer in answers)
     for answer in answers:
         ledger.record(replace(answer, took=took * answer.seconds / total) if took and answer.seconds else answer)
-    for key in sorted({answer.image for answer in answers}):
-        # Tags corrected to "no objects" leave nothing for their upgrade to box.
-        for question in histories[key].waiting():
-            if is_answered(replace(question, classes=question.classes & terms.classes), histories[key].states()[-1]):
-                ledger.cancel(question)
+    # Tags corrected to "no objects" leave nothing for their upgrade to box.
+    changed = sorted({answer.image for answer in answers})
+    ledger.cancel_if_answered(question for key in changed for question in histories[key].waiting())
     return receipt_for(store, answers, outcomes, problems.warnings)
 
 
@@ -120,7 +119,8 @@ def _entries_of_orders(store: Store, problems: Problems) -> list[Entry]:
     ledger = store.ledger
     orders = [ledger.order_details(number + 1) for number in range(ledger.last_order())]
     tools = {tool for details in orders for tool in (details["tool"], *details.get("earlier_tools", ())) if tool}
-    return read_documents(store.folder / ORDERS, problems) + servers.pull(tools, ledger.setting("id"), problems)
+    saved = read_documents(store.folder / ORDERS, problems) if (store.folder / ORDERS).exists() else []
+    return saved + servers.pull(tools, ledger.setting("id"), problems)
 
 
 def _entries_at(path: Path, problems: Problems) -> list[Entry]:
@@ -148,7 +148,9 @@ def ingest(
 ) -> Receipt:
     problems = Problems()
     places = (Path(os.path.abspath(os.path.expanduser(path))) for path in paths)
-    entries = [one for place in places for one in _entries_at(place, problems)] or _entries_of_orders(store, problems)
+    entries = [entry for place in places for entry in _entries_at(place, problems)]
+    if not paths:
+        entries = _entries_of_orders(store, problems)
     if not accept_model_labels:
         refuse_model_labels(entries)
     for entry in entries:

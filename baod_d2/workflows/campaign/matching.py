@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from ...budget.knowledge import Classes, Renaming
 from ...budget.ledger import EVALUATION, POOL
 from ...errors import InputError
 from ...formats.geometry import fit_label
@@ -33,7 +34,7 @@ class Returned:
     image: Image
     label: Label
     # How class names were translated, which a comparison with the order's suggestions must repeat.
-    names: Mapping[str, str]
+    renaming: Renaming
 
 
 def parse_class_map(pairs: Mapping[str, str | None] | Iterable[str] | None) -> dict[str, str]:
@@ -60,7 +61,8 @@ class Matcher:
         self._key_of_path = {path: key for path, key, _ in store.ledger.files()}
         self._store, self._known = store, store.class_named()
         self._class_map, self._hinted = class_map, False
-        self._names = {name: now for name in store.spellings if (now := self.class_of(name, "--map"))}
+        self._renaming = Renaming({name: now for name in store.spellings if (now := self.class_of(name, "--map"))})
+        self._covers: dict[Classes, Classes] = {}
 
     @functools.cached_property
     def _index(self) -> FileIndex:
@@ -133,14 +135,22 @@ class Matcher:
             )
         return self._known[folded(mapped)]
 
+    def _covered(self, names: Classes, source: str) -> Classes:
+        """A file's entries share one set, which is translated once."""
+        if names not in self._covers:
+            self._covers[names] = frozenset(filter(None, (self.class_of(name, source) for name in sorted(names))))
+        return self._covers[names]
+
     def returned(self, entry: Entry, problems: Problems) -> Returned:
         assert entry.label
-        image, named = self.image(entry), sorted(entry.label.tags | (entry.label.covers or set()))
+        image, named = self.image(entry), sorted(entry.label.tags)
         classes = {name: current for name in named if (current := self.class_of(name, entry.source))}
+        covers = entry.label.covers and self._covered(entry.label.covers, entry.source)
+        renamed = replace(replace(entry.label, covers=None).renamed(classes), covers=covers)
         # Tools without tags can still draw a box called "done" or "no_objects".
         confirmed = entry.confirmed or any(map(mark_of, entry.label.tags))
         # The stated size is that of the copy that was annotated, which a tool may have resized.
-        entry = replace(entry, label=entry.label.renamed(classes), confirmed=confirmed, scalable=True)
+        entry = replace(entry, label=renamed, confirmed=confirmed, scalable=True)
         turned = entry.size == (image.height, image.width) and os.path.isfile(image.path)
         if entry.size not in (None, SIZE_UNKNOWN, (image.width, image.height)) and entry.label and entry.label.boxes:
             problems.warnings.append(
@@ -148,4 +158,4 @@ class Matcher:
             )
         label = fit_label(entry, image, orientation_of(image.path) if turned else 1, problems)
         assert label
-        return Returned(entry, image, label, self._names)
+        return Returned(entry, image, label, self._renaming)

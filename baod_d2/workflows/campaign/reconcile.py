@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 from ...budget import Costs
 from ...budget.actions import BOX, TAG, UPGRADE, is_answered, task_of
-from ...budget.knowledge import Classes, Knowledge, Renaming
+from ...budget.knowledge import Classes, Knowledge
 from ...budget.questions import Answer, History, Question
-from ...formats.copy_names import order_in_name
+from ...formats.copy_names import key_in_name, order_in_name
 from ...formats.records import Box, Label, same_label
 from .matching import Returned
 
@@ -32,10 +32,14 @@ class Outcome(enum.Enum):
 
 @dataclass(frozen=True)
 class Terms:
-    """What holds for every label of one intake. `costs` is `None` for labels that the user had already."""
+    """What holds for every label of one intake. `costs` is `None` for labels that the user had already.
+
+    `unnamed_orders` are those of release 0.1, whose copies never have the order in their names.
+    """
 
     costs: Costs | None
     classes: Classes
+    unnamed_orders: frozenset[int]
     force: bool = False
 
 
@@ -48,11 +52,19 @@ def _same_boxes(first: tuple[Box, ...], second: tuple[Box, ...]) -> bool:
     return same_label(Label.boxed(first), Label.boxed(second), _PIXELS)
 
 
-def _named_question(returned: Returned, history: History) -> Question | None:
-    """The copy of an image that was handed out before has its order in its name."""
-    entry = returned.entry
-    order = order_in_name(entry.name) or (order_in_name(entry.source) if entry.one_image_file else None)
-    return next((question for question in history.questions if question.order == order), None)
+def _named_question(returned: Returned, history: History, terms: Terms) -> Question | None:
+    """A copy has its order in its name, unless that was the first that anyone asked or said of its image."""
+    entry, questions = returned.entry, [question for question in history.questions if task_of(question.action)]
+    names = (entry.name, entry.source) if entry.one_image_file else (entry.name,)
+    if order := next(filter(None, map(order_in_name, names)), None):
+        return next((question for question in questions if question.order == order), None)
+    unnamed = [
+        question
+        for question in questions
+        if question.order in terms.unnamed_orders
+        or (question is history.questions[0] and not history.known_when_asked(question))
+    ]
+    return unnamed[0] if len(unnamed) == 1 and any(map(key_in_name, names)) else None
 
 
 def _likely_question(label: Label, history: History) -> Question | None:
@@ -73,19 +85,22 @@ def _said(returned: Returned, question: Question | None, history: History, terms
     if label.covers is not None:
         return Knowledge.from_label(label, terms.classes)
     if question is None:
-        return Knowledge.from_label(label, same_file[-1].facts.searched if same_file else terms.classes)
+        # It answers none of the questions, and so says nothing of their classes.
+        asked = [one.classes for one in history.questions if task_of(one.action)]
+        unasked = terms.classes.difference(*asked) if asked else terms.classes
+        return Knowledge.from_label(label, same_file[-1].facts.searched if same_file else unasked)
     if not label.tags and task_of(question.action) == "tag":
         label = replace(label, boxes=None)
     said = Knowledge.from_label(label, question.classes)
     # Boxes of other classes that came back as they were shown are no news, and have only been rounded.
-    shown = Knowledge(Renaming(returned.names).of_boxes(question.suggested))
+    shown = Knowledge(returned.renaming.of_boxes(question.suggested))
     others = said.present - question.classes
     untouched = {name for name in others if _same_boxes(said.about([name]).boxes, shown.about([name]).boxes)}
     return said.about(said.searched - untouched) if untouched and said.boxed else said
 
 
 def _is_suggestion(returned: Returned, history: History) -> bool:
-    boxes, renaming = returned.label.boxes, Renaming(returned.names)
+    boxes, renaming = returned.label.boxes, returned.renaming
     shown = (renaming.of_boxes(question.suggested) for question in history.questions if question.suggested)
     return boxes is not None and any(_same_boxes(boxes, suggested) for suggested in shown)
 
@@ -113,7 +128,7 @@ def _objection_to_tags(said: Knowledge, current: Knowledge, history: History) ->
 def _objection_to_change(
     returned: Returned, said: Knowledge, history: History, terms: Terms, is_due: bool
 ) -> Outcome | None:
-    """`is_due` says that the label is surely the answer to an open question."""
+    """`is_due` says that the label is surely the answer to a question that lacked one."""
     states = history.states()
     current, known = states[-1], states[-1].plus(said)
     if same_facts(current, known):
@@ -126,14 +141,26 @@ def _objection_to_change(
     )
 
 
-def _charged(answer: Answer, current: Knowledge, waiting: Question | None, terms: Terms) -> Answer:
+def rest_of_price(question: Question, facts: Knowledge, history: History, costs: Costs) -> float:
+    """The pieces of an answer together cost the question's price or, where each box is charged, that of the boxes."""
+    whole, paid = question.seconds, history.paid_for(question)
+    if costs.each_box and facts.has_boxes:
+        boxes = history.states()[-1].plus(facts).about(question.classes).boxes if paid else facts.boxes
+        whole = costs.price(question.action, len(boxes))
+    return max(whole - paid, 0.0)
+
+
+def _charged(answer: Answer, history: History, waiting: Question | None, terms: Terms) -> Answer:
     """At the price at which it was ordered; otherwise, or where each box is charged, at today's."""
+    current = history.states()[-1]
     action, costs = (TAG if not answer.facts.has_boxes else UPGRADE if current else BOX).name, terms.costs
     if waiting and waiting.action not in (BOX.name, UPGRADE.name) and task_of(waiting.action) == task_of(action):
         action = waiting.action
     price = costs.price(action, len(answer.facts.boxes)) if costs else 0.0
-    if waiting and waiting.action == action and costs and (task_of(action) == "tag" or not costs.each_box):
-        price = waiting.seconds
+    if waiting and task_of(waiting.action) == task_of(action):
+        answer = replace(answer, question=waiting.number)
+        if costs and (waiting.action == action or history.paid_for(waiting)):
+            price = rest_of_price(waiting, answer.facts, history, costs)
     answer = replace(answer, action=action, seconds=price)
     if waiting and is_answered(replace(waiting, classes=waiting.classes & terms.classes), current.plus(answer.facts)):
         return replace(answer, question=waiting.number, closes=True)
@@ -145,14 +172,18 @@ def reconcile(returned: Returned, history: History, terms: Terms) -> tuple[Outco
     entry, current = returned.entry, history.states()[-1]
     if not entry.confirmed and _is_suggestion(returned, history):
         return Outcome.UNCONFIRMED, None
-    named = _named_question(returned, history)
+    named = _named_question(returned, history, terms)
     question = named or _likely_question(returned.label, history)
     said, time = _said(returned, question, history, terms), entry.edited or entry.exported
     if not said:
         return Outcome.UNPROVEN, None
     waiting = next((one for one in history.waiting() if task_of(one.action)), None)
     first_boxes = bool(said.boxed) and not current.has_boxes
-    boxes_what_was_asked = bool(question and question is waiting and (said.boxed - current.boxed) & question.classes)
+    # The question may have been cancelled since; and an open one may be answered in the task of an earlier one.
+    newly_boxed = said.boxed - current.boxed if current.boxed else said.boxed
+    boxes_what_was_asked = any(
+        one and task_of(one.action) == "box" and not one.classes.isdisjoint(newly_boxed) for one in (question, waiting)
+    )
     if current:
         if current.has_boxes and not said.has_boxes and (objection := _objection_to_tags(said, current, history)):
             return objection, None
@@ -160,7 +191,9 @@ def reconcile(returned: Returned, history: History, terms: Terms) -> tuple[Outco
             return Outcome.UNPROVEN, None
         # An export without a name or a time of its own may be the earlier answer to a request for tags, "no objects".
         dated = time != history.answers[-1].edited and bool(entry.edited or entry.one_image_file)
-        is_due = boxes_what_was_asked and bool(named or (first_boxes and dated))
+        is_due = boxes_what_was_asked and bool(named or (question is waiting and first_boxes and dated))
+        if named and named is waiting and task_of(named.action) == "tag":
+            is_due = is_due or not named.classes.isdisjoint(said.searched - current.searched)
         if not (first_boxes and said.boxes) and (
             objection := _objection_to_change(returned, said, history, terms, is_due)
         ):
@@ -170,5 +203,5 @@ def reconcile(returned: Returned, history: History, terms: Terms) -> tuple[Outco
     )
     answer = replace(answer, annotator=entry.annotator, took=entry.seconds, source=entry.source, edited=time)
     if not current or first_boxes or boxes_what_was_asked:
-        return Outcome.DELIVERED, _charged(answer, current, waiting, terms)
+        return Outcome.DELIVERED, _charged(answer, history, waiting, terms)
     return Outcome.CORRECTED, replace(answer, correction=True)

@@ -13,7 +13,7 @@ from ...budget.questions import Answer
 from ...errors import InputError
 from ...formats.records import Image
 from .intake import receipt_for
-from .reconcile import Outcome
+from .reconcile import Outcome, rest_of_price
 from .store import Store
 from .values import Receipt
 
@@ -37,7 +37,11 @@ def _facts_of(store: Store, question: Question, reply: Any, image: Image) -> Kno
     if unknown := facts.searched.union(box.name for box in facts.rejected) - spellings.keys():
         names = ", ".join(sorted(map(repr, unknown)))
         raise InputError(f"{image.path}: {names} is not among the classes ({', '.join(store.classes)}).")
-    return Renaming(spellings)(facts)
+    facts = Renaming(spellings)(facts)
+    # Boxes of other classes that came back as they were shown are no news, and have only been rounded.
+    shown = {box for box in question.suggested if box.name not in question.classes}
+    untouched = {box.name for box in shown} - {box.name for box in facts.boxes if box not in shown}
+    return facts.about(facts.searched - untouched) if untouched & facts.present else facts
 
 
 def submit(store: Store, question: Question, reply: Any, by: str | None, took: float | None) -> Receipt:
@@ -46,9 +50,12 @@ def submit(store: Store, question: Question, reply: Any, by: str | None, took: f
     ledger = store.ledger
     with ledger.transaction():
         history = ledger.history(question.image)
-        asked = next((one for one in history.questions if one.number == question.number), None)
+        asked = history.question(question.number)
         if asked is None:
             raise InputError(f"{store.folder}: has not ordered that question. Take it from an order's `questions`.")
+        # A question that was handed out after a class was removed did not ask about that class.
+        given = Renaming(store.spellings).of_classes(question.classes)
+        asked = replace(asked, classes=asked.classes & given or asked.classes)
         facts, current = _facts_of(store, asked, reply, ledger.image(asked.image)), history.states()[-1]
         earlier = [answer for answer in history.answers if answer.question == asked.number]
         # A message that is sent again may arrive after its correction.
@@ -56,16 +63,13 @@ def submit(store: Store, question: Question, reply: Any, by: str | None, took: f
             return receipt_for(store, [], {Outcome.KNOWN.value: 1}, [])
         answer = Answer(asked.image, asked.action, facts, 0.0, asked.number, annotator=by, took=took)
         is_open = asked.number in history.open
-        if not is_open and (any(not one.correction for one in earlier) or is_answered(asked, current)):
+        # What came from a file may have been only a piece of the answer.
+        replied = any(one.closes or one.source is None for one in earlier)
+        if not is_open and (replied or is_answered(asked, current)):
             answer = replace(answer, correction=True)
         else:
-            costs = store.assumed_costs
-            by_the_box = costs.each_box and facts.has_boxes
-            price = costs.price(asked.action, len(facts.boxes)) if by_the_box else asked.seconds
-            answer = replace(answer, seconds=price, closes=is_open)
+            answer = replace(answer, seconds=rest_of_price(asked, facts, history, store.assumed_costs), closes=is_open)
         ledger.record(answer)
         # A late answer may leave a later question about its image nothing to ask.
-        for other in history.waiting():
-            if other is not asked and is_answered(other, current.plus(facts)):
-                ledger.cancel(other)
+        ledger.cancel_if_answered(other for other in history.waiting() if other.number != asked.number)
         return receipt_for(store, [answer], {}, [])
