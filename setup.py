@@ -17,6 +17,7 @@ setup(
     packages=[
         *find_packages(include=["baod_d2*"]),
         "baod_d2.configs",
+        "baod_d2.configs.baselines",
         "baod_d2.configs.paper",
         "baod_d2.configs.studies",
         "baod_d2.report.templates",

@@ -11,7 +11,7 @@ from detectron2.modeling import BACKBONE_REGISTRY, META_ARCH_REGISTRY, ROI_HEADS
 from .data.mapper import MAPPER_REGISTRY
 from .data.mining import MINER_REGISTRY
 from .engine.hooks import HOOK_REGISTRY
-from .engine.trainer import OPTIMIZERS
+from .engine.optimizers import OPTIMIZERS
 from .errors import InputError
 from .selection.allocators import ALLOCATOR_REGISTRY
 from .selection.strategies import STRATEGY_REGISTRY, build_strategy

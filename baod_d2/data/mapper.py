@@ -33,7 +33,8 @@ def build_mapper(cfg: CfgNode, is_train: bool) -> Any:
 class PseudoLabelMapper(DatasetMapper):
     """Maps boxed images as `DatasetMapper` does, and gives tagged ones the boxes mined from the teacher's predictions.
 
-    In training, the result has `weak` (whether it was tagged) and, unless nothing could be mined, `instances`.
+    In training, the result has `weak` (whether it was tagged) and, unless nothing could be mined, `instances`. Any
+    points and rejected boxes are in `point_rows` (n, 3) and `rejected_rows` (m, 5), with the class last.
     """
 
     @configurable
@@ -76,13 +77,22 @@ class PseudoLabelMapper(DatasetMapper):
         if self.is_train:
             record["weak"] = is_tagged(record)
             annotations = self._mine(record) if record["weak"] else copy.deepcopy(annotations)
-            if annotations is None:
+            if annotations is None and not (record.get("points") or record.get("rejected")):
                 return record
+            if annotations is None:
+                # Its points and rejected boxes can teach, but its objects must not pass for background.
+                annotations, record["unknown_classes"] = [], [*record.get("unknown_classes", ()), *record["tags"]]
         transforms, shape = self._place_on_grid(record) if self.patches else self._read_pixels(record)
         if not self.is_train:
             return record
         if crowds := [corners_of(annotation) for annotation in annotations if annotation.get("iscrowd")]:
             record["crowds"] = Boxes(torch.tensor(transforms.apply_box(np.array(crowds)), dtype=torch.float32))
+        if points := record.get("points"):
+            rows = np.array(points, dtype=np.float32)
+            record["point_rows"] = torch.tensor(np.c_[transforms.apply_coords(rows[:, :2]), rows[:, 2]]).float()
+        if rejected := record.get("rejected"):
+            boxes = transforms.apply_box(np.array(list(map(corners_of, rejected))))
+            record["rejected_rows"] = torch.tensor(np.c_[boxes, [box["category_id"] for box in rejected]]).float()
         record["annotations"] = annotations
         self._transform_annotations(record, transforms, shape)
         return record

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,10 @@ from typing import Any
 import torch
 from detectron2.config import CfgNode
 from detectron2.engine import TrainerBase, hooks
-from detectron2.solver import build_lr_scheduler, build_optimizer, get_default_optimizer_params
-from detectron2.solver.build import maybe_add_gradient_clipping
+from detectron2.solver import build_lr_scheduler
 from detectron2.utils import comm
 from detectron2.utils.events import JSONWriter
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from .. import terminal
@@ -26,24 +25,10 @@ from ..ranks import all_gather
 from ..seeds import derive_seed
 from .hooks import HOOK_REGISTRY
 from .inference import build_detector
+from .optimizers import OPTIMIZERS
 
 MODEL_FILE, CHECKPOINT_FILE = "model.pth", "checkpoint.pth"
 _LOG_PERIOD = 20
-
-
-def _build_adamw(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
-    groups = get_default_optimizer_params(model, weight_decay_norm=cfg.SOLVER.WEIGHT_DECAY_NORM)
-    adamw = maybe_add_gradient_clipping(cfg, torch.optim.AdamW)
-    optimizer: torch.optim.Optimizer = adamw(
-        groups, cfg.SOLVER.BASE_LR, weight_decay=cfg.SOLVER.WEIGHT_DECAY, fused=True
-    )
-    return optimizer
-
-
-OPTIMIZERS: dict[str, Callable[[CfgNode, nn.Module], torch.optim.Optimizer]] = {
-    "AdamW": _build_adamw,
-    "SGD": build_optimizer,
-}
 
 
 def _lay_out_like_the_weights(optimizer: torch.optim.Optimizer) -> None:

@@ -17,17 +17,23 @@ from ..formats.records import Image
 from .features import Features, open_features
 from .presence import PRESENCE, PresenceClassifier
 
-OUTPUT = "patches"
+OUTPUT, EVIDENCE = "patches", "evidence"
 
 
 class FrozenBackbone(Backbone):
     """The frozen weights are no submodule: checkpoints stay small, and a run on cached features never loads them."""
 
-    def __init__(self, features: Features, channels: int, dropout: float, presence: PresenceClassifier | None) -> None:
+    def __init__(
+        self, features: Features, channels: int, dropout: float, presence: PresenceClassifier | None, classes: int = 0
+    ) -> None:
+        """With `classes`, the map `EVIDENCE` has a linear classifier's logits of each frozen patch."""
         super().__init__()
         self.features, self.dropout, self.presence = features, dropout, presence
         self.project = nn.Sequential(nn.Linear(features.encoder.channels, channels), nn.LayerNorm(channels))
         self.mix = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.GELU())
+        self.channels, self.evidence = channels, nn.Linear(features.encoder.channels, classes) if classes else None
+        if self.evidence:
+            nn.init.zeros_(self.evidence.weight)
         self._out_features = [OUTPUT]
         self._out_feature_channels = {OUTPUT: channels}
         self._out_feature_strides = {OUTPUT: STRIDE}
@@ -37,15 +43,21 @@ class FrozenBackbone(Backbone):
         return STRIDE
 
     def _projected(self, frozen: Tensor) -> Tensor:
-        """(N, rows, columns, frozen channels) to (N, channels, rows, columns), stored channels-last."""
+        """(N, rows, columns, frozen channels) to (N, channels + classes, rows, columns), stored channels-last."""
         frozen = frozen.float()
         if self.training and self.dropout:
             frozen = frozen * functional.dropout(frozen.new_ones(len(frozen), 1, 1, frozen.shape[3]), self.dropout)
-        return self.project(frozen).permute(0, 3, 1, 2)
+        parts = [self.project(frozen), self.evidence(frozen)] if self.evidence else [self.project(frozen)]
+        return torch.cat(parts, dim=3).permute(0, 3, 1, 2)
+
+    def _mixed(self, projected: Tensor) -> dict[str, Tensor]:
+        if not self.evidence:
+            return {OUTPUT: projected + self.mix(projected)}
+        cells = projected[:, : self.channels].contiguous(memory_format=torch.channels_last)
+        return {OUTPUT: cells + self.mix(cells), EVIDENCE: projected[:, self.channels :]}
 
     def neck(self, frozen: Tensor) -> dict[str, Tensor]:
-        projected = self._projected(frozen)
-        maps = {OUTPUT: projected + self.mix(projected)}
+        maps = self._mixed(self._projected(frozen))
         # The heads train without it: the classifier has seen their images, and would seem never to err.
         if self.presence is not None and not self.training:
             maps[PRESENCE] = self.presence(frozen)
@@ -71,9 +83,14 @@ class FrozenBackbone(Backbone):
             if record["flip"]:
                 projected = projected.flip(3)
             # Padding comes last: with mixed shapes and scales it doubles the area to convolve.
-            cells = (projected + self.mix(projected)).permute(0, 2, 3, 1)
-            maps.append(functional.pad(cells, (0, 0, 0, columns - cells.shape[2], 0, rows - cells.shape[1])))
-        outputs = {OUTPUT: torch.cat(maps).permute(0, 3, 1, 2)}
+            padding = (0, 0, 0, columns - projected.shape[3], 0, rows - projected.shape[2])
+            maps.append(
+                {
+                    name: functional.pad(cells.permute(0, 2, 3, 1), padding)
+                    for name, cells in self._mixed(projected).items()
+                }
+            )
+        outputs = {name: torch.cat([own[name] for own in maps]).permute(0, 3, 1, 2) for name in maps[0]}
         if self.presence is not None and not self.training:
             outputs[PRESENCE] = ImageList.from_tensors(
                 [self.presence(frozen)[0] for frozen in stored], pad_value=-torch.inf
@@ -85,4 +102,7 @@ class FrozenBackbone(Backbone):
 def build_frozen_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> FrozenBackbone:
     features, settings = open_features(cfg), cfg.BAOD.FEATURES
     presence = PresenceClassifier(features.encoder.channels, cfg.MODEL.ROI_HEADS.NUM_CLASSES)
-    return FrozenBackbone(features, settings.CHANNELS, settings.DROPOUT, presence if settings.PRESENCE else None)
+    classes = cfg.MODEL.ROI_HEADS.NUM_CLASSES if cfg.MODEL.ROI_HEADS.NAME == "EdgeROIHeads" else 0
+    return FrozenBackbone(
+        features, settings.CHANNELS, settings.DROPOUT, presence if settings.PRESENCE else None, classes
+    )

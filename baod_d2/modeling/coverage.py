@@ -1,9 +1,11 @@
-"""Labels that cover only some classes: the others may be anywhere in the image, and are never taught as absent."""
+"""Labels that say less than all. Unknown classes may be anywhere in the image, and are never taught as absent."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
+import torch
 from detectron2.modeling import PROPOSAL_GENERATOR_REGISTRY
 from detectron2.modeling.proposal_generator import RPN
 from detectron2.structures import Boxes, Instances, pairwise_ioa
@@ -18,6 +20,33 @@ def with_unknown_classes(target: Instances, classes: Iterable[int]) -> Instances
 
 def unknown_classes(target: Instances) -> frozenset[int]:
     return getattr(target, "_unknown_classes", frozenset())
+
+
+@dataclass(frozen=True)
+class Hints:
+    """Points (n, 2) on objects that have no box, and boxes (m, 4) that are known not to be of their class."""
+
+    points: Tensor
+    point_classes: Tensor
+    rejected: Tensor
+    rejected_classes: Tensor
+
+    def __bool__(self) -> bool:
+        return bool(len(self.points) or len(self.rejected))
+
+
+def with_hints(target: Instances, points: Tensor | None, rejected: Tensor | None) -> Instances:
+    """From the mapper's rows, whose last column is the class."""
+    target._hints = points, rejected
+    return target
+
+
+def hints_of(target: Instances) -> Hints:
+    points, rejected = (
+        (torch.zeros(0, columns) if rows is None else rows).to(target.gt_boxes.device)
+        for rows, columns in zip(getattr(target, "_hints", (None, None)), (3, 5), strict=True)
+    )
+    return Hints(points[:, :2], points[:, 2].long(), rejected[:, :4], rejected[:, 4].long())
 
 
 @PROPOSAL_GENERATOR_REGISTRY.register()

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..formats.grid import STRIDE
-from . import roi_heads  # noqa: F401  (registers HybridROIHeads)
+from . import edge, roi_heads  # noqa: F401  (they register their parts)
 from .backbone import FrozenBackbone
-from .coverage import with_unknown_classes
+from .coverage import with_hints, with_unknown_classes
 
 __all__ = ["HybridRCNN"]
 
@@ -99,6 +99,8 @@ class HybridRCNN(GeneralizedRCNN):
             with_unknown_classes(record["instances"].to(self.device), record.get("unknown_classes", ()))
             for record in inputs
         ]
+        for target, record in zip(targets, inputs, strict=True):
+            with_hints(target, record.get("point_rows"), record.get("rejected_rows"))
         proposals, rpn_losses = self.proposal_generator(images, features, targets)
         for position, record in enumerate(inputs):
             if "crowds" in record:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 # The layers with an output for each class.
-_PER_CLASS = re.compile(r"\.(cls_score|bbox_pred|presence)\.")
+_PER_CLASS = re.compile(r"\.(cls_score|bbox_pred|presence|evidence)\.")
 # What a detector works without: the presence classifier changes no score until it is fitted, and the rest serve
 # other tasks, or come from the config.
 _OPTIONAL = re.compile(r"\.presence\.|^roi_heads\.(mask|keypoint)_|^sem_seg_head\.|^pixel_|num_batches_tracked$")

@@ -58,7 +58,7 @@ def baod_defaults() -> CfgNode:
     train.BOXED_SHARE = 0.5  # the least part of each batch that is boxed images
     train.BURN_IN = 0.0  # the part of training on boxed images alone, after which the model is its own teacher
     train.WARM_START = False  # start each round from the last one's weights
-    train.OPTIMIZER = "AdamW"  # or "SGD"
+    train.OPTIMIZER = "AdamW"  # or "Muon", or "SGD"
 
     features = baod.FEATURES = CfgNode()
     features.MODEL = "facebook/dinov2-small"  # the frozen backbone: a DINOv2 model on Hugging Face, or its folder

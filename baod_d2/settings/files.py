@@ -128,5 +128,5 @@ def is_shipped(source: object) -> bool:
 
 def shipped_settings() -> list[Setting]:
     """Of every shipped config but the studies."""
-    paths = sorted([*SHIPPED.glob("*.yaml"), *SHIPPED.glob("paper/*.yaml")])
+    paths = sorted([*SHIPPED.glob("*.yaml"), *SHIPPED.glob("baselines/*.yaml"), *SHIPPED.glob("paper/*.yaml")])
     return [setting for path in paths for setting in _settings_in(path)]

@@ -25,6 +25,7 @@ NAMING_KEYS = (
     "BAOD.LEARN.FROM",
 )
 _PRECISIONS = ("auto", "bfloat16", "float16", "float32")
+_OWN_HEADS = ("HybridROIHeads", "EdgeROIHeads")
 _RANGES = {
     "BAOD.INFERENCE_BATCH": (1, 4096),
     "BAOD.COST.EACH_BOX": (0, 1e6),
@@ -82,8 +83,10 @@ def check_values(values: Mapping[str, Any]) -> None:
     if not (len(scales) == 2 and 0 < scales[0] <= scales[1] <= 8):
         raise InputError(f"BAOD.FEATURES.SCALES must be (least, greatest), above 0 and up to 8; it is {scales}.")
     parts = values.get("MODEL.BACKBONE.NAME", "a ResNet"), values.get("MODEL.ROI_HEADS.NAME", "the stock heads")
-    if values["BAOD.FEATURES.PRESENCE"] and parts != ("build_frozen_backbone", "HybridROIHeads"):
+    if values["BAOD.FEATURES.PRESENCE"] and parts not in [("build_frozen_backbone", heads) for heads in _OWN_HEADS]:
         raise InputError(
-            f"BAOD.FEATURES.PRESENCE needs build_frozen_backbone and HybridROIHeads, not {' and '.join(parts)}. "
+            f"BAOD.FEATURES.PRESENCE needs build_frozen_backbone and BAOD's own heads, not {' and '.join(parts)}. "
             "Set it to False."
         )
+    if parts[1] == "EdgeROIHeads" and parts[0] != "build_frozen_backbone":
+        raise InputError(f"EdgeROIHeads needs build_frozen_backbone, not {parts[0]}. Choose HybridROIHeads.")

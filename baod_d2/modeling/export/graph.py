@@ -16,7 +16,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...formats.grid import STRIDE
-from ..backbone import OUTPUT
+from ..backbone import EVIDENCE, OUTPUT
+from ..edge import DenseProposals, EdgeROIHeads
 from ..encoder import IMAGENET_MEAN, IMAGENET_STD
 from ..pooler import SeparablePooler
 from ..presence import PRESENCE, presence_within, rescored
@@ -46,9 +47,10 @@ class Graph(nn.Module):
         self.encoder, self.patches, self.resize = self.backbone.features.encoder, self.backbone.features.patches, resize
         # A trace takes in only the weights of submodules.
         self.encoder_network = self.encoder.network
-        pooler = self.heads.box_pooler
-        separable = isinstance(pooler, SeparablePooler)
-        self.align = ROIAlign((pooler.size,) * 2, pooler.scale, 0) if separable else pooler.level_poolers[0]
+        if not isinstance(self.heads, EdgeROIHeads):
+            pooler = self.heads.box_pooler
+            separable = isinstance(pooler, SeparablePooler)
+            self.align = ROIAlign((pooler.size,) * 2, pooler.scale, 0) if separable else pooler.level_poolers[0]
         self.eval().requires_grad_(False)
 
     def _boxes_and_scores(self, features: dict[str, Tensor], proposals: Tensor) -> tuple[Tensor, Tensor]:
@@ -62,6 +64,21 @@ class Graph(nn.Module):
         if PRESENCE in features:
             return boxes, rescored(logits, presence_within(features[PRESENCE][0], boxes))
         return boxes, logits.softmax(dim=1)
+
+    def _detect(self, pixels: Tensor, features: dict[str, Tensor], size: Tensor) -> tuple[Tensor, ...]:
+        """Boxes, scores and classes at `size`, the height and width of the feature map in pixels."""
+        cells, sides = features[OUTPUT][0].permute(1, 2, 0), size.float().unbind()
+        if isinstance(self.rpn, DenseProposals):
+            proposals = self.rpn.propose(cells, *sides)
+        else:
+            proposals = self.rpn(ImageList(pixels, [size]), features)[0][0].proposal_boxes.tensor
+        if isinstance(self.heads, EdgeROIHeads):
+            presence = features[PRESENCE][0] if PRESENCE in features else None
+            return self.heads.detect(cells, features[EVIDENCE][0].permute(1, 2, 0), presence, proposals, *sides)[:3]
+        predictor = self.heads.box_predictor
+        limits = predictor.test_score_thresh, predictor.test_nms_thresh, predictor.test_topk_per_image
+        found, _ = fast_rcnn_inference_single_image(*self._boxes_and_scores(features, proposals), size, *limits)
+        return found.pred_boxes.tensor, found.scores, found.pred_classes
 
     def _grid(self, height: Tensor, width: Tensor) -> tuple[Tensor, Tensor]:
         """`formats.grid.patch_grid`, on tensors."""
@@ -83,12 +100,7 @@ class Graph(nn.Module):
         rows, columns = self._grid(height, width)
         pixels = self._pixels(image, rows * self.encoder.patch, columns * self.encoder.patch)
         features = self.backbone.neck(self.encoder.patch_features(pixels).half())
-        size = torch.stack([rows, columns]) * STRIDE
-        proposals = self.rpn(ImageList(pixels, [size]), features)[0][0].proposal_boxes.tensor
-        predictor = self.heads.box_predictor
-        limits = predictor.test_score_thresh, predictor.test_nms_thresh, predictor.test_topk_per_image
-        found, _ = fast_rcnn_inference_single_image(*self._boxes_and_scores(features, proposals), size, *limits)
-        boxes = found.pred_boxes.tensor
+        boxes, scores, classes = self._detect(pixels, features, torch.stack([rows, columns]) * STRIDE)
         scale = (torch.stack([width, height]).float() / torch.stack([columns, rows]).float() / STRIDE).repeat(2)
         whole = ((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])).nonzero()[:, 0]
-        return (boxes * scale)[whole], found.scores[whole], found.pred_classes[whole]
+        return (boxes * scale)[whole], scores[whole], classes[whole]

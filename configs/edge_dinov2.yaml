@@ -1,0 +1,28 @@
+# The default detector: dense proposals and an edge-finding head, over the cached features of a frozen DINOv2.
+_BASE_: frozen_dinov2.yaml
+MODEL:
+  PROPOSAL_GENERATOR:
+    NAME: DenseProposals
+  RPN:
+    PRE_NMS_TOPK_TRAIN: 200
+    POST_NMS_TOPK_TRAIN: 60
+    PRE_NMS_TOPK_TEST: 400
+    POST_NMS_TOPK_TEST: 64
+  ROI_HEADS:
+    NAME: EdgeROIHeads
+    BATCH_SIZE_PER_IMAGE: 32
+    POSITIVE_FRACTION: 0.375
+    NMS_THRESH_TEST: 0.45
+  ROI_BOX_HEAD:
+    POOLER_RESOLUTION: 9
+    CONV_DIM: 48
+    NUM_CONV: 1
+    FC_DIM: 128
+SOLVER:
+  BASE_LR: 0.004
+  WEIGHT_DECAY: 0.1
+BAOD:
+  FEATURES:
+    DROPOUT: 0.2
+  TRAIN:
+    OPTIMIZER: Muon
