@@ -14,11 +14,11 @@ from detectron2.structures import Boxes, BoxMode
 from detectron2.utils.registry import Registry
 
 from ..errors import InputError
-from ..formats.grid import STRIDE, patch_grid
 from ..formats.images import read_upright
 from .catalog import Record, corners_of, is_tagged, key_of
 from .mining import Miner, build_miner
 from .predictions import TeacherStore
+from .views import place_view
 
 __all__ = ["MAPPER_REGISTRY", "PseudoLabelMapper"]
 
@@ -47,6 +47,7 @@ class PseudoLabelMapper(DatasetMapper):
         patches: int | None = None,
         scales: tuple[float, float] = (1.0, 1.0),
         flip: bool = False,
+        tiles: int = 1,
         **kwargs: Any,
     ) -> None:
         """
@@ -54,9 +55,11 @@ class PseudoLabelMapper(DatasetMapper):
             patches: if given, no pixels are read. The result instead has the `image_key`, `grid` and `flip` with
                 which the model fetches and transforms the cached features.
             scales, flip: the augmentation of those features.
+            tiles: how many grids of `patches` lie along each side of an image.
         """
         super().__init__(is_train, **kwargs)
         self.miner, self.teacher, self.patches, self.scales, self.flip = miner, teacher, patches, scales, flip
+        self.tiles = tiles
 
     @classmethod
     def from_config(cls, cfg: CfgNode, is_train: bool = True) -> dict[str, Any]:
@@ -67,6 +70,7 @@ class PseudoLabelMapper(DatasetMapper):
             "miner": build_miner(cfg),
             "teacher": TeacherStore(cfg.OUTPUT_DIR),
             "patches": cfg.BAOD.FEATURES.PATCHES if cfg.BAOD.CACHE.ENABLED else None,
+            "tiles": cfg.BAOD.FEATURES.TILES,
             "scales": tuple(cfg.BAOD.FEATURES.SCALES),
             "flip": cfg.INPUT.RANDOM_FLIP == "horizontal",
         }
@@ -82,7 +86,11 @@ class PseudoLabelMapper(DatasetMapper):
             if annotations is None:
                 # Its points and rejected boxes can teach, but its objects must not pass for background.
                 annotations, record["unknown_classes"] = [], [*record.get("unknown_classes", ()), *record["tags"]]
-        transforms, shape = self._place_on_grid(record) if self.patches else self._read_pixels(record)
+        if self.patches:
+            record["image_key"], shown = key_of(record), annotations if self.is_train else None
+            transforms, shape = place_view(record, shown, self.patches, self.tiles, self.scales, self.flip)
+        else:
+            transforms, shape = self._read_pixels(record)
         if not self.is_train:
             return record
         if crowds := [corners_of(annotation) for annotation in annotations if annotation.get("iscrowd")]:
@@ -116,16 +124,3 @@ class PseudoLabelMapper(DatasetMapper):
         transforms = self.augmentations(augmented)
         record["image"] = torch.from_numpy(augmented.image.transpose(2, 0, 1).copy())
         return transforms, augmented.image.shape[:2]
-
-    def _place_on_grid(self, record: Record) -> tuple[T.Transform, tuple[int, int]]:
-        assert self.patches
-        rows, columns = patch_grid(record["height"], record["width"], self.patches)
-        flip = False
-        if self.is_train:
-            scale = np.exp(np.random.uniform(*np.log(self.scales)))
-            rows, columns = max(round(rows * scale), 1), max(round(columns * scale), 1)
-            flip = self.flip and np.random.rand() < 0.5
-        record.update(image_key=key_of(record), grid=(rows, columns), flip=flip)
-        height, width = rows * STRIDE, columns * STRIDE
-        resize = T.ResizeTransform(record["height"], record["width"], height, width)
-        return T.TransformList([resize, T.HFlipTransform(width) if flip else T.NoOpTransform()]), (height, width)

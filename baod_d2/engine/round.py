@@ -11,9 +11,8 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 from torch import nn
 
-from .. import terminal
 from ..budget.snapshot import Snapshot
-from ..data.catalog import Record, corners_of, key_of, registered, to_records
+from ..data.catalog import Record, key_of, registered, to_records
 from ..data.mining import build_miner
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
@@ -25,7 +24,6 @@ from .trainer import MODEL_FILE, HybridTrainer
 
 _REFERENCE_IMAGES = 250
 _MINED_EXAMPLES = 8
-_SMALL_BOX_SHARE = 0.05
 
 
 def training_length(cfg: CfgNode, budget_in_boxed_images: float) -> int:
@@ -51,25 +49,10 @@ def round_config(cfg: CfgNode, folder: Path, previous: Path | None, seed: int, i
     return cfg
 
 
-def warn_of_small_boxes(cfg: CfgNode, records: Sequence[Record]) -> None:
-    sides = [
-        min(x1 - x0, y1 - y0) * math.sqrt(cfg.BAOD.FEATURES.PATCHES / (record["height"] * record["width"]))
-        for record in records
-        for x0, y0, x1, y1 in map(corners_of, record["annotations"])
-    ]
-    small = sum(side < 1 for side in sides)
-    if cfg.BAOD.CACHE.ENABLED and small > _SMALL_BOX_SHARE * len(sides):
-        terminal.warn(
-            f"{small} of the {len(sides)} known boxes are narrower than one patch at BAOD.FEATURES.PATCHES "
-            f"{cfg.BAOD.FEATURES.PATCHES}. Four times as many patches would double their size."
-        )
-
-
 def train_round(cfg: CfgNode, snapshot: Snapshot, title: str) -> tuple[nn.Module, dict[str, Any]]:
     """Train into `OUTPUT_DIR`. Returns the model, and a summary of what was mined."""
     cfg = cfg.clone()
     labelled = to_records(snapshot.labelled, snapshot.known, snapshot.classes)
-    warn_of_small_boxes(cfg, labelled)
     with registered("baod_labelled", labelled, snapshot.classes) as name:
         cfg.DATASETS.TRAIN, cfg.BAOD.ORDER.POOL = (name,), ()
         trainer = HybridTrainer(cfg, snapshot.classes, title)

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from ..formats.grid import STRIDE
 from ..formats.records import Image
+from .encoder import in_tiles
 from .features import Features, open_features
 from .presence import PRESENCE, PresenceClassifier
 
@@ -40,7 +41,7 @@ class FrozenBackbone(Backbone):
 
     @property
     def size_divisibility(self) -> int:
-        return STRIDE
+        return STRIDE * self.features.tiles
 
     def _projected(self, frozen: Tensor) -> Tensor:
         """(N, rows, columns, frozen channels) to (N, channels + classes, rows, columns), stored channels-last."""
@@ -66,16 +67,20 @@ class FrozenBackbone(Backbone):
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         """From normalised RGB pixels (N, 3, H, W), as any Detectron2 backbone."""
         size = [side // STRIDE * self.features.encoder.patch for side in images.shape[2:]]
-        return self.neck(self.features.encoder(functional.interpolate(images, size, mode="bicubic", antialias=True)))
+        pixels = functional.interpolate(images, size, mode="bicubic", antialias=True)
+        return self.neck(in_tiles(self.features.encoder, pixels, self.features.tiles))
 
     def forward_cached(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
-        """From the mapper's records, each of which names an image, a `grid` to resize its map to, and a `flip`."""
+        """From the mapper's records, each of which names an image and a view of it; see `data.views`."""
         images = [
             Image(record["image_key"], record["file_name"], record["width"], record["height"]) for record in inputs
         ]
         rows, columns = (max(record["grid"][axis] for record in inputs) for axis in (0, 1))
         maps, stored = [], [frozen[None] for frozen in self.features.get(images)]
         for record, frozen in zip(inputs, stored, strict=True):
+            if "crop" in record:
+                top, left, height, width = record["crop"]
+                frozen = frozen[:, top : top + height, left : left + width]
             # Resizing after the projection moves a sixth of the numbers.
             projected = self._projected(frozen)
             if projected.shape[2:] != record["grid"]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -87,6 +88,21 @@ class Encoder(ABC):
         reduced = self.dtype != torch.float32
         with torch.autocast(self.device.type, dtype=self.dtype if reduced else None, enabled=reduced):
             return self.patch_features(pixels).half()
+
+
+def in_tiles(encode: Callable[[Tensor], Tensor], pixels: Tensor, tiles: int) -> Tensor:
+    """Pixels (N, 3, H, W) to features (N, rows, columns, channels), from `tiles` x `tiles` equal parts, joined again.
+
+    Attention over a whole large image would take the square of the time, at a size that the encoder never saw.
+    """
+    if tiles == 1:
+        return encode(pixels)
+    height, width = pixels.shape[2] // tiles, pixels.shape[3] // tiles
+    parts = pixels.reshape(-1, 3, tiles, height, tiles, width).permute(0, 2, 4, 1, 3, 5).reshape(-1, 3, height, width)
+    cells = encode(parts)
+    _, rows, columns, channels = cells.shape
+    joined = cells.reshape(-1, tiles, tiles, rows, columns, channels).transpose(2, 3)
+    return joined.reshape(-1, tiles * rows, tiles * columns, channels)
 
 
 def open_encoder(model: str, layers: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> Encoder:

@@ -24,7 +24,7 @@ from ..formats.images import read_upright
 from ..formats.records import Image
 from ..ranks import all_gather
 from . import dinov2, timm_encoder  # noqa: F401  (register the encoders)
-from .encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder, open_encoder
+from .encoder import IMAGENET_MEAN, IMAGENET_STD, Encoder, in_tiles, open_encoder
 from .feature_files import FeatureFiles, cache_root
 from .precision import compute_dtype
 
@@ -51,9 +51,10 @@ def _use_one_core() -> None:
 
 
 class Features:
-    def __init__(self, encoder: Encoder, patches: int, root: Path, max_bytes: float) -> None:
-        self.encoder, self.patches = encoder, patches
-        self.files = FeatureFiles(root, f"{encoder.fingerprint}-{patches}", max_bytes)
+    def __init__(self, encoder: Encoder, patches: int, root: Path, max_bytes: float, tiles: int = 1) -> None:
+        self.encoder, self.patches, self.tiles = encoder, patches, tiles
+        resolution = f"{patches}x{tiles}x{tiles}" if tiles > 1 else patches
+        self.files = FeatureFiles(root, f"{encoder.fingerprint}-{resolution}", max_bytes)
         self._on_gpu = encoder.device.type == "cuda"
         self._mean, self._std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=encoder.device)
         # On a CPU the system's page cache does this job.
@@ -63,7 +64,8 @@ class Features:
         self._resident_room = _PART_OF_FREE_GPU_MEMORY * free_bytes
 
     def _shape(self, image: Image) -> tuple[int, int, int]:
-        return *patch_grid(image.height, image.width, self.patches), self.encoder.channels
+        rows, columns = patch_grid(image.height, image.width, self.patches)
+        return rows * self.tiles, columns * self.tiles, self.encoder.channels
 
     def _bytes(self, image: Image) -> int:
         rows, columns, channels = self._shape(image)
@@ -80,13 +82,15 @@ class Features:
 
     def _encode(self, pixels: Iterable[Tensor]) -> Tensor:
         batch = self._to_device(torch.stack(list(pixels)))
-        return self.encoder(((batch - self._mean) / self._std).permute(0, 3, 1, 2))
+        return in_tiles(self.encoder, ((batch - self._mean) / self._std).permute(0, 3, 1, 2), self.tiles)
 
     def _computed(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
         return self._computed_in_batches(images) if self._on_gpu else self._computed_side_by_side(images)
 
     def _computed_in_batches(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
-        batches = batches_by_grid(((image.height, image.width) for image in images), self.patches, _GPU_BATCH)
+        batches = batches_by_grid(
+            ((image.height, image.width) for image in images), self.patches, max(_GPU_BATCH // self.tiles**2, 1)
+        )
         with ThreadPoolExecutor() as threads:
             decoding = (threads.map(self.pixels, [images[index] for index in batch]) for batch in batches)
             for batch, decoded in zip(batches, _ahead(decoding, 2), strict=True):
@@ -182,13 +186,20 @@ class Features:
 
 @functools.lru_cache(maxsize=2)
 def _shared(
-    model: str, layers: tuple[int, ...], device: str, dtype: torch.dtype, patches: int, root: Path, max_gb: float
+    model: str,
+    layers: tuple[int, ...],
+    device: str,
+    dtype: torch.dtype,
+    patches: int,
+    root: Path,
+    max_gb: float,
+    tiles: int,
 ) -> Features:
-    return Features(open_encoder(model, layers, torch.device(device), dtype), patches, root, max_gb * 1e9)
+    return Features(open_encoder(model, layers, torch.device(device), dtype), patches, root, max_gb * 1e9, tiles)
 
 
 def open_features(cfg: CfgNode) -> Features:
     """One object serves every model of a process, so the encoder loads once and resident features stay."""
     features, cache = cfg.BAOD.FEATURES, cfg.BAOD.CACHE
     settings = (features.MODEL, tuple(features.LAYERS), cfg.MODEL.DEVICE, compute_dtype(cfg), features.PATCHES)
-    return _shared(*settings, cache_root(cache.DIR), cache.MAX_GB)
+    return _shared(*settings, cache_root(cache.DIR), cache.MAX_GB, features.TILES)

@@ -16,7 +16,8 @@ from ..errors import InputError
 from ..files import replacing, require_version
 from ..formats.records import folded
 from .backbone import FrozenBackbone
-from .encoder import MODEL_KEY, Encoder
+from .encoder import MODEL_KEY
+from .features import Features
 from .hub import pretrained_file
 from .vgg import is_vgg_classifier, vgg_detector_weights
 from .weights_fit import Fit
@@ -78,15 +79,16 @@ def _load(model: nn.Module, location: str) -> tuple[Fit, dict[str, Any]]:
     return loader.fit, rest
 
 
-def _encoder_of(model: nn.Module) -> Encoder | None:
-    return next((part.features.encoder for part in model.modules() if isinstance(part, FrozenBackbone)), None)
+def _features_of(model: nn.Module) -> Features | None:
+    return next((part.features for part in model.modules() if isinstance(part, FrozenBackbone)), None)
 
 
 def _require_same_encoder(model: nn.Module, header: dict[str, Any], name: object) -> None:
     """Files of BAOD 0.1.0 have no record of their encoder, and pass."""
-    encoder, trained_on = _encoder_of(model), header.get("encoder")
-    if not (encoder and trained_on):
+    features, trained_on = _features_of(model), header.get("encoder")
+    if not (features and trained_on):
         return
+    encoder = features.encoder
     if trained_on["revision"] != encoder.revision:
         raise InputError(
             f"{name}: was trained on the backbone {trained_on['model']} (its model.safetensors has a SHA-256 that "
@@ -148,8 +150,8 @@ def _write(path: Path, content: dict[str, Any]) -> None:
 def save_weights(path: Path, model: nn.Module, classes: list[str], cfg: CfgNode | None = None, **more: object) -> None:
     """A Detectron2 checkpoint, with the names of the classes, the frozen encoder's identity, and any `cfg`."""
     header: dict[str, Any] = {"version": FORMAT_VERSION, "classes": classes}
-    if encoder := _encoder_of(model):
-        header["encoder"] = encoder.record()
+    if features := _features_of(model):
+        header |= {"encoder": features.encoder.record(), "tiles": features.tiles}
     if cfg is not None:
         header["config"] = cfg.dump()
     _write(path, {"model": model.state_dict(), "baod": header, **more})

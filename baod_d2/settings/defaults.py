@@ -61,9 +61,13 @@ def baod_defaults() -> CfgNode:
     train.OPTIMIZER = "AdamW"  # or "Muon", or "SGD"
 
     features = baod.FEATURES = CfgNode()
-    features.MODEL = "facebook/dinov2-small"  # the frozen backbone: a DINOv2 model on Hugging Face, or its folder
-    features.LAYERS = (9, 12)  # the layers whose outputs are concatenated, counted from 1
+    features.MODEL = (
+        "facebook/dinov2-small"  # the frozen backbone: a DINOv2 or timm model on Hugging Face, or its folder
+    )
+    features.LAYERS = (9, 12)  # the layers whose outputs are concatenated, from 1; not of a convolutional net
     features.PATCHES = 540  # the resolution: about this many patches an image
+    features.TILES = 1  # an image is encoded in so many tiles along each side, each of PATCHES patches
+    features.MAX_TILES = 1  # each round raises TILES as far as this, if the paid boxes are small
     features.CHANNELS = 128  # the width of the trained neck
     features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
     features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range

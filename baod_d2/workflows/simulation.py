@@ -26,6 +26,7 @@ from ..engine.choosing import choose
 from ..engine.distributed import on_first_rank
 from ..engine.evaluation import MATCHES_FILE
 from ..engine.inference import build_detector, mean_features, prepare_features
+from ..engine.resolution import at_trained_resolution, with_resolution
 from ..engine.round import evaluate_model, mined_boxes, round_config, train_round, training_length
 from ..engine.trainer import MODEL_FILE
 from ..errors import InputError
@@ -116,6 +117,7 @@ class Simulation:
         iterations = training_length(self.cfg, self.budgets[number - 1] / self.cfg.BAOD.COST.BOX)
         previous = round_folder(self.folder, number - 1) if number > 1 else None
         cfg = round_config(self.cfg, folder, previous, derive_seed(self.cfg.SEED, "round", number), iterations)
+        cfg = with_resolution(cfg, snapshot)
         prepare_features(cfg, to_records(snapshot.labelled, {}, ()) + self.test)
         model, scores = self._train_and_score(number, cfg, snapshot)
         if number < len(self.budgets):
@@ -188,6 +190,7 @@ def evaluate_only(cfg: CfgNode) -> dict[str, Any]:
     classes = classes_of(weights)
     if not classes:
         raise InputError(f"{weights}: is not a detector that BAOD trained. Train first, or set MODEL.WEIGHTS to one.")
+    cfg = at_trained_resolution(cfg, weights)
     cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(classes)
     with logging_to(None):
         test = on_first_rank(lambda: open_test_set(cfg, classes))

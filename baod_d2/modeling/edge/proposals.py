@@ -59,12 +59,12 @@ class DenseProposals(nn.Module):
 
     @classmethod
     def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
-        rpn = cfg.MODEL.RPN
+        rpn, tiles = cfg.MODEL.RPN, cfg.BAOD.FEATURES.TILES
         return {
             "in_feature": rpn.IN_FEATURES[0],
             "channels": input_shape[rpn.IN_FEATURES[0]].channels,
-            "pre_nms": (rpn.PRE_NMS_TOPK_TEST, rpn.PRE_NMS_TOPK_TRAIN),
-            "post_nms": (rpn.POST_NMS_TOPK_TEST, rpn.POST_NMS_TOPK_TRAIN),
+            "pre_nms": (rpn.PRE_NMS_TOPK_TEST * tiles, rpn.PRE_NMS_TOPK_TRAIN * tiles),
+            "post_nms": (rpn.POST_NMS_TOPK_TEST * tiles, rpn.POST_NMS_TOPK_TRAIN),
             "nms_thresh": rpn.NMS_THRESH,
         }
 

@@ -18,7 +18,7 @@ from torch.nn import functional
 from ...formats.grid import STRIDE
 from ..backbone import EVIDENCE, OUTPUT
 from ..edge import DenseProposals, EdgeROIHeads
-from ..encoder import IMAGENET_MEAN, IMAGENET_STD
+from ..encoder import IMAGENET_MEAN, IMAGENET_STD, in_tiles
 from ..pooler import SeparablePooler
 from ..presence import PRESENCE, presence_within, rescored
 
@@ -45,6 +45,7 @@ class Graph(nn.Module):
         super().__init__()
         self.backbone, self.rpn, self.heads = detector.backbone, detector.proposal_generator, detector.roi_heads
         self.encoder, self.patches, self.resize = self.backbone.features.encoder, self.backbone.features.patches, resize
+        self.tiles = self.backbone.features.tiles
         # A trace takes in only the weights of submodules.
         self.encoder_network = self.encoder.network
         if not isinstance(self.heads, EdgeROIHeads):
@@ -81,10 +82,10 @@ class Graph(nn.Module):
         return found.pred_boxes.tensor, found.scores, found.pred_classes
 
     def _grid(self, height: Tensor, width: Tensor) -> tuple[Tensor, Tensor]:
-        """`formats.grid.patch_grid`, on tensors."""
+        """`formats.grid.patch_grid`, on tensors, times the tiles."""
         patches = torch.tensor(self.patches, dtype=torch.float64)
         rows = torch.minimum((patches * height.double() / width.double()).sqrt().round(), patches).long().clamp(min=1)
-        return rows, (patches / rows.double()).round().long().clamp(min=1)
+        return rows * self.tiles, (patches / rows.double()).round().long().clamp(min=1) * self.tiles
 
     def _pixels(self, image: Tensor, height: Tensor, width: Tensor) -> Tensor:
         pixels: Tensor = image.permute(2, 0, 1)[None].float()
@@ -99,7 +100,7 @@ class Graph(nn.Module):
         width: Any = image.shape[1]
         rows, columns = self._grid(height, width)
         pixels = self._pixels(image, rows * self.encoder.patch, columns * self.encoder.patch)
-        features = self.backbone.neck(self.encoder.patch_features(pixels).half())
+        features = self.backbone.neck(in_tiles(self.encoder.patch_features, pixels, self.tiles).half())
         boxes, scores, classes = self._detect(pixels, features, torch.stack([rows, columns]) * STRIDE)
         scale = (torch.stack([width, height]).float() / torch.stack([columns, rows]).float() / STRIDE).repeat(2)
         whole = ((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])).nonzero()[:, 0]

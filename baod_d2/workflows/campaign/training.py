@@ -23,6 +23,7 @@ from ...engine.distributed import on_first_rank
 from ...engine.evaluation import evaluate, match
 from ...engine.inference import build_detector, detect_all, mean_features
 from ...engine.intervals import with_intervals
+from ...engine.resolution import at_trained_resolution, with_resolution
 from ...engine.round import round_config, train_round, training_length
 from ...engine.trainer import MODEL_FILE
 from ...files import read_json, write_text
@@ -94,7 +95,7 @@ def train(inputs: Inputs) -> None:
     with _sole_job(inputs, "training"):
         iterations = training_length(campaign_cfg, inputs.label_seconds / inputs.costs.box)
         current = on_first_rank(lambda: round_to_train(inputs, iterations))
-        cfg = _config_of_round(campaign_cfg, current)
+        cfg = with_resolution(_config_of_round(campaign_cfg, current), snapshot)
         model, mined = train_round(cfg, snapshot, f"Training round {current.number}")
         # Only the classes whose objects are all known can be scored.
         scorable = ((key, known) for key, known in inputs.evaluation_known.items() if known.boxed or not known.present)
@@ -125,7 +126,7 @@ def propose(inputs: Inputs, seconds: float, retrain: bool, suggest: bool, tasks_
     with _sole_job(inputs, "choosing questions"):
         current = on_first_rank(lambda: published_round(inputs))
         assert current
-        cfg = _config_of_round(_config_of(inputs), current)
+        cfg = at_trained_resolution(_config_of_round(_config_of(inputs), current), current.folder / MODEL_FILE)
         model = build_detector(cfg, str(current.folder / MODEL_FILE))
         questions = choose(cfg, model, inputs.snapshot, seconds, tasks_only=tasks_only)
         if suggest:

@@ -1,0 +1,56 @@
+"""The part of an image's feature map that a model is shown, and how."""
+
+from __future__ import annotations
+
+import numpy as np
+from detectron2.data import transforms as T  # noqa: N812
+
+from ..formats.grid import STRIDE, patch_grid
+from .catalog import Record, corners_of
+
+_TILES_IN_A_CROP = 2
+_SHARE_OF_CROPS_ON_AN_OBJECT = 0.75
+_LEAST_VISIBLE_PART = 0.3
+
+
+def _crop_start(centre: float, side: int, whole: int) -> int:
+    """Anywhere that keeps the cell `centre` within the crop's middle half, as far as the map allows."""
+    return int(np.clip(centre - side * np.random.uniform(0.25, 0.75), 0, whole - side))
+
+
+def _visible_part(annotation: Record, window: np.ndarray) -> float:
+    box = np.array(corners_of(annotation))
+    sides = (np.minimum(box[2:], window[2:]) - np.maximum(box[:2], window[:2])).clip(min=0)
+    return float(sides.prod() / max((box[2:] - box[:2]).prod(), 1e-9))
+
+
+def place_view(
+    record: Record, annotations: list[Record] | None, patches: int, tiles: int, scales: tuple[float, float], flip: bool
+) -> tuple[T.Transform, tuple[int, int]]:
+    """Give the record its `grid`, its `flip` and perhaps a `crop` (top, left, rows, columns) of its stored cells.
+
+    Without `annotations` it is the whole map. With them it is augmented, and loses those that a crop cuts off. Returns
+    the transform from the image's pixels to the view's, and the view's height and width.
+    """
+    height, width = record["height"], record["width"]
+    rows, columns = (side * tiles for side in patch_grid(height, width, patches))
+    transforms = []
+    if annotations is not None and tiles > _TILES_IN_A_CROP:
+        # A crop keeps the time of a step from growing with the resolution.
+        cell, place = np.array([width / columns, height / rows]), np.random.rand(2) * (columns, rows)
+        if annotations and np.random.rand() < _SHARE_OF_CROPS_ON_AN_OBJECT:
+            place = np.reshape(corners_of(annotations[np.random.randint(len(annotations))]), (2, 2)).mean(axis=0) / cell
+        whole, (rows, columns) = (rows, columns), (side // tiles * _TILES_IN_A_CROP for side in (rows, columns))
+        top, left = _crop_start(place[1], rows, whole[0]), _crop_start(place[0], columns, whole[1])
+        record["crop"] = top, left, rows, columns
+        window = np.array([left, top, left + columns, top + rows]) * np.tile(cell, 2)
+        annotations[:] = [one for one in annotations if _visible_part(one, window) >= _LEAST_VISIBLE_PART]
+        transforms = [T.ResizeTransform(height, width, *whole), T.CropTransform(left, top, columns, rows)]
+        height, width = rows, columns
+    if annotations is not None:
+        scale = np.exp(np.random.uniform(*np.log(scales)))
+        rows, columns = max(round(rows * scale), 1), max(round(columns * scale), 1)
+    record.update(grid=(rows, columns), flip=annotations is not None and flip and np.random.rand() < 0.5)
+    size = rows * STRIDE, columns * STRIDE
+    mirror = T.HFlipTransform(size[1]) if record["flip"] else T.NoOpTransform()
+    return T.TransformList([*transforms, T.ResizeTransform(height, width, *size), mirror]), size
