@@ -1,5 +1,5 @@
 # The recommended recipe, for any data set, on a CPU or a GPU. docs/recipe.md explains it.
-_BASE_: frozen_dinov2.yaml
+_BASE_: edge_dinov2.yaml
 OUTPUT_DIR: output/baod
 BAOD:
   STRATEGY:

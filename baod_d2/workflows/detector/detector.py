@@ -29,6 +29,7 @@ class Detector:
     device: str | None
     _weights: bytes = field(repr=False)
     _config: str = field(repr=False)
+    _tiles: int = field(default=1, repr=False)
     _encoder: dict[str, Any] | None = field(repr=False)
 
     @classmethod
@@ -48,7 +49,15 @@ class Detector:
         if "config" not in header and not config_file.is_file():
             raise InputError(f"{model_file}: needs the config.yaml that it was trained with. Put that beside it.")
         config = header.get("config") or read_text(str(config_file))
-        return cls(model_file, header["classes"], device and str(device), weights, config, header.get("encoder"))
+        return cls(
+            model_file,
+            header["classes"],
+            device and str(device),
+            weights,
+            config,
+            header.get("encoder"),
+            header.get("tiles", 1),
+        )
 
     def predict(self, image: ImageSource) -> Found:
         """Detect the objects in an image file, a PIL image or an array.

@@ -39,6 +39,7 @@ def _config_of(detector: Detector, overrides: Mapping[str, Any]) -> CfgNode:
         raise InputError(f"{source} is damaged. Restore its config.yaml, or run `baod train` again.") from None
     settings = {key: value for key, value in flattened(stored) if not key.startswith(_TRAINING_ONLY)}
     settings["MODEL.ROI_HEADS.NUM_CLASSES"] = len(detector.classes)
+    settings["BAOD.FEATURES.TILES"] = detector._tiles
     if detector.device:
         settings["MODEL.DEVICE"] = detector.device
     return build_config([(key, value, source) for key, value in {**settings, **overrides}.items()])
