@@ -1,4 +1,4 @@
-# Detectron2's standard detector, fine-tuned whole, with OPT-US. Meant for GPUs.
+# Detectron2's standard detector, fine-tuned whole, with the recipe less its presence classifier. Meant for GPUs.
 VERSION: 2
 OUTPUT_DIR: output/faster_rcnn_R_50_FPN
 MODEL:
@@ -50,7 +50,17 @@ SOLVER:
   CHECKPOINT_PERIOD: 500
 BAOD:
   STRATEGY:
+    NAME: BalancedSampling
+    COVER_FIRST: true
+    FIRST_TAG_SHARE: 0.4
+    TAG_SHARE: 0.1
     SPREAD_OVER_SCENES: true
+  MINING:
+    NAME: EveryTag
+  TEACHER:
+    MOMENTUM: 0.98
   TRAIN:
+    BURN_IN: 0.5
+    BOXED_SHARE: 0.75
     ITERATIONS: 2000
     MIN_ITERATIONS: 1000

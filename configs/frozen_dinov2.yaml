@@ -1,4 +1,4 @@
-# The default detector: Detectron2's RPN and RoI heads over the cached features of a frozen DINOv2.
+# The detector of the paper's methods: Detectron2's RPN and RoI heads over the cached features of a frozen DINOv2.
 VERSION: 2
 MODEL:
   META_ARCHITECTURE: HybridRCNN

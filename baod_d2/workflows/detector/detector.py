@@ -29,8 +29,8 @@ class Detector:
     device: str | None
     _weights: bytes = field(repr=False)
     _config: str = field(repr=False)
-    _tiles: int = field(default=1, repr=False)
     _encoder: dict[str, Any] | None = field(repr=False)
+    _tiles: int = field(repr=False)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], device: str | None = None) -> Detector:

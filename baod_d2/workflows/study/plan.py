@@ -32,7 +32,7 @@ from ..run_folder import as_started
 MAX_CELLS = 2000
 _AXES = ("METHODS", "RATIOS", "SEEDS")
 _DEFAULTS = {
-    "METHODS": (),  # config files, or the names of those in configs/paper
+    "METHODS": (),  # config files, or baod, random, or the names of those in configs/paper
     "RATIOS": (),  # of high, medium and low; by default the prices in BAOD.COST
     "SEEDS": (0,),
     "NAME": "",  # for a grid's only method; by default that of its file
@@ -86,7 +86,8 @@ def _grid_settings(grid: Any, source: Path) -> list[Setting]:
 
 def _method_file(name: str, study_file: Path) -> Path:
     if not name.lower().endswith((".yaml", ".yml")):
-        name = "baod.yaml" if name.lower() == "baod" else f"paper/{re.sub('[- ]', '_', name.lower())}.yaml"
+        stem = re.sub("[- ]", "_", name.lower())
+        name = {"baod": "baod.yaml", "random": "baselines/random.yaml"}.get(stem, f"paper/{stem}.yaml")
     return find_config(name, Path() if Path(name).is_file() else study_file.parent)
 
 

@@ -1,0 +1,70 @@
+import pytest
+import torch
+from detectron2.modeling import build_model
+from detectron2.utils.events import EventStorage
+from torch.nn import functional
+
+from baod_d2 import PseudoLabelMapper
+from baod_d2.budget import Box, Knowledge, Point
+from baod_d2.data.catalog import image_of, to_records
+from baod_d2.engine.optimizers import orthogonalised
+from baod_d2.modeling.edge.geometry import pool
+
+CLASSES = ["circle", "square", "triangle"]
+CIRCLE = Box("circle", 8, 8, 40, 40)
+
+
+@pytest.mark.parametrize("bins", [1, 4])
+def test_pooling_gives_the_mean_of_densely_sampled_features_also_beyond_the_map(bins):
+    cells, samples = torch.randn(5, 7, 3, generator=torch.Generator().manual_seed(0)), 100 * bins
+    boxes = torch.tensor([[10.0, 20, 90, 70], [-30, -9, 50, 120], [33, 41, 36, 45]])
+    for box, pooled in zip(boxes, pool(cells, boxes, bins), strict=True):
+        places = box[:2] + (torch.arange(samples)[:, None] + 0.5) / samples * (box[2:] - box[:2])
+        grid = torch.stack(torch.meshgrid(*(2 * places / torch.tensor([112, 80]) - 1).T, indexing="xy"), dim=2)
+        sampled = functional.grid_sample(cells.permute(2, 0, 1)[None], grid[None], align_corners=False)
+        torch.testing.assert_close(pooled, functional.avg_pool2d(sampled, 100)[0].permute(1, 2, 0), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("shape", [(40, 90), (90, 40)])
+def test_muon_keeps_a_gradients_directions_and_evens_out_their_lengths(shape):
+    gradient = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(gradient, full_matrices=False)
+    lengths = left.T @ orthogonalised(gradient) @ right.T
+    torch.testing.assert_close(lengths, lengths.diag().diag(), atol=1e-4, rtol=0)
+    assert lengths.diag().min() > 0.6 and lengths.diag().max() < 1.3
+
+
+@pytest.fixture
+def pushes(make_cfg, shape_records):
+    """Which way one image's loss pushes the biases of each class's score, and of the first stage's."""
+    cfg = make_cfg({"BAOD.FEATURES.SCALES": (1, 1), "INPUT.RANDOM_FLIP": "none"})
+
+    def gradients(known):
+        torch.manual_seed(0)
+        model, image = build_model(cfg), image_of(shape_records[0])
+        [record] = to_records([image], {image.key: known}, CLASSES)
+        with EventStorage():
+            sum(model([PseudoLabelMapper(cfg, True)(record)]).values()).backward()
+        assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
+        classes, first_stage = model.roi_heads.box_predictor.cls_score, model.proposal_generator.output
+        return dict(
+            zip([*CLASSES, "any"], (-classes.bias.grad[:3]).tolist() + [-first_stage.bias.grad[0]], strict=True)
+        )
+
+    return gradients
+
+
+def test_only_classes_that_were_looked_for_are_taught_as_absent(pushes):
+    empty, partly_known = pushes(Knowledge(boxed=CLASSES)), pushes(Knowledge(boxed={"circle"}))
+    assert max(empty.values()) < 0
+    assert partly_known["circle"] < 0 <= min(partly_known["square"], partly_known["triangle"], partly_known["any"])
+
+
+def test_a_single_box_a_point_and_a_rejected_box_each_teach_their_class(pushes):
+    for known, sign in (
+        (Knowledge([CIRCLE]), 1),
+        (Knowledge(points=[Point("circle", 20, 20)]), 1),
+        (Knowledge(rejected=[CIRCLE]), -1),
+    ):
+        pushed = pushes(known)
+        assert sign * pushed["circle"] > 1e-3 and sign * pushed["square"] < 0 and pushed["any"] >= 0
