@@ -8,8 +8,6 @@ BAOD:
     FIRST_TAG_SHARE: 0.4
     TAG_SHARE: 0.1
     SPREAD_OVER_SCENES: true
-  FEATURES:
-    PRESENCE: true
   MINING:
     NAME: EveryTag
   TRAIN:

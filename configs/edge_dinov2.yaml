@@ -25,5 +25,6 @@ BAOD:
   FEATURES:
     DROPOUT: 0.2
     MAX_TILES: 4
+    PRESENCE: true
   TRAIN:
     OPTIMIZER: Muon

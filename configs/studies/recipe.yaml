@@ -3,8 +3,9 @@ OUTPUT_DIR: output/recipe
 BAOD:
   BUDGETS: [5, 10, 20]
 STUDY:
-  METHODS: [baod, rs, opt_us]
+  METHODS: [baod, random]
   SEEDS: [0, 1, 2]
+  BASELINE: random
   SUBJECT: baod
   MORE:
     # Tagging everything takes 4.6%, so at 5% it would leave almost no boxes.
@@ -14,8 +15,8 @@ STUDY:
       BAOD.STRATEGY: {NAME: RandomSampling, COVER_FIRST: false, FIRST_TAG_SHARE: 1.0, TAG_SHARE: 1.0}
     # These prices make an average VOC2007 image cost the usual 34.5 s.
     - {METHODS: [baod], BAOD.COST: {BASE: 3.1, EACH_BOX: 10.0}}
-    - {METHODS: [rs], BAOD.BUDGETS: [10, 20], BAOD.COST: {BASE: 3.1, EACH_BOX: 10.0}}
-    # From rs to baod, a part at a time. Without a model to choose them, the 10% are bought in one order, with the
+    - {METHODS: [random], BAOD.BUDGETS: [10, 20], BAOD.COST: {BASE: 3.1, EACH_BOX: 10.0}}
+    # From random to baod, a part at a time. Without a model to choose them, the 10% are bought in one order, with the
     # share of tags that baod has reached by then.
     - METHODS: [baod]
       NAME: plus_tags

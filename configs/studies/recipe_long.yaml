@@ -4,5 +4,6 @@ BAOD:
   BUDGETS: [5, 10, 20]
   TRAIN: {ITERATIONS: 3200}
 STUDY:
-  METHODS: [baod, rs]
+  METHODS: [baod, random]
+  BASELINE: random
   SEEDS: [0]

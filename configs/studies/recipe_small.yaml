@@ -5,7 +5,8 @@ BAOD:
 STUDY:
   METHODS: [baod]
   SEEDS: [0, 1, 2, 3, 4]
+  BASELINE: random
   SUBJECT: baod
   MORE:
     # Random choice needs no earlier round.
-    - {METHODS: [rs], BAOD.BUDGETS: [20]}
+    - {METHODS: [random], BAOD.BUDGETS: [20]}
