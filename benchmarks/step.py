@@ -45,6 +45,8 @@ def baod_step(records, folder, settings, config="faster_rcnn_R_50_FPN.yaml"):
     from baod_d2.engine.trainer import HybridTrainer
 
     own = {"OUTPUT_DIR": folder, "DATASETS.TRAIN": "hybrid", "BAOD.TEACHER.PREDICTIONS": folder / "teacher.sqlite"}
+    # Tagged images train from the first step.
+    own |= {"BAOD.TRAIN.BURN_IN": 0, "BAOD.TRAIN.BOXED_SHARE": 0.5, "BAOD.FEATURES.PRESENCE": False}
     cfg = load_config(config, words(settings | own | {"MODEL.ROI_HEADS.NUM_CLASSES": 3}))
     with registered("hybrid", hybrid_records(records, folder), "abc"):
         trainer = HybridTrainer(cfg, list("abc"))

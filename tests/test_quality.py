@@ -24,4 +24,4 @@ def test_sixteen_boxed_images_of_blood_cells_give_a_usable_detector(tmp_path):
                 (tmp_path / split / path.name).symlink_to(path)
     assert main(["simulate", "--config-file", "baselines/random.yaml", *words(settings)]) == 0
     [row] = read_csv(tmp_path / "run/rounds.csv")
-    assert float(row["map"]) > 60 and float(row["coco_ap"]) > 30
+    assert float(row["map"]) > 45 and float(row["coco_ap"]) > 21

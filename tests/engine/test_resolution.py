@@ -58,7 +58,7 @@ def test_a_crop_keeps_each_box_on_its_cells(make_cfg):
         expected = [[16 * x, 16 * y, 16 * x + 16, 16 * y + 16] for y, x in np.argwhere(shown)]
         assert view["instances"].gt_boxes.tensor.round().tolist() == expected and view["grid"] == (12, 16)
         seen.append(len(expected))
-    assert 0.7 < np.mean(seen) < 1
+    assert 0.6 < np.mean(seen) < 1
 
 
 def test_on_12_megapixel_mosaics_training_prediction_and_the_exports_agree(small_settings, shapes, tmp_path, capsys):

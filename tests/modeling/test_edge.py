@@ -47,9 +47,7 @@ def pushes(make_cfg, shape_records):
             sum(model([PseudoLabelMapper(cfg, True)(record)]).values()).backward()
         assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
         classes, first_stage = model.roi_heads.box_predictor.cls_score, model.proposal_generator.output
-        return dict(
-            zip([*CLASSES, "any"], [*-classes.bias.grad[:3], -first_stage.bias.grad[0]], strict=True)
-        )
+        return dict(zip([*CLASSES, "any"], [*-classes.bias.grad[:3], -first_stage.bias.grad[0]], strict=True))
 
     return gradients
 

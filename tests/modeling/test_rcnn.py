@@ -15,9 +15,14 @@ def losses_of(model, batch):
         return model(batch)
 
 
+@pytest.fixture(params=["baod.yaml", "baod_rpn.yaml"])
+def config(request):
+    return request.param
+
+
 @pytest.fixture
-def model_and_inputs(make_cfg, shape_records):
-    cfg = make_cfg({"BAOD.FEATURES.SCALES": (1, 1)})
+def model_and_inputs(make_cfg, shape_records, config):
+    cfg = make_cfg({"BAOD.FEATURES.SCALES": (1, 1)}, config)
     return build_model(cfg), list(map(PseudoLabelMapper(cfg, True), shape_records[:4]))
 
 
@@ -56,6 +61,7 @@ def test_every_batch_gives_every_key_and_every_gradient(model_and_inputs, kind):
     assert all(weight.grad is not None for weight in model.parameters())
 
 
+@pytest.mark.parametrize("config", ["baod_rpn.yaml"])
 def test_a_crowd_is_not_taught_as_background(model_and_inputs):
     model, [record, *_] = model_and_inputs
 
@@ -68,6 +74,7 @@ def test_a_crowd_is_not_taught_as_background(model_and_inputs):
     assert background_samples(record) > 20
 
 
+@pytest.mark.parametrize("config", ["baod_rpn.yaml"])
 def test_a_class_that_nobody_looked_for_is_not_taught_as_absent(model_and_inputs):
     model, [record, *_] = model_and_inputs
     record["instances"] = record["instances"][:0]

@@ -17,7 +17,7 @@ def test_a_detector_of_other_classes_gives_all_but_its_classifiers(make_cfg, tmp
     different = [
         name for name, weight in ours.state_dict().items() if not torch.equal(weight, theirs.state_dict()[name])
     ]
-    layers = ("backbone.presence", "roi_heads.box_predictor.cls_score")
+    layers = ("backbone.presence", "backbone.evidence", "roi_heads.box_predictor.cls_score")
     assert different == [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
 
 
@@ -55,9 +55,9 @@ def test_unusable_weights_are_refused(make_cfg, tmp_path):
     ],
 )
 def test_a_detector_that_fits_in_part_is_refused_by_name(make_cfg, tmp_path, theirs, named):
-    save_weights(tmp_path / "theirs.pth", build_model(make_cfg(theirs)), list("abc"))
+    save_weights(tmp_path / "theirs.pth", build_model(make_cfg(theirs, "baod_rpn.yaml")), list("abc"))
     with pytest.raises(InputError, match=rf"theirs\.pth: .*{named}"):
-        load_weights(build_model(make_cfg()), str(tmp_path / "theirs.pth"))
+        load_weights(build_model(make_cfg({}, "baod_rpn.yaml")), str(tmp_path / "theirs.pth"))
 
 
 @pytest.mark.parametrize(("blocks", "named"), [(1, "it has no backbone.bottom_up.res4.1"), (3, "model has no res4.2")])
