@@ -29,6 +29,10 @@ def _iou(first: Box, second: Box) -> float:
     return width * height / (areas - width * height) if width * height else 0.0
 
 
+def _is_among(box: Box, others: Iterable[Box]) -> bool:
+    return any(box.name == other.name and _iou(box, other) >= _IOU_OF_ONE_OBJECT for other in others)
+
+
 def _holds(box: Box, point: Point) -> bool:
     return box.name == point.name and box.x0 <= point.x <= box.x1 and box.y0 <= point.y <= box.y1
 
@@ -103,8 +107,7 @@ class Knowledge:
         kept = (
             box
             for box in self.boxes
-            if box.name not in answer.boxed
-            and not any(box.name == new.name and _iou(box, new) >= _IOU_OF_ONE_OBJECT for new in single)
+            if box.name not in answer.boxed and not _is_among(box, single) and box not in answer.rejected
         )
         boxes, boxed = (*kept, *answer.boxes), _union(self.boxed, answer.boxed)
         points = (
@@ -115,7 +118,9 @@ class Knowledge:
         return Knowledge(
             boxes,
             tuple(points),
-            tuple(dict.fromkeys((*self.rejected, *answer.rejected))),
+            tuple(
+                dict.fromkeys((*(box for box in self.rejected if not _is_among(box, answer.boxes)), *answer.rejected))
+            ),
             ((self.present - answer.searched) | answer.present) - boxed,
             _union(self.searched, answer.searched),
             boxed,

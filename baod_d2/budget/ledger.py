@@ -93,8 +93,11 @@ class Ledger:
     def creating(cls, path: Path) -> Iterator[Ledger]:
         """Yield an empty ledger, which appears at `path` only once the block has filled it."""
         with replacing(path) as partial:
-            with contextlib.closing(sqlite3.connect(partial)) as database:
-                database.executescript(";".join(("BEGIN", *IMAGE_TABLES, *EVENT_TABLES, "COMMIT")))
+            try:
+                with contextlib.closing(sqlite3.connect(partial)) as database:
+                    database.executescript(";".join(("BEGIN", *IMAGE_TABLES, *EVENT_TABLES, "COMMIT")))
+            except sqlite3.OperationalError as error:
+                raise InputError(f"{path}: cannot be written ({error}).") from None
             with cls(partial) as ledger, ledger.transaction():
                 yield ledger
             if path.exists():

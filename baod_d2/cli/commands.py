@@ -21,12 +21,9 @@ def _is_first_rank() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
-def _show(value: Any, all_warnings: bool = False) -> None:
-    if all_warnings:
-        for warning in value.warnings:
-            terminal.warn(warning)
-    else:
-        terminal.warn_all(value.warnings, "`baod check` lists those about files")
+def _show(value: Any) -> None:
+    for warning in value.warnings:
+        terminal.warn(warning)
     print(value)
 
 
@@ -62,7 +59,7 @@ def next_order(folder: str, **options: Any) -> None:
 
 
 def ingest(folder: str, paths: list[str], **options: Any) -> None:
-    _show(_campaign(folder).ingest(paths, **options), all_warnings=True)
+    _show(_campaign(folder).ingest(paths, **options))
 
 
 def status(folder: str, as_json: bool) -> None:

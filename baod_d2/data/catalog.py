@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import functools
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -146,7 +147,7 @@ def register_dataset(name: str, path: str | os.PathLike[str]) -> None:
         raise InputError(f"A data set called {name!r} is registered already. Choose another name.")
     dataset = read_dataset(path)
     if dataset.labels:
-        terminal.warn_all(dataset.warnings, f"`baod check {path}` lists them all")
+        terminal.warn_all(dataset.warnings, f"`baod check {shlex.quote(str(path))}` lists them all")
     images = (image for key, image in dataset.images.items() if key in dataset.labels or not dataset.labels)
     _register(name, to_records(images, dataset.labels, dataset.classes), dataset.classes)
 

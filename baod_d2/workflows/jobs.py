@@ -106,7 +106,9 @@ def _registered_by_the_user(parts: Collection[str]) -> Iterator[tuple[str, str, 
             registries = (name for name in vars(module) if name.endswith("_REGISTRY") and name != "ACTION_REGISTRY")
             for registry in registries:
                 for name, part in getattr(module, registry):
-                    if name in parts and not part.__module__.startswith(("baod_d2.", "detectron2.modeling")):
+                    # An encoder is chosen by the files that it can read, and so is named in no config.
+                    wanted = name in parts or registry == "ENCODER_REGISTRY"
+                    if wanted and not part.__module__.startswith(("baod_d2.", "detectron2.modeling")):
                         yield module_name, registry, name, part
 
 

@@ -48,6 +48,12 @@ def test_a_box_takes_the_place_of_its_point_and_of_its_earlier_box():
     assert (known.boxes, known.points) == ((DOG, better), (other,))
 
 
+def test_of_a_box_and_its_rejection_the_later_stands():
+    drawn, rejected = Knowledge([CAT]), Knowledge(rejected=[CAT])
+    assert (total(drawn, rejected).boxes, total(drawn, rejected).rejected) == ((), (CAT,))
+    assert (total(rejected, drawn).boxes, total(rejected, drawn).rejected) == ((CAT,), ())
+
+
 def test_tags_correct_tags_but_never_boxes():
     known = total(
         Knowledge([CAT], boxed={"cat", "fox"}), Knowledge(present={"dog"}), Knowledge(present={"fox"}, searched=CLASSES)

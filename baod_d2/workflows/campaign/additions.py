@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from ...budget.ledger import POOL
 from ...errors import InputError
 from ...formats.dataset import open_images, scan
 from ...formats.image_index import FileIndex
+from ...formats.listing import some_of
 from ...formats.locations import list_images
 from ...formats.records import Entry, Image, Problems
 from ...formats.similarity import near_copies
@@ -44,6 +46,7 @@ class Additions:
     evaluation_images: list[Image] = field(default_factory=list)
     labels: list[list[Entry]] = field(default_factory=list)
     evaluation_labels: list[list[Entry]] = field(default_factory=list)
+    unlabelled: dict[str, list[str]] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
 
 
@@ -54,7 +57,9 @@ def _opened(paths: Iterable[str | None], problems: Problems) -> list[Image]:
 
 
 def _labels_at(location: str, found: Additions) -> list[Entry]:
-    entries = [entry for entry in scan(location, found.problems) if entry.label]
+    listed = list(scan(location, found.problems))
+    entries = [entry for entry in listed if entry.label]
+    found.unlabelled[location] = [entry.path for entry in listed if entry.path and not entry.label]
     if not entries and not found.problems.errors:
         cause = f" ({'; '.join(found.problems.warnings[-3:])})" if found.problems.warnings else ""
         raise InputError(f"{location}: holds no labels{cause}. `baod check` shows what a path holds.")
@@ -69,7 +74,9 @@ def read_additions(folder: Path, sources: Sources) -> Additions:
     for location in sources.val:
         found.evaluation_labels.append(_labels_at(location, found))
         if not all(entry.path for entry in found.evaluation_labels[-1]):
-            raise InputError(f"{location}: the evaluation images must lie with their labels, and some were not found.")
+            raise InputError(
+                f"{location}: the evaluation images must lie with their labels, and some were not found. Unpack a zip first."
+            )
     for location in sources.images:
         # An order's images are copies, and frames come from their videos.
         listing = list_images(
@@ -83,6 +90,12 @@ def read_additions(folder: Path, sources: Sources) -> Additions:
     evaluation_paths = (entry.path for entry in itertools.chain(*found.evaluation_labels))
     found.evaluation_images = _opened(evaluation_paths, found.problems)
     found.problems.raise_errors("Nothing was changed.")
+    taken = set(paths)
+    for location, unlabelled in found.unlabelled.items():
+        if names := [os.path.basename(path) for path in unlabelled if path not in taken]:
+            found.problems.warnings.append(
+                f"{location}: {len(names)} images have no label, and are left out ({some_of(names)})"
+            )
     return found
 
 

@@ -42,6 +42,8 @@ def _export_labels(store: Store, kind: str, folder: Path, mined: bool) -> list[s
     ]
     if not tagged and not any(sets.values()):
         raise InputError(f"{store.folder}: has no labels yet.")
+    if held_out := len(labelled(located.evaluation)) - len(sets["val"]):
+        warnings.append(f"the tags of {held_out} evaluation images are left out, so that nothing trains on them")
     if mined:
         from ..detector.mining import mine
 

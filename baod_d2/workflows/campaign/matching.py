@@ -128,9 +128,10 @@ class Matcher:
         if not mapped or mark_of(mapped):
             return None
         if folded(mapped) not in self._known:
+            adding = shlex.join(["baod", "set", str(self._store.folder), f"--add-class={join_tags([mapped])}"])
             raise InputError(
-                f"{source}: {mapped!r} is not a class of this campaign ({', '.join(self._store.classes)}). Add it "
-                f"with `baod set --add-class={shlex.quote(join_tags([mapped]))}`, or use "
+                f"{source}: {mapped!r} is not a class of this campaign ({join_tags(self._store.classes)}). Add it to "
+                f"the --classes of `baod init`, or later with `{adding}`; or use "
                 f"--map={shlex.quote(f'{name}=CLASS')} to rename it or --map={shlex.quote(f'{name}=')} to ignore it."
             )
         return self._known[folded(mapped)]

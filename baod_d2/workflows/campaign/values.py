@@ -10,6 +10,7 @@ from typing import Any
 
 from ...budget import Question
 from ...budget.actions import task_of
+from ...formats.tags_csv import join_tags
 from ...report.templating import render
 from ...terminal import duration
 
@@ -112,7 +113,7 @@ class Changes(_Shown):
     warnings: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        left = f"Classes: {', '.join(self.classes)}. Left to order: {duration(self.left_seconds)}."
+        left = f"Classes: {join_tags(self.classes)}. Left to order: {duration(self.left_seconds)}."
         return "\n".join([*self.done, left])
 
 

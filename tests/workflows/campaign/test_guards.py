@@ -13,6 +13,7 @@ import pytest
 
 from annotators import true_boxes, truth_for
 from baod_d2.budget.ledger import EVALUATION, POOL, Ledger
+from baod_d2.cli import main
 from baod_d2.workflows.campaign import settings
 from helpers import child_environment, read_csv, voc_object, write_image, write_xml
 
@@ -57,7 +58,9 @@ def test_near_copies_stay_on_one_side_and_are_named_with_their_twins(started, sh
     )
     for stem in ("same", "larger"):
         write_xml(tmp_path / f"val/{stem}.xml", voc_object("circle"))
+    write_image(tmp_path / "val/forgotten.jpg")
     message = started.run("add", "--val", tmp_path / "val")
+    assert "1 images have no label, and are left out (forgotten.jpg)" in message
     assert all(name in message for name in ("same.jpg", "train_0000.jpg", "larger.jpg", "train_0001.jpg"))
     assert started.status()["evaluation_images"] == 9 and "train_0000.jpg" not in started.knowledge()
     assert "nor can any other" in started.run("add", "--val", tmp_path / "val/larger.xml", expect=1)
@@ -80,7 +83,7 @@ def test_the_advice_for_an_unknown_class_can_be_pasted_and_removes_nothing(start
     name = "yield, it's $5"
     work = write_xml(tmp_path / "train_0000.xml", voc_object(name))
     advice = started.run("ingest", work, expect=1).partition("`baod set ")[2].partition("`")[0]
-    started.run("set", *shlex.split(advice))
+    assert main(["set", *shlex.split(advice)]) == 0
     started.run("ingest", work)
     assert started.status()["classes"] == ["circle", "square", "triangle", name]
     assert "Removed square, triangle" in started.run("set", "--classes", f'circle,"{name}"')
