@@ -75,7 +75,7 @@ def read_additions(folder: Path, sources: Sources) -> Additions:
         found.evaluation_labels.append(_labels_at(location, found))
         if not all(entry.path for entry in found.evaluation_labels[-1]):
             raise InputError(
-                f"{location}: the evaluation images must lie with their labels, and some were not found. Unpack a zip first."
+                f"{location}: the evaluation images must lie with their labels, not in a zip, and some were not found."
             )
     for location in sources.images:
         # An order's images are copies, and frames come from their videos.
