@@ -32,7 +32,7 @@ def test_hybrid_rounds_run_in_mixed_precision(small_settings, small_resnet, tmp_
 
 def test_the_device_finds_the_cpus_best_boxes(make_cfg, finished_run, shape_records, tmp_path):
     def best_scores(device):
-        cfg = make_cfg({"MODEL.DEVICE": device, "BAOD.CACHE.DIR": tmp_path / device})
+        cfg = make_cfg({"MODEL.DEVICE": device, "BAOD.CACHE.DIR": tmp_path / device}, "paper/opt_us.yaml")
         model = build_detector(cfg, str(finished_run / "model_final.pth"))
         return np.array([found.scores[0] for found in detect_all(cfg, model, shape_records, "")])
 
