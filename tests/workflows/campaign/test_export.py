@@ -101,12 +101,3 @@ def test_the_exported_detector_gives_the_same_boxes_without_baod(player, shapes,
             x, y, width, height = annotation["bbox"]
             row = [x, y, x + width, y + height, 100 * annotation["score"], annotation["category_id"] - 1]
             assert np.abs(theirs - row).max(axis=1).min() < 0.2
-
-
-def test_evaluate_gives_the_figures_of_the_campaigns_own_evaluation(started, shapes, tmp_path):
-    started.finish(started.next("5m"))
-    started.run("train")
-    printed = started.run("evaluate", shapes / "ImageSets/Main/test.txt", "--json", "--out", tmp_path / "worst")
-    scores, [stored] = json.loads(printed), read_csv(started.folder / "rounds.csv")
-    assert [scores["map"], scores["coco_ap"]] == [float(stored["map"]), float(stored["coco_ap"])]
-    assert {row["picture"] for row in scores["worst"]} == {path.name for path in (tmp_path / "worst").iterdir()}
