@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import InputError
 from ..formats.records import Box
-from .knowledge import Classes, Knowledge
+from .knowledge import Classes, Knowledge, is_among
 from .questions import Question
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ class Action:
         adds: the facts that a reply to a question gives.
         simulate: the reply of a simulated annotator, from the question and the image's true boxes.
         task: the kind of task list in which annotation tools can ask it. With none, `Campaign.submit` takes the reply.
+        of: what it is asked of. An image can wait for answers on several of its classes or objects at once.
+        charge: where prices are by the object, the seconds for an answer, if they depend on the work that it took.
     """
 
     name: str
@@ -34,6 +36,8 @@ class Action:
     adds: Callable[[Question, Any], Knowledge]
     simulate: Callable[[Question, tuple[Box, ...]], Any] | None = None
     task: Literal["box", "tag"] | None = None
+    of: Literal["image", "class", "object"] = "image"
+    charge: Callable[[Costs, Question, Knowledge], float] | None = None
 
 
 class ActionRegistry:
@@ -68,10 +72,26 @@ def task_of(action: str) -> str | None:
     return ACTION_REGISTRY.get(action).task if action in ACTION_REGISTRY else None
 
 
+def _subject_of(action: str) -> str:
+    return ACTION_REGISTRY.get(action).of if action in ACTION_REGISTRY else "image"
+
+
 def is_answered(question: Question, known: Knowledge) -> bool:
-    """Whether what is known leaves a question of a task list nothing to ask."""
-    task = task_of(question.action)
-    return task is not None and question.classes <= (known.searched if task == "tag" else known.complete)
+    """Whether what is known leaves a question nothing to ask. Of an action that it cannot judge, it says no."""
+    task, subject = task_of(question.action), _subject_of(question.action)
+    if subject == "object":
+        return all(map(known.has_judged, question.suggested))
+    if task == "tag" or subject == "class":
+        return question.classes <= known.searched
+    return task is not None and question.classes <= known.complete
+
+
+def clash(first: Question, second: Question) -> bool:
+    """Whether two questions about one image cannot be open together, since one might answer the other."""
+    subjects = {_subject_of(first.action), _subject_of(second.action)}
+    if subjects == {"object"}:
+        return any(is_among(box, second.suggested) for box in first.suggested)
+    return "image" in subjects or (subjects == {"class"} and not first.classes.isdisjoint(second.classes))
 
 
 def _untouched(known: Knowledge, classes: Classes) -> bool:

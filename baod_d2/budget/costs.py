@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ..errors import InputError
 from .actions import ACTION_REGISTRY
+from .knowledge import Knowledge
+from .questions import Question
 
 # Sums of prices are compared with this slack, so that rounding never refuses an order that fits exactly.
 TOLERANCE_SECONDS = 1e-6
+# On average in PASCAL VOC, for which the paper's price of an image holds.
+_USUAL_OBJECTS = 3.14
 
 
 @dataclass(frozen=True)
@@ -19,12 +23,17 @@ class Costs:
     """Seconds to box, and to tag, one image.
 
     With `each_box`, boxing costs `base` and that much for each box; `box` is then the guess for an unknown image.
+    The rest are for a verdict on one box, a click on one object, a pick among a few boxes, and a tag for one class.
     """
 
     box: float = 34.5
     tag: float = 1.6
     each_box: float = 0.0
     base: float = 3.0
+    verdict: float = 1.8
+    click: float = 2.4
+    pick: float = 2.5
+    class_tag: float = 1.0
 
     def __post_init__(self) -> None:
         if not 0 < self.tag < self.box < math.inf:
@@ -34,14 +43,32 @@ class Costs:
             )
 
     @classmethod
-    def from_settings(cls, cost: Mapping[str, Any]) -> Costs:
-        """From the config's `BAOD.COST`."""
-        return cls(cost["BOX"], cost["TAG"], cost["EACH_BOX"], cost["BASE"])
+    def from_settings(cls, cost: Mapping[str, Any], class_count: int = 1) -> Costs:
+        """From the config's `BAOD.COST`. Prices that are not at their defaults overrule those of its `LIST`."""
+        defaults = asdict(cls())
+        own = {
+            name: cost[name.upper()] for name in defaults if cost.get(name.upper(), defaults[name]) != defaults[name]
+        }
+        return replace(price_list(cost.get("LIST") or "paper", class_count), **own)
+
+    def as_settings(self) -> dict[str, Any]:
+        """What gives these prices, under `BAOD.COST`."""
+        return {"LIST": "", **{name.upper(): float(seconds) for name, seconds in asdict(self).items()}}
 
     @property
     def upgrade(self) -> float:
         """Seconds to box an image whose tags are known."""
         return self.box - self.tag
+
+    @property
+    def look(self) -> float:
+        """Seconds to search an image for every class."""
+        return self.base if self.each_box else self.tag
+
+    @property
+    def objects_an_image(self) -> float:
+        """The average that these prices assume."""
+        return max(self.box - self.base, 0) / self.each_box if self.each_box else _USUAL_OBJECTS
 
     @property
     def prices(self) -> tuple[float, float, float]:
@@ -51,6 +78,27 @@ class Costs:
     def price(self, action: str, objects: float | None = None) -> float:
         """Seconds for a registered action on an image with so many objects."""
         return ACTION_REGISTRY.get(action).price(self, objects)
+
+    def charge(self, question: Question, facts: Knowledge) -> float:
+        """Seconds for the work that an answer took."""
+        action = ACTION_REGISTRY.get(question.action)
+        if not self.each_box:
+            return question.seconds
+        if action.charge:
+            return action.charge(self, question, facts)
+        return action.price(self, len(facts.boxes)) if action.task == "box" else question.seconds
+
+
+PRICE_LISTS = ("paper", "by_object", "dear_tags", "fast_boxes")
+
+
+def price_list(name: str, class_count: int) -> Costs:
+    if name not in PRICE_LISTS:
+        raise InputError(f"BAOD.COST.LIST cannot be {name!r:.80}. Choose from {', '.join(PRICE_LISTS)}.")
+    if name == "paper":
+        return Costs()
+    look, each_box = float(class_count) if name == "dear_tags" else 3.1, 4.0 if name == "fast_boxes" else 10.0
+    return Costs(round(look + _USUAL_OBJECTS * each_box, 1), look, each_box, look)
 
 
 # The paper's three settings. It does not give the medium price of a box: this is the geometric mean of the others.

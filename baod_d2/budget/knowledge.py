@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -21,20 +22,34 @@ class Point:
     x: float
     y: float
 
+    @classmethod
+    def at_centre_of(cls, box: Box) -> Point:
+        return cls(box.name, (box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2)
 
-def _iou(first: Box, second: Box) -> float:
+
+def iou(first: Box, second: Box) -> float:
     width = max(min(first.x1, second.x1) - max(first.x0, second.x0), 0)
     height = max(min(first.y1, second.y1) - max(first.y0, second.y0), 0)
     areas = sum((box.x1 - box.x0) * (box.y1 - box.y0) for box in (first, second))
     return width * height / (areas - width * height) if width * height else 0.0
 
 
-def _is_among(box: Box, others: Iterable[Box]) -> bool:
-    return any(box.name == other.name and _iou(box, other) >= _IOU_OF_ONE_OBJECT for other in others)
+def is_among(box: Box, others: Iterable[Box]) -> bool:
+    return any(box.name == other.name and iou(box, other) >= _IOU_OF_ONE_OBJECT for other in others)
 
 
-def _holds(box: Box, point: Point) -> bool:
+def holds(box: Box, point: Point) -> bool:
     return box.name == point.name and box.x0 <= point.x <= box.x1 and box.y0 <= point.y <= box.y1
+
+
+def _unboxed(points: Iterable[Point], boxes: Iterable[Box]) -> list[Point]:
+    """Each box stands for the point nearest its centre. Others in it are objects that it overlaps."""
+    left = list(dict.fromkeys(points))
+    for box in boxes if left else ():
+        centre = Point.at_centre_of(box)
+        if inside := [point for point in left if holds(box, point)]:
+            left.remove(min(inside, key=lambda point: math.hypot(point.x - centre.x, point.y - centre.y)))
+    return left
 
 
 def _union(first: Classes, second: Classes) -> Classes:
@@ -55,6 +70,8 @@ class Knowledge:
         present: the classes that the image holds. Those of `boxes` and `points` are added.
         searched: the classes that were looked for, which are absent unless present. `present` and `boxed` are added.
         boxed: the classes of which someone drew every box, which may be none.
+        clicked: the classes of which every object has a box or a point. They are added to `searched`.
+        loose: boxes that lie on an object of their class, and are known to fit it badly.
     """
 
     boxes: tuple[Box, ...] = ()
@@ -63,13 +80,16 @@ class Knowledge:
     present: Classes = NO_CLASSES
     searched: Classes = NO_CLASSES
     boxed: Classes = NO_CLASSES
+    clicked: Classes = NO_CLASSES
+    loose: tuple[Box, ...] = ()
 
     def __post_init__(self) -> None:
         boxes, points, boxed = tuple(self.boxes), tuple(self.points), frozenset(self.boxed)
         present = frozenset([*self.present, *(box.name for box in boxes), *(point.name for point in points)])
-        searched = _union(_union(frozenset(self.searched), boxed), present)
-        values = boxes, points, tuple(self.rejected), present, searched, boxed
-        for name, value in zip(("boxes", "points", "rejected", "present", "searched", "boxed"), values, strict=True):
+        clicked = frozenset(self.clicked)
+        searched = functools.reduce(_union, (boxed, clicked, present), frozenset(self.searched))
+        values = boxes, points, tuple(self.rejected), present, searched, boxed, clicked, tuple(self.loose)
+        for name, value in zip(self.__slots__, values, strict=True):
             object.__setattr__(self, name, value)
 
     @classmethod
@@ -79,7 +99,7 @@ class Knowledge:
         return cls(label.boxes or (), (), (), label.tags, searched, NO_CLASSES if label.boxes is None else searched)
 
     def __bool__(self) -> bool:
-        return bool(self.searched or self.rejected)
+        return bool(self.searched or self.rejected or self.loose)
 
     @property
     def absent(self) -> Classes:
@@ -89,12 +109,18 @@ class Knowledge:
     def complete(self) -> Classes:
         """The classes whose objects are all known. Only for these is the rest of the image background."""
         partial = self.present - self.boxed
+        if self.clicked:
+            partial -= self.clicked.difference(point.name for point in self.points)
         return self.searched - partial if partial else self.searched
 
     @property
     def has_boxes(self) -> bool:
         """Whether the image counts as boxed, if only in part, and not as tagged."""
         return bool(self.boxed or self.boxes)
+
+    def has_judged(self, box: Box) -> bool:
+        """Whether a verdict on this box would be no news."""
+        return box.name in self.complete or is_among(box, (*self.boxes, *self.rejected)) or box in self.loose
 
     def as_label(self) -> Label:
         return Label(self.present, self.boxes if self.has_boxes else None, self.searched)
@@ -107,23 +133,23 @@ class Knowledge:
         kept = (
             box
             for box in self.boxes
-            if box.name not in answer.boxed and not _is_among(box, single) and box not in answer.rejected
+            if box.name not in answer.boxed and not is_among(box, single) and box not in answer.rejected
         )
         boxes, boxed = (*kept, *answer.boxes), _union(self.boxed, answer.boxed)
-        points = (
-            point
-            for point in dict.fromkeys((*self.points, *answer.points))
-            if point.name not in boxed and not any(_holds(box, point) for box in boxes)
-        )
+        # Clicks on all objects of a class replace its earlier points.
+        earlier = [point for point in self.points if point.name not in answer.clicked]
+        points = (*_unboxed(earlier, single), *_unboxed([one for one in answer.points if one not in earlier], boxes))
         return Knowledge(
             boxes,
-            tuple(points),
+            tuple(point for point in points if point.name not in boxed),
             tuple(
-                dict.fromkeys((*(box for box in self.rejected if not _is_among(box, answer.boxes)), *answer.rejected))
+                dict.fromkeys((*(box for box in self.rejected if not is_among(box, answer.boxes)), *answer.rejected))
             ),
             ((self.present - answer.searched) | answer.present) - boxed,
             _union(self.searched, answer.searched),
             boxed,
+            _union(self.clicked, answer.clicked),
+            tuple(box for box in dict.fromkeys((*self.loose, *answer.loose)) if box.name not in boxed),
         )
 
     def about(self, classes: Iterable[str]) -> Knowledge:
@@ -151,5 +177,7 @@ class Renaming:
         points = tuple(
             replace(point, name=self.names[point.name]) for point in known.points if point.name in self.names
         )
-        present, searched, boxed = map(self.of_classes, (known.present, known.searched, known.boxed))
-        return Knowledge(self.of_boxes(known.boxes), points, self.of_boxes(known.rejected), present, searched, boxed)
+        classes = map(self.of_classes, (known.present, known.searched, known.boxed, known.clicked))
+        present, searched, boxed, clicked = classes
+        boxes, rejected, loose = map(self.of_boxes, (known.boxes, known.rejected, known.loose))
+        return Knowledge(boxes, points, rejected, present, searched, boxed, clicked, loose)

@@ -15,7 +15,7 @@ from typing import Any
 from ..errors import InputError
 from ..files import replacing, require_version
 from ..formats.records import Image
-from .actions import ACTION_REGISTRY, is_answered
+from .actions import ACTION_REGISTRY, clash, is_answered
 from .costs import TOLERANCE_SECONDS
 from .knowledge import NOTHING_KNOWN, Classes, Knowledge, Renaming
 from .ledger_migration import migrate
@@ -263,11 +263,15 @@ class Ledger:
         self._db.execute("UPDATE orders SET details = ? WHERE number = ?", (json.dumps(details), number))
 
     def can_order(self, question: Question) -> bool:
-        """Whether nothing else is being asked of the image, and the action is on sale there."""
-        if self._scalar("SELECT 1 FROM open_questions WHERE image = ?", question.image):
+        """Whether the action is on sale, and nothing that is known or being asked of the image is in its way."""
+        renaming, action = self._renaming(), ACTION_REGISTRY.get(question.action)
+        waiting = (
+            self._question(row, renaming) for row in self._rows("open_questions WHERE image = ?", question.image)
+        )
+        if any(clash(question, other) for other in list(waiting)):
             return False
-        classes = self._renaming().classes
-        return ACTION_REGISTRY.get(question.action).on_sale(self.known(question.image), classes)
+        known = self.known(question.image)
+        return action.on_sale(known, renaming.classes) and (action.of == "image" or not is_answered(question, known))
 
     def place_order(self, questions: Iterable[Question], budget_seconds: float, details: object = None) -> int:
         """Reserve the questions and return the order's number. Nothing is ordered twice, or past `budget_seconds`.

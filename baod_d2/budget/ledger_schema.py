@@ -70,7 +70,8 @@ def encode_path(path: str) -> str | bytes:
 
 
 def _box_row(box: Box) -> list[Any]:
-    return [box.name, *map(float, box.corners), *((box.difficult, box.crowd) if box.difficult or box.crowd else ())]
+    flags = box.difficult, box.crowd, box.by_model
+    return [box.name, *map(float, box.corners), *(flags if any(flags) else ())]
 
 
 class EventWriter:
@@ -96,6 +97,8 @@ class EventWriter:
             "boxes": list(map(_box_row, facts.boxes)),
             "points": [[point.name, float(point.x), float(point.y)] for point in facts.points],
             "rejected": list(map(_box_row, facts.rejected)),
+            "loose": list(map(_box_row, facts.loose)),
+            "clicked": facts.clicked and self._shared_id(facts.clicked),
             "tags": sorted(facts.present.difference(box.name for box in facts.boxes)),
         }
         said = {name: part for name, part in parts.items() if part}
@@ -130,7 +133,9 @@ class EventReader:
 
     def facts(self, row: sqlite3.Row) -> Knowledge:
         said = json.loads(row["label"] or "{}")
-        boxes, rejected = (tuple(Box(*box) for box in said.get(part, ())) for part in ("boxes", "rejected"))
+        parts = ("boxes", "rejected", "loose")
+        boxes, rejected, loose = (tuple(Box(*box) for box in said.get(part, ())) for part in parts)
         points = tuple(Point(*point) for point in said.get("points", ()))
         tags = frozenset(said.get("tags", ()))
-        return Knowledge(boxes, points, rejected, tags, self.classes(row["classes"]), self.classes(row["boxed"]))
+        searched, boxed, clicked = map(self.classes, (row["classes"], row["boxed"], said.get("clicked")))
+        return Knowledge(boxes, points, rejected, tags, searched, boxed, clicked, loose)

@@ -70,5 +70,5 @@ def with_suggestions(
             # Whole pixels pass through every format unchanged, which is how an untouched suggestion is recognised.
             name, (x0, y0, x1, y1) = snapshot.classes[int(category)], map(round, corners)
             if min(x1 - x0, y1 - y0) >= 2 and name not in complete:
-                suggested.setdefault(image.key, []).append(Box(name, x0, y0, x1, y1))
+                suggested.setdefault(image.key, []).append(Box(name, x0, y0, x1, y1, by_model=True))
     return [replace(question, suggested=tuple(suggested.get(question.image, ()))) for question in questions]

@@ -22,7 +22,10 @@ _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 @dataclass(frozen=True, slots=True, order=True)
 class Box:
-    """Corners in pixels of the upright image; (0, 0) is the outer corner of its first pixel."""
+    """Corners in pixels of the upright image; (0, 0) is the outer corner of its first pixel.
+
+    `by_model` says that a model placed them, whether or not a person has accepted the box.
+    """
 
     name: str
     x0: float
@@ -31,6 +34,7 @@ class Box:
     y1: float
     difficult: bool = False
     crowd: bool = False
+    by_model: bool = field(default=False, compare=False)
 
     @property
     def corners(self) -> tuple[float, float, float, float]:
@@ -38,7 +42,8 @@ class Box:
 
     def moved(self, x0: float, y0: float, x1: float, y1: float) -> Box:
         """The same object between two opposite corners, given in any order."""
-        return Box(self.name, min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1), self.difficult, self.crowd)
+        corners = min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
+        return Box(self.name, *corners, self.difficult, self.crowd, self.by_model)
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ class FitAndScore(Protocol):
 
 
 def costs_of(cfg: CfgNode) -> Costs:
-    return Costs.from_settings(cfg.BAOD.COST)
+    return Costs.from_settings(cfg.BAOD.COST, cfg.MODEL.ROI_HEADS.NUM_CLASSES)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _LEAST_FIRST_BOXES = 20
 
 def first_order(cfg: CfgNode, snapshot: Snapshot, seconds: float, describe: Describe) -> list[Question]:
     """The images are random, and the same for all methods of a seed; or they are a cover of the pool."""
-    costs, classes = Costs.from_settings(cfg.BAOD.COST), frozenset(snapshot.classes)
+    costs, classes = Costs.from_settings(cfg.BAOD.COST, len(snapshot.classes)), frozenset(snapshot.classes)
     pairs = ((image, snapshot.known.get(image.key, NOTHING_KNOWN)) for image in snapshot.unreserved)
     for_sale = {
         image: known for image, known in pairs if BOX.on_sale(known, classes) or UPGRADE.on_sale(known, classes)

@@ -20,10 +20,15 @@ def baod_defaults() -> CfgNode:
     baod.INFERENCE_BATCH = 8  # images in a batch when scoring and evaluating
 
     cost = baod.COST = CfgNode()
+    cost.LIST = ""  # prices by name: "paper", "by_object", "dear_tags" or "fast_boxes"
     cost.BOX = 34.5  # seconds to box an image
     cost.TAG = 1.6  # seconds to tag an image
     cost.EACH_BOX = 0.0  # if above 0, boxing is charged as BASE and this for each box, and BOX is only its average
     cost.BASE = 3.0  # seconds for a boxed image with nothing in it, under EACH_BOX
+    cost.VERDICT = 1.8  # seconds for a verdict on one suggested box
+    cost.CLICK = 2.4  # seconds to click one object, and name its class
+    cost.PICK = 2.5  # seconds to pick one of up to four boxes
+    cost.CLASS_TAG = 1.0  # seconds to say whether an image holds one class
 
     strategy = baod.STRATEGY = CfgNode()
     strategy.NAME = "UncertaintySampling"  # a name in STRATEGY_REGISTRY
@@ -72,6 +77,10 @@ def baod_defaults() -> CfgNode:
     features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
     features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range
     features.PRESENCE = False  # rescore detections by an image classifier, which PresenceHook fits to the tags
+
+    segmenter = baod.SEGMENTER = CfgNode()
+    segmenter.MODEL = "facebook/sam2.1-hiera-tiny"  # turns clicks into boxes: a name on Hugging Face, a folder, or ""
+    segmenter.SIDE = 512  # the pixels along each side of the images that it looks at; a multiple of 32
 
     cache = baod.CACHE = CfgNode()
     cache.ENABLED = False  # train on the frozen backbone's stored features instead of pixels

@@ -20,7 +20,8 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _MAX_BASES = 16
-RATIO_KEY = "BAOD.COST.RATIO"
+RATIO_KEY, LIST_KEY = "BAOD.COST.RATIO", "BAOD.COST.LIST"
+_PRICES_OF_IMAGES = {RATIO_KEY, *(f"BAOD.COST.{name}" for name in ("BOX", "TAG", "EACH_BOX", "BASE"))}
 
 # A key, its value, and where it was set.
 Setting = tuple[str, Any, object]
@@ -56,7 +57,14 @@ def _settings_in(path: Path, depth: int = 0) -> Iterator[Setting]:
 
 
 def expanded(pairs: Iterable[tuple[str, Any]], source: object) -> Iterator[Setting]:
-    """The settings, with the two prices in place of `RATIO_KEY`."""
+    """One source's settings, with the two prices in place of `RATIO_KEY`.
+
+    Where it prices images and names no list, no earlier source's list holds.
+    """
+    pairs = list(pairs)
+    keys = {key for key, _ in pairs}
+    if keys & _PRICES_OF_IMAGES and LIST_KEY not in keys:
+        yield LIST_KEY, "", source
     for key, value in pairs:
         if key != RATIO_KEY:
             yield key, value, source

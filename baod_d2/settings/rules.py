@@ -30,6 +30,7 @@ _RANGES = {
     "BAOD.INFERENCE_BATCH": (1, 4096),
     "BAOD.COST.EACH_BOX": (0, 1e6),
     "BAOD.COST.BASE": (0.001, 1e6),
+    **{f"BAOD.COST.{name}": (0.001, 1e6) for name in ("VERDICT", "CLICK", "PICK", "CLASS_TAG")},
     "BAOD.STRATEGY.TAG_SHARE": (0, 1),
     "BAOD.STRATEGY.FIRST_TAG_SHARE": (0, 1),
     "BAOD.STRATEGY.SCORE_THRESH": (0, 1),
@@ -74,7 +75,7 @@ def check_values(values: Mapping[str, Any]) -> None:
             raise InputError(f"{key} must be a number {allowed}, not {value!r}.")
     if (precision := values["BAOD.PRECISION"]) not in _PRECISIONS:
         raise InputError(f"BAOD.PRECISION cannot be {precision!r}. Choose from {', '.join(_PRECISIONS)}.")
-    Costs(values["BAOD.COST.BOX"], values["BAOD.COST.TAG"])
+    Costs.from_settings({key.removeprefix("BAOD.COST."): value for key, value in values.items()})
     budgets = values["BAOD.BUDGETS"]
     if not (budgets and budgets[-1] <= 100 and all(low < high for low, high in itertools.pairwise((0, *budgets)))):
         raise InputError(

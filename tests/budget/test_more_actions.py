@@ -48,5 +48,5 @@ def test_an_image_gets_one_action_at_most(solve, tag_share):
 def test_a_name_is_registered_once_and_an_unknown_one_is_named():
     with pytest.raises(InputError, match="registered already"):
         ACTION_REGISTRY.register(TAG)
-    with pytest.raises(InputError, match=r"'verify'.*box, tag"):
-        Costs().price("verify")
+    with pytest.raises(InputError, match=r"'trace'.*box, tag"):
+        Costs().price("trace")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...budget import Box, Question
-from ...budget.actions import BOX, UPGRADE, task_of
+from ...budget.actions import BOX, UPGRADE, clash, task_of
 from ...budget.costs import TOLERANCE_SECONDS
 from ...budget.knowledge import NOTHING_KNOWN, Renaming
 from ...errors import InputError
@@ -86,13 +87,16 @@ def reserve(store: Store, questions: Sequence[Question], details: dict[str, obje
     with store.writing():
         classes = set(store.classes)
         renaming = Renaming({name: now for name, now in store.spellings.items() if now in classes})
-        left, taken = store.left_seconds + TOLERANCE_SECONDS, dict[str, Question]()
-        for question in questions:
-            if question.seconds <= left and question.image not in taken and store.ledger.can_order(question):
-                taken[question.image] = _as_of_now(store, question, renaming)
+        left, taken = store.left_seconds + TOLERANCE_SECONDS, list[Question]()
+        of_image = collections.defaultdict[str, list[Question]](list)
+        for question in (_as_of_now(store, question, renaming) for question in questions):
+            is_free = not any(clash(question, other) for other in of_image[question.image])
+            if question.seconds <= left and is_free and store.ledger.can_order(question):
+                taken.append(question)
+                of_image[question.image].append(question)
                 left -= question.seconds
         if not taken:
             raise InputError("Nothing can be ordered: every image is done or on order, or the amount buys none.")
         return store.ledger.place_order(
-            taken.values(), store.ledger.setting("budget"), details | {"classes": store.classes, "order_in_names": True}
+            taken, store.ledger.setting("budget"), details | {"classes": store.classes, "order_in_names": True}
         )

@@ -144,9 +144,8 @@ def _objection_to_change(
 def rest_of_price(question: Question, facts: Knowledge, history: History, costs: Costs) -> float:
     """The pieces of an answer together cost the question's price or, where each box is charged, that of the boxes."""
     whole, paid = question.seconds, history.paid_for(question)
-    if costs.each_box and facts.has_boxes:
-        boxes = history.states()[-1].plus(facts).about(question.classes).boxes if paid else facts.boxes
-        whole = costs.price(question.action, len(boxes))
+    if facts.has_boxes or not task_of(question.action):
+        whole = costs.charge(question, history.states()[-1].plus(facts).about(question.classes) if paid else facts)
     return max(whole - paid, 0.0)
 
 

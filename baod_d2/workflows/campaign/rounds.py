@@ -46,7 +46,8 @@ def _digest(parts: Iterable[str]) -> str:
 def fingerprint(known: Mapping[str, Knowledge], *more: object) -> str:
     short = functools.cache(lambda classes: _digest([json.dumps(sorted(classes))]))
     rows = (
-        [key, facts.boxes, facts.points, facts.rejected, *map(short, (facts.present, facts.searched, facts.boxed))]
+        [key, facts.boxes, facts.points, facts.rejected, facts.loose]
+        + [short(classes) for classes in (facts.present, facts.searched, facts.boxed, facts.clicked)]
         for key, facts in known.items()
     )
     return _digest(json.dumps(row, sort_keys=True, default=astuple) for part in (rows, more) for row in part)
@@ -59,7 +60,7 @@ def _fingerprint_of_version_1(inputs: Inputs) -> str:
         yield "[["
         for position, (key, known) in enumerate(inputs.snapshot.known.items()):
             label = known.as_label()
-            boxes = None if label.boxes is None else list(map(astuple, label.boxes))
+            boxes = None if label.boxes is None else [astuple(box)[:7] for box in label.boxes]
             stored = {"tags": sorted(label.tags), "boxes": boxes, "covers": sorted(known.searched)}
             yield ", " * bool(position) + json.dumps([key, json.dumps(stored, ensure_ascii=False)])
         settings = {key: value for key, value in inputs.settings.items() if not key.startswith(_NOT_IN_VERSION_1)}

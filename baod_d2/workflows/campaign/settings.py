@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...budget import Costs
 from ...budget.ledger import Ledger
 from ...errors import InputError
 from ...report.results import FINAL_MODEL_FILE, LEDGER_FILE
@@ -20,7 +21,6 @@ from .status import REPORT_FILE
 from .store import FORMAT_VERSION, ORDERS, Store
 from .values import Changes
 
-_COST_KEYS = ("BAOD.COST.BOX", "BAOD.COST.TAG")
 _PATH_KEYS = ("MODEL.WEIGHTS", "BAOD.FEATURES.MODEL", "BAOD.LEARN.FROM", "BAOD.CACHE.DIR")
 
 
@@ -56,7 +56,7 @@ def start(
     _require_unused(folder)
     chosen = _checked(settings)
     cfg, found = plain_config(chosen), read_additions(folder, sources)
-    box_seconds = cfg.BAOD.COST.BOX
+    box_seconds = Costs.from_settings(cfg.BAOD.COST, len(classes)).box
     stored = {
         "campaign": FORMAT_VERSION,
         "id": secrets.token_hex(8),
@@ -65,7 +65,6 @@ def start(
         "spellings": {name: name for name in classes},
         "budget": seconds,
         "hourly_rate": hourly_rate,
-        "costs": (box_seconds, cfg.BAOD.COST.TAG),
         "costs_set_at": 0,
         # With BAOD's defaults. The device, unless it is set, follows the machine that opens the campaign.
         "config": dict(flattened(cfg)) | chosen,
@@ -95,7 +94,5 @@ def change_config(store: Store, settings: Sequence[Setting]) -> None:
     values = _checked([*((key, value, store.folder) for key, value in stored.items()), *settings])
     changed = {key: values[key] for key, _, _ in settings}
     ledger.set("config", {**stored, **changed})
-    if changed.keys() & _COST_KEYS:
-        cost = plain_config(values).BAOD.COST
-        ledger.set("costs", (cost.BOX, cost.TAG))
+    if any(key.startswith("BAOD.COST.") for key in changed):
         ledger.set("costs_set_at", ledger.last_event())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from yacs.config import CfgNode
@@ -63,8 +62,8 @@ class Store:
     @property
     def config(self) -> CfgNode:
         """BAOD's own keys and the seed, with the prices that orders are planned with."""
-        cfg, costs = plain_config(self.ledger.setting("config")), self.costs
-        cfg.BAOD.COST.BOX, cfg.BAOD.COST.TAG = costs.box, costs.tag
+        cfg = plain_config(self.ledger.setting("config"))
+        cfg.BAOD.COST.update(self.costs.as_settings())
         return cfg
 
     @property
@@ -74,8 +73,7 @@ class Store:
 
     @property
     def assumed_costs(self) -> Costs:
-        box, tag = self.ledger.setting("costs")
-        return replace(Costs.from_settings(plain_config(self.ledger.setting("config")).BAOD.COST), box=box, tag=tag)
+        return Costs.from_settings(plain_config(self.ledger.setting("config")).BAOD.COST, len(self.classes))
 
     def measured_prices(self) -> MeasuredPrices:
         """From the timings since the user last set the prices."""

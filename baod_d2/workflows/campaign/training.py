@@ -44,7 +44,7 @@ _SECONDS_TO_WAIT = 2
 def _config_of(inputs: Inputs) -> CfgNode:
     """With today's classes and prices."""
     cfg = build_config([(key, value, inputs.folder) for key, value in inputs.settings.items()])
-    cfg.BAOD.COST.BOX, cfg.BAOD.COST.TAG = inputs.costs.box, inputs.costs.tag
+    cfg.BAOD.COST.update(inputs.costs.as_settings())
     cfg.MODEL.ROI_HEADS.NUM_CLASSES, cfg.OUTPUT_DIR = len(inputs.snapshot.classes), str(inputs.folder)
     return cfg
 

@@ -1,0 +1,138 @@
+"""The questions that cost less than drawing, because a model has done part of the work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ..formats.records import Box
+from .actions import ACTION_REGISTRY, Action
+from .knowledge import Classes, Knowledge, Point
+from .questions import Question
+
+if TYPE_CHECKING:
+    from .costs import Costs
+
+YES, NO, LOOSE, OTHER_CLASS = "yes", "no", "loose", "class"
+MOST_CANDIDATES = 4
+# Formats round coordinates, at worst to whole pixels.
+_PIXELS = 0.51
+
+
+def _incomplete(known: Knowledge, classes: Classes) -> bool:
+    return not classes <= known.complete
+
+
+def _by_model(box: Box) -> Box:
+    return replace(box, by_model=True)
+
+
+def _from_verdict(question: Question, verdict: Any) -> Knowledge:
+    [box] = question.suggested
+    match verdict:
+        case "yes" | True:
+            return Knowledge((_by_model(box),))
+        case "no" | False:
+            return Knowledge(rejected=(box,))
+        case "loose":
+            return Knowledge(points=(Point.at_centre_of(box),), loose=(box,))
+        case ("class", str(name)):
+            return Knowledge((replace(box, name=name, by_model=True),), rejected=(box,) * (name != box.name))
+    raise ValueError(f"a verdict is {YES!r}, {NO!r}, {LOOSE!r} or ({OTHER_CLASS!r}, name)")
+
+
+def _from_clicks(question: Question, clicks: Iterable[Any]) -> Knowledge:
+    points = tuple(click if isinstance(click, Point) else Point(*click) for click in clicks)
+    return Knowledge(points=points, clicked=question.classes)
+
+
+def _from_pick(question: Question, choice: int | None) -> Knowledge:
+    if choice is None:
+        return Knowledge(loose=question.suggested)
+    if isinstance(choice, bool) or choice not in range(len(question.suggested)):
+        raise ValueError(f"a pick is the position of one of the {len(question.suggested)} boxes, from 0, or None")
+    return Knowledge((_by_model(question.suggested[choice]),))
+
+
+def _is_suggested(box: Box, question: Question) -> bool:
+    """Wherever it lies as a suggestion did, also under another class."""
+    return any(
+        all(abs(first - second) <= _PIXELS for first, second in zip(box.corners, shown.corners, strict=True))
+        for shown in question.suggested
+        if shown.by_model
+    )
+
+
+def with_origins(question: Question, boxes: Iterable[Box]) -> tuple[Box, ...]:
+    """The boxes, with those marked that a model suggested and the annotator kept as they were."""
+    return tuple(_by_model(box) if _is_suggested(box, question) else box for box in boxes)
+
+
+def _from_corrections(question: Question, boxes: Iterable[Any]) -> Knowledge:
+    kept = with_origins(question, (box if isinstance(box, Box) else Box(*box) for box in boxes))
+    return Knowledge(kept, boxed=question.classes)
+
+
+def price_of_corrections(costs: Costs, suggested: float, drawn: float) -> float:
+    return costs.base + costs.verdict * suggested + costs.each_box * drawn if costs.each_box else costs.box
+
+
+def _charge_for_corrections(costs: Costs, question: Question, facts: Knowledge) -> float:
+    judged = sum(box.by_model and box.name in question.classes for box in question.suggested)
+    drawn = sum(not box.by_model and box not in question.suggested for box in facts.boxes)
+    return price_of_corrections(costs, judged, drawn)
+
+
+def _guess_for_corrections(costs: Costs, objects: float | None) -> float:
+    """With a suggestion for each object, of which half are kept."""
+    return costs.box if objects is None else price_of_corrections(costs, objects, objects / 2)
+
+
+def _price_of_clicks(costs: Costs, objects: float | None) -> float:
+    return costs.look + costs.click * (costs.objects_an_image if objects is None else objects)
+
+
+def _from_class_tag(question: Question, reply: bool | Iterable[str]) -> Knowledge:
+    names = question.classes if reply is True else () if reply is False else reply
+    return Knowledge(present=frozenset([names] if isinstance(names, str) else names), searched=question.classes)
+
+
+VERIFY = ACTION_REGISTRY.register(
+    Action("verify", "Is this box right?", _incomplete, lambda costs, _: costs.verdict, _from_verdict, of="object")
+)
+PICK = ACTION_REGISTRY.register(
+    Action("pick", "Which box fits the object?", _incomplete, lambda costs, _: costs.pick, _from_pick, of="object")
+)
+CLICK = ACTION_REGISTRY.register(
+    Action(
+        "click",
+        "Click each object.",
+        lambda known, classes: not classes <= known.complete | known.clicked,
+        _price_of_clicks,
+        _from_clicks,
+        charge=lambda costs, _, facts: _price_of_clicks(costs, len(facts.points)),
+    )
+)
+CORRECT = ACTION_REGISTRY.register(
+    Action(
+        "correct",
+        "Keep, delete and add to the suggested boxes.",
+        _incomplete,
+        _guess_for_corrections,
+        _from_corrections,
+        task="box",
+        charge=_charge_for_corrections,
+    )
+)
+TAG_CLASS = ACTION_REGISTRY.register(
+    Action(
+        "tag_class",
+        "Is this class in the image?",
+        lambda known, classes: not classes <= known.searched,
+        lambda costs, _: costs.class_tag,
+        _from_class_tag,
+        lambda question, truth: any(box.name in question.classes for box in truth),
+        of="class",
+    )
+)
