@@ -11,18 +11,13 @@ import numpy as np
 from detectron2.config import CfgNode
 from detectron2.utils import comm
 from numpy.typing import NDArray
-from torch import nn
 
 from ...budget import Question
 from ...config_file import build_config
-from ...data.catalog import Record, to_records
 from ...data.loader import require_divisible_batch
 from ...engine.choosing import choose, with_suggestions
-from ...engine.diagnosis import doubts
 from ...engine.distributed import on_first_rank
-from ...engine.evaluation import evaluate, match
-from ...engine.inference import build_detector, detect_all, mean_features
-from ...engine.intervals import with_intervals
+from ...engine.inference import build_detector, mean_features
 from ...engine.resolution import at_trained_resolution, with_resolution
 from ...engine.round import round_config, train_round, training_length
 from ...engine.trainer import MODEL_FILE
@@ -32,8 +27,9 @@ from ...modeling.weights import publish
 from ...report.results import FINAL_MODEL_FILE, RESULT_FILE, write_result, write_rounds_csv
 from ...seeds import derive_seed
 from ..guards import logging_to, sole_writer
+from .assessment import assess, evaluation_fingerprint
 from .inputs import Inputs
-from .rounds import Round, fingerprint, published_round, round_to_train
+from .rounds import Round, published_round, round_to_train
 from .status import write_report
 from .store import Store
 
@@ -66,18 +62,6 @@ def _sole_job(inputs: Inputs, purpose: str) -> Iterator[None]:
         yield
 
 
-def _assess(cfg: CfgNode, model: nn.Module, inputs: Inputs, test: list[Record]) -> dict[str, Any]:
-    snapshot, classes = inputs.snapshot, inputs.snapshot.classes
-    labelled = to_records(snapshot.labelled, snapshot.known, classes)
-    found = detect_all(cfg, model, test + labelled, "Evaluating")
-    on_test, on_labelled = found[: len(test)], found[len(test) :]
-    scores: dict[str, Any] = {"map": None, "classes": {}, "map_interval": None}
-    if test:
-        scores = with_intervals(evaluate(test, on_test, classes), match(test, on_test, len(classes)), classes)
-    # Evaluation labels are never doubted: correcting only those that the model disputes would flatter it.
-    return scores | {"evaluation_images": len(test), "doubts": doubts(labelled, on_labelled, classes)}
-
-
 def _publish(cfg: CfgNode, inputs: Inputs, current: Round, result: dict[str, Any] | None) -> None:
     publish(current.folder / MODEL_FILE, inputs.folder / FINAL_MODEL_FILE, cfg)
     write_text(inputs.folder / "config.yaml", cfg.dump())
@@ -97,13 +81,7 @@ def train(inputs: Inputs) -> None:
         current = on_first_rank(lambda: round_to_train(inputs, iterations))
         cfg = with_resolution(_config_of_round(campaign_cfg, current), snapshot)
         model, mined = train_round(cfg, snapshot, f"Training round {current.number}")
-        # Only the classes whose objects are all known can be scored.
-        scorable = ((key, known) for key, known in inputs.evaluation_known.items() if known.boxed or not known.present)
-        truth = {key: known.about(known.complete) if known.present - known.boxed else known for key, known in scorable}
-        test = to_records(
-            (image for image in inputs.evaluation_images if truth.get(image.key)), truth, snapshot.classes
-        )
-        evaluated_on, stored, result = fingerprint(truth, len(test)), current.folder / RESULT_FILE, None
+        evaluated_on, stored, result = evaluation_fingerprint(inputs), current.folder / RESULT_FILE, None
         if on_first_rank(lambda: not stored.exists() or read_json(stored)["evaluated_on"] != evaluated_on):
             result = {
                 "round": current.number,
@@ -111,7 +89,7 @@ def train(inputs: Inputs) -> None:
                 "spent_percent": round(100 * inputs.spent_seconds / (len(snapshot.pool) * inputs.costs.box), 3),
                 "label_seconds": inputs.label_seconds,
                 **snapshot.counts(),
-                **_assess(cfg, model, inputs, test),
+                **assess(cfg, model, inputs),
                 **mined,
                 "iterations": current.iterations,
                 "evaluated_on": evaluated_on,
