@@ -1,0 +1,291 @@
+"""What the API takes and returns. Coordinates are pixels of the whole upright image, and times are seconds."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+MOST_BOXES = 5000
+MOST_QUESTIONS = 100
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^[^\p{C}]+$")]
+ClassName = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\p{Cc}]+$")]
+Number = Annotated[int, Field(ge=0, lt=2**53)]
+Action = Literal["box", "upgrade", "correct", "tag", "tag_class", "verify", "pick", "click"]
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Box(_Body):
+    """`score` is the model's confidence in a suggestion. A box that a person gave or accepted has none."""
+
+    name: ClassName
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    score: float | None = None
+
+
+class Point(_Body):
+    name: ClassName
+    x: float
+    y: float
+
+
+class Image(BaseModel):
+    """Its pixels are at /api/images/{key}. `name` is the file's, without its folder."""
+
+    key: str
+    name: str
+    width: int
+    height: int
+
+
+class Question(BaseModel):
+    id: int
+    action: Action
+    group: str = Field(description="Neighbours with the same group have one action and class, and can share a grid.")
+    image: Image
+    classes: list[str] = Field(description="Those that it asks about: one for tag_class, verify and pick.")
+    boxes: list[Box] = Field(description="The one to verify; those to pick from; or those to start boxing from.")
+    threshold: float = Field(description="When boxing, suggestions with a lower score are hidden at first.")
+    points: list[Point] = Field(description="Objects that are known to be there, and have no box yet.")
+    present: list[str] = Field(description="Classes that are known to be in the image.")
+    evaluation: bool = Field(description="The image measures the detector, and so gets no suggestions.")
+    seconds: float = Field(description="What it is expected to take.")
+
+
+class Reply(_Body):
+    """The one field that the question's action needs, or `skip`."""
+
+    boxes: list[Box] | None = Field(None, max_length=MOST_BOXES, description="box, upgrade, correct: every box.")
+    tags: list[ClassName] | None = Field(None, max_length=MOST_BOXES, description="tag: the classes present.")
+    present: bool | None = Field(None, description="tag_class")
+    verdict: Literal["yes", "no", "loose", "class"] | None = Field(None, description="verify")
+    name: ClassName | None = Field(None, description='With the verdict "class": the right one.')
+    choice: int | None = Field(None, ge=-1, description="pick: a position in the question's boxes, or -1 for none.")
+    points: list[Point] | None = Field(None, max_length=MOST_BOXES, description="click: one on each object.")
+    skip: bool = False
+
+
+class Answer(Reply):
+    question: Number
+    seconds: float = Field(ge=0, description="The active time. Those on a grid share the grid's.")
+    made_at: float = Field(gt=0, description="Unix time, unchanged when sent again. The latest answer stands.")
+
+
+class Answers(_Body):
+    annotator: Name
+    answers: list[Answer] = Field(min_length=1, max_length=MOST_QUESTIONS)
+
+
+class Budget(BaseModel):
+    """`left` is `total` less `spent` and what other tools have on order. It is never negative."""
+
+    total: float
+    spent: float
+    ordered: float
+    left: float
+    hourly_rate: float | None
+
+
+class Receipt(BaseModel):
+    """Every outcome is final: the answer need not be sent again. Only "refused" means that it is not kept."""
+
+    question: int
+    outcome: Literal["saved", "corrected", "skipped", "repeated", "refused"]
+    charged: float
+    message: str | None = None
+
+
+class Receipts(BaseModel):
+    receipts: list[Receipt]
+    budget: Budget
+
+
+class LeaseRequest(_Body):
+    annotator: Name
+    keep: list[Number] = Field([], max_length=10 * MOST_QUESTIONS, description="Questions on screen, or being saved.")
+
+
+class Lease(BaseModel):
+    """All that the annotator holds now, in the order in which to ask."""
+
+    questions: list[Question]
+    empty: Literal["waiting", "budget", "done"] | None = Field(description="Why there are no questions.")
+    ends_in: float
+    budget: Budget
+
+
+class Leaving(_Body):
+    annotator: Name
+
+
+class Answered(BaseModel):
+    question: Question
+    reply: Reply
+    made_at: float
+
+
+class Learning(BaseModel):
+    """What goes on behind the page. `message` says it in a sentence."""
+
+    phase: Literal["starting", "features", "idle", "training", "choosing", "final", "failed"]
+    message: str
+    error: str | None = Field(description="Why the last training failed, until one succeeds.")
+    round: int | None = Field(description="Of the newest model, which can be tried and downloaded.")
+    is_final: bool = Field(description="Whether that model is a final fit.")
+    progress: float | None = Field(description="Of this phase, from 0 to 1, where it is known.")
+
+
+class State(BaseModel):
+    id: str = Field(description="Of the campaign, to keep what a browser stores apart from that of others.")
+    name: str
+    classes: list[str]
+    budget: Budget
+    images: int
+    boxed_images: int
+    tagged_images: int
+    annotators: list[str] = Field(description="Those who hold questions now.")
+    learning: Learning
+    one_click: bool = Field(description="Whether /outlines is on offer.")
+    label_formats: list[str]
+    warnings: list[str]
+
+
+class NewBudget(_Body):
+    total: float | Annotated[str, StringConstraints(max_length=40)] = Field(description='Seconds, or as in "2h30m".')
+
+
+class NewClass(_Body):
+    name: ClassName
+
+
+class CurvePoint(BaseModel):
+    """Points of one `series` were scored on the same evaluation labels."""
+
+    hours: float
+    map: float
+    low: float
+    high: float
+    series: int
+
+
+class ClassProgress(BaseModel):
+    name: str
+    boxes: int
+    images: int
+    map: float | None
+    interval: list[float] | None
+    withheld: str | None = Field(description="Why there is no figure.")
+
+
+class Work(BaseModel):
+    """Of one annotator, or of one action."""
+
+    name: str
+    answers: int
+    seconds: float
+
+
+class Agreement(BaseModel):
+    """Over the questions that two people answered. `agreement` is from 0 to 1."""
+
+    action: str
+    pairs: int
+    agreement: float
+
+
+class Progress(BaseModel):
+    """mAP is from 0 to 100, with 90% intervals. Where a figure is null, a field ending in `withheld` says why."""
+
+    curve: list[CurvePoint]
+    map: float | None
+    map_interval: list[float] | None
+    map_withheld: str | None
+    gain_of_an_hour: float | None
+    gain_withheld: str | None
+    evaluation_images: int
+    classes: list[ClassProgress]
+    annotators: list[Work]
+    actions: list[Work]
+    agreement: list[Agreement]
+
+
+class Doubt(BaseModel):
+    reason: str
+    box: Box | None
+
+
+class Label(BaseModel):
+    image: Image
+    boxes: list[Box]
+    points: list[Point]
+    present: list[str]
+    boxed: bool = Field(description="Whether `boxes` holds every object of every class.")
+    evaluation: bool
+    doubt: Doubt | None
+    version: int
+
+
+class Labels(BaseModel):
+    """Doubted ones first, and then the newest."""
+
+    total: int
+    doubted: int
+    labels: list[Label]
+
+
+class Correction(_Body):
+    """Either every box of the image, or every class that is in it. It is free."""
+
+    annotator: Name
+    version: Number = Field(description="Of the label that was shown.")
+    boxes: list[Box] | None = Field(None, max_length=MOST_BOXES)
+    tags: list[ClassName] | None = Field(None, max_length=MOST_BOXES)
+
+
+class Click(_Body):
+    x: float
+    y: float
+
+
+class Outline(BaseModel):
+    x0: float
+    y0: float
+    x1: float
+    y1: float
+    score: float
+
+
+class Outlines(BaseModel):
+    """The likeliest first."""
+
+    boxes: list[Outline]
+
+
+class Detected(BaseModel):
+    """On the upright photo. Boxes under `threshold` are there for a slider."""
+
+    width: int
+    height: int
+    boxes: list[Box]
+    threshold: float
+
+
+class TrainingRequest(_Body):
+    final: bool = False
+    minutes: float | None = Field(None, gt=0, le=7 * 24 * 60, description="A limit for the final fit.")
+
+
+class Problem(BaseModel):
+    """The body of every error. `message` is a sentence for the annotator."""
+
+    code: Literal[
+        "invalid", "token", "forbidden", "not_found", "conflict", "too_large", "busy", "unavailable", "failed"
+    ]
+    message: str
