@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..budget.costs import PRICE_LISTS
 from ..budget.ledger import Ledger
 from ..files import write_text
 from ..formats.tables import write_csv
@@ -48,7 +49,8 @@ def figures(study: Sequence[Series], baseline: str) -> Iterator[tuple[str, Lines
         shown = [series for series in left if series.cost_ratio == ratio]
         if (reference := baseline_at(ratio, baseline, study)) and reference not in shown:
             shown.insert(0, reference)
-        yield "Figure 2, right: cheap boxes" if ratio == "low" else f"Cost ratio: {ratio}", _lines(shown)
+        title = f"{'Price list' if ratio.startswith(PRICE_LISTS) else 'Cost ratio'}: {ratio}"
+        yield "Figure 2, right: cheap boxes" if ratio == "low" else title, _lines(shown)
 
 
 def _gallery(run: Path) -> dict[str, list[Thumbnail]]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from .study_table import EACH_BOX, Row
+from .study_table import Row, is_by_the_object
 
 CONFIDENCE = 0.9
 
@@ -59,7 +59,9 @@ def baseline_at(cost_ratio: str, method: str, study: Sequence[Series]) -> Series
     """A method that buys only boxes gets the same images for a percentage at any flat prices, so it serves them all."""
     runs = [series for series in study if series.method == method]
     same_prices = (series for series in runs if series.cost_ratio == cost_ratio)
-    flat = (series for series in runs if not series.hybrid and EACH_BOX not in cost_ratio + series.cost_ratio)
+    flat = (
+        series for series in runs if not (series.hybrid or any(map(is_by_the_object, (cost_ratio, series.cost_ratio))))
+    )
     return next(itertools.chain(same_prices, flat), None)
 
 

@@ -24,6 +24,7 @@ from .study_table import Row
 
 _RANGES = ((10, 30), (30, 50), (50, 100))
 _OVERALL = "mean"
+_METRICS = {"map": "mAP", "coco_ap": "COCO AP"}
 
 # mAP points over RS at budgets of 20 and 30%, worked out from Table 1 of the supplement to Pardo et al., arXiv
 # 1904.05443. Its budgets are 20.8 and 30.8%; RL's curve has others, and is interpolated.
@@ -83,16 +84,16 @@ def _with_spread(row: Row) -> str:
     return f"{row['mean']:.1f}" + ("" if row["sd"] is None else f" ± {row['sd']:.1f} ({row['seeds']})")
 
 
-def _scores(study: Sequence[Series]) -> Summary:
+def scores(study: Sequence[Series], column: str = "map") -> Summary:
     return Summary(
-        "map",
-        "mAP at each budget",
+        column,
+        f"{_METRICS[column]} at each budget",
         "The layout of the paper's Table 1: mean ± standard deviation (seeds). A lone number is one seed. Budgets are "
         "in percent of the cost of boxing the whole pool.",
         [
             series_row(series, budget_percent=budget, **spread(values))
             for series in study
-            for budget, values in series.samples().items()
+            for budget, values in series.samples(column).items()
         ],
         lambda row: (_budget_heading(row), _with_spread(row)),
         _budget,
@@ -204,7 +205,8 @@ def _mining(study: Sequence[Series]) -> Summary:
 
 def summarise(study: Sequence[Series], baseline: str, targets: Sequence[float]) -> list[Summary]:
     return [
-        _scores(study),
+        scores(study),
+        scores(study, "coco_ap"),
         _range_averages(study),
         _margins(study, baseline),
         _beside_the_paper(study),

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..budget.costs import PRICE_LISTS, price_list
 from ..errors import InputError
 from ..files import require_version
 from ..formats.documents import interpreting
@@ -37,6 +38,12 @@ class CellKey(NamedTuple):
 
     def folder_in(self, study: Path) -> Path:
         return study / "cells" / self.method / self.cost_ratio / f"seed_{self.seed}"
+
+
+def is_by_the_object(cost_ratio: str) -> bool:
+    """Whether the prices of this name charge for each box. A list's name comes first, before any changed prices."""
+    name = cost_ratio.partition(" ")[0]
+    return EACH_BOX in cost_ratio or (name in PRICE_LISTS and price_list(name, 1).each_box > 0)
 
 
 def cell_of(row: Mapping[str, Any]) -> CellKey:

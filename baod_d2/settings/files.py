@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 from yacs.config import CfgNode
 
-from ..budget.costs import RATIOS
+from ..budget.costs import RATIOS, Costs
 from ..errors import InputError
 from ..formats.documents import read_text
 
@@ -21,7 +21,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 _MAX_BASES = 16
 RATIO_KEY, LIST_KEY = "BAOD.COST.RATIO", "BAOD.COST.LIST"
-_PRICES_OF_IMAGES = {RATIO_KEY, *(f"BAOD.COST.{name}" for name in ("BOX", "TAG", "EACH_BOX", "BASE"))}
+_PRICES_OF_IMAGES = {f"BAOD.COST.{name.upper()}": getattr(Costs(), name) for name in ("box", "tag", "each_box", "base")}
 
 # A key, its value, and where it was set.
 Setting = tuple[str, Any, object]
@@ -59,12 +59,15 @@ def _settings_in(path: Path, depth: int = 0) -> Iterator[Setting]:
 def expanded(pairs: Iterable[tuple[str, Any]], source: object) -> Iterator[Setting]:
     """One source's settings, with the two prices in place of `RATIO_KEY`.
 
-    Where it prices images and names no list, no earlier source's list holds.
+    Where it prices images and names no list, no earlier source's list holds. Where it names a list, no earlier
+    source's prices of images do.
     """
     pairs = list(pairs)
     keys = {key for key, _ in pairs}
-    if keys & _PRICES_OF_IMAGES and LIST_KEY not in keys:
+    if keys & {RATIO_KEY, *_PRICES_OF_IMAGES} and LIST_KEY not in keys:
         yield LIST_KEY, "", source
+    if any(key == LIST_KEY and name for key, name in pairs):
+        yield from ((key, default, source) for key, default in _PRICES_OF_IMAGES.items())
     for key, value in pairs:
         if key != RATIO_KEY:
             yield key, value, source

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.errors import InputError
 from baod_d2.formats.dataset import read_dataset
 from baod_d2.report.study_table import read_study
+from baod_d2.selection.candidates import costs_of
 from baod_d2.workflows.simulation_data import SimulatedAnnotator
 from baod_d2.workflows.study.bootstrap import paired_interval
 from baod_d2.workflows.study.plan import read_study_config
@@ -119,6 +121,27 @@ def test_a_ratio_sets_both_prices_of_any_method():
         assert (box, 1.6) == (cost.BOX, cost.TAG)
     with pytest.raises(InputError, match="high"):
         load_config("paper/rl.yaml", ["BAOD.COST.RATIO", "2"])
+
+
+def test_price_lists_are_an_axis_and_baselines_are_found_by_name():
+    baselines = sorted(path.stem for path in (ROOT / "configs/baselines").glob("*.yaml"))
+    grid = {"STUDY.METHODS": ",".join(baselines), "STUDY.RATIOS": "low,paper,Fast_Boxes", "STUDY.SEEDS": 0}
+    cells = read_study_config("studies/default.yaml", words(grid | {"BAOD.COST.PICK": 4})).cells
+    assert [cell.key.method for cell in cells] == 3 * baselines
+    prices = {cell.key.cost_ratio: (costs_of(cell.cfg).box, costs_of(cell.cfg).each_box) for cell in cells}
+    assert prices == {"low": (7, 0), "paper pick 4": (34.5, 0), "fast_boxes pick 4": (15.7, 4)}
+    cells = read_study_config("studies/paper.yaml", ["BAOD.COST.LIST", "dear_tags"]).cells
+    assert {cell.key.cost_ratio for cell in cells} == {"dear_tags"}
+
+
+def test_a_price_list_is_reported_by_name_and_borrows_no_baseline(small_settings, table_only, capsys):
+    more = {"STUDY.METHODS": "us", "STUDY.RATIOS": "by_object", "BAOD.BUDGETS": 20}
+    assert study(small_settings, table_only, more) == 0
+    row, printed = read_study(table_only)[-1], "".join(capsys.readouterr())
+    assert re.search(rf"us +by_object +{row['map']:.1f}", printed) and "us has no margin at the prices" in printed
+    assert (table_only / "cells/us/by_object/seed_0").is_dir()
+    assert "Price list: by_object" in (table_only / "report.html").read_text()
+    assert {row["cost_ratio"] for row in read_csv(table_only / "tables/margins.csv")} == {"high"}
 
 
 def test_the_voc_study_gives_every_method_the_papers_detector():

@@ -13,7 +13,8 @@ from ...errors import InputError
 from ...formats.dataset import Dataset
 from ...formats.similarity import near_copies
 from ...report.study_report import write_study_report
-from ...report.study_statistics import series_of
+from ...report.study_statistics import Series, baseline_at, series_of
+from ...report.study_summaries import scores
 from ...report.study_table import read_study
 from ..guards import logging_to, sole_writer
 from ..run_folder import data_fingerprint, start_or_resume
@@ -72,6 +73,24 @@ def _run(plan: Study, cells: list[Cell], pool: Dataset, test: Dataset) -> list[s
     return failures
 
 
+def _warn_of_unpaired_prices(plan: Study, done: Sequence[Series]) -> None:
+    for series in done if any(series.method == plan.baseline for series in done) else ():
+        if baseline_at(series.cost_ratio, plan.baseline, done) is None:
+            terminal.warn(
+                f"{series.method} has no margin at the prices {series.cost_ratio}, since {plan.baseline} did not run "
+                "at them. STUDY.RATIOS gives all methods the same"
+            )
+
+
+def _say_scores(done: Sequence[Series]) -> None:
+    for summary in (scores(done), scores(done, "coco_ap")):
+        header, *body = ([method, ratio, *cells] for method, _, ratio, *cells in summary.grid())
+        lines = [[summary.title, "prices", *header[2:]], *body]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        for line in lines if body else ():
+            terminal.say("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
 def study(config_file: str, opts: Sequence[str]) -> None:
     plan = read_study_config(config_file, opts)
     pool, test = _open_data(plan)
@@ -89,6 +108,8 @@ def study(config_file: str, opts: Sequence[str]) -> None:
             _start_cells(left, pool, test)
         failures = _run(plan, left, pool, test) if left else []
         if done := series_of(read_study(plan.folder)):
+            _warn_of_unpaired_prices(plan, done)
+            _say_scores(done)
             more = [margins_of(plan.subject, done, plan.folder)]
             terminal.say(f"Report: {write_study_report(plan.folder, plan.baseline, plan.targets, more)}")
     if failures:

@@ -5,35 +5,38 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from detectron2.config import CfgNode
 
-from ...budget.costs import RATIOS
+from ...budget.costs import PRICE_LISTS, RATIOS, price_list
 from ...config_file import build_config
 from ...errors import InputError
 from ...report.results import LEDGER_FILE
 from ...report.study_table import EACH_BOX, CellKey
 from ...selection.candidates import costs_of
 from ...settings.files import (
+    LIST_KEY,
     RATIO_KEY,
+    SHIPPED,
     Setting,
     apply_settings,
     command_line_settings,
     expanded,
     find_config,
     flattened,
+    is_shipped,
     read_settings,
 )
-from ..run_folder import as_started
+from ..run_folder import as_started, stored_settings
 
 MAX_CELLS = 2000
 _AXES = ("METHODS", "RATIOS", "SEEDS")
 _DEFAULTS = {
-    "METHODS": (),  # config files, or baod, random, or the names of those in configs/paper
-    "RATIOS": (),  # of high, medium and low; by default the prices in BAOD.COST
+    "METHODS": (),  # config files, or baod, or the names of those in configs/baselines and configs/paper
+    "RATIOS": (),  # of high, medium, low and the price lists; by default the prices in BAOD.COST
     "SEEDS": (0,),
     "NAME": "",  # for a grid's only method; by default that of its file
     "MORE": (),  # further grids, each with its own METHODS, RATIOS, SEEDS, NAME and config settings
@@ -87,16 +90,42 @@ def _grid_settings(grid: Any, source: Path) -> list[Setting]:
 def _method_file(name: str, study_file: Path) -> Path:
     if not name.lower().endswith((".yaml", ".yml")):
         stem = re.sub("[- ]", "_", name.lower())
-        name = {"baod": "baod.yaml", "random": "baselines/random.yaml"}.get(stem, f"paper/{stem}.yaml")
+        places = ["baod.yaml"] if stem == "baod" else [f"baselines/{stem}.yaml", f"paper/{stem}.yaml"]
+        name = next((place for place in places if (SHIPPED / place).is_file()), places[-1])
     return find_config(name, Path() if Path(name).is_file() else study_file.parent)
 
 
-def _ratio_of(cfg: CfgNode) -> str:
-    costs = costs_of(cfg)
+def _prices_of(ratio: str | None) -> list[Setting]:
+    if ratio and ratio not in (*RATIOS, *PRICE_LISTS):
+        raise InputError(f"STUDY.RATIOS cannot hold {ratio!r:.80}. Choose from {', '.join((*RATIOS, *PRICE_LISTS))}.")
+    return list(expanded([(RATIO_KEY if ratio in RATIOS else LIST_KEY, ratio)] if ratio else [], "STUDY.RATIOS"))
+
+
+def _ratio_of(cfg: CfgNode, asked: str | None) -> str:
+    """The list `paper` has the prices of `high`, and goes by that name unless the study asks for it."""
+    costs, name = costs_of(cfg), cfg.BAOD.COST.LIST
+    if name and (name != "paper" or name == asked):
+        listed = asdict(price_list(name, cfg.MODEL.ROI_HEADS.NUM_CLASSES))
+        own = (f"{key.replace('_', ' ')} {value:g}" for key, value in asdict(costs).items() if value != listed[key])
+        return " ".join((name, *own))
     if costs.each_box:
         return f"base {costs.base:g} {EACH_BOX} {costs.each_box:g} tag {costs.tag:g}"
     names = (name for name, known in RATIOS.items() if known.prices == costs.prices)
     return next(names, f"box {costs.box:g} tag {costs.tag:g}")
+
+
+def _first_run(series: CellKey, folder: Path) -> Path | None:
+    return min((ledger.parent for ledger in series.folder_in(folder).parent.glob(f"*/{LEDGER_FILE}")), default=None)
+
+
+def _series_of(method: str, ratio: str | None, own: list[Setting], folder: Path) -> CellKey:
+    """A study from before there were price lists goes on at its prices, whichever list a shipped config names now."""
+    unlisted = [setting for setting in own if not (setting[0] == LIST_KEY and is_shipped(setting[2]))]
+    if len(unlisted) < len(own):
+        earlier = CellKey(method, _ratio_of(build_config(unlisted), ratio), 0)
+        if (run := _first_run(earlier, folder)) and LIST_KEY not in stored_settings(run):
+            return earlier
+    return CellKey(method, _ratio_of(build_config(own), ratio), 0)
 
 
 def _cells_of(settings: list[Setting], study_file: Path, folder: Path) -> Iterator[Cell]:
@@ -109,15 +138,13 @@ def _cells_of(settings: list[Setting], study_file: Path, folder: Path) -> Iterat
         raise InputError(f"{study_file}: a grid may have up to {MAX_CELLS} cells. Divide the study.")
     if grid.NAME and not (len(grid.METHODS) == 1 and re.fullmatch(r"\w[\w .+-]{0,79}", grid.NAME)):
         raise InputError(f"{study_file}: NAME {grid.NAME!r:.80} must name one method, in letters, digits and _.+-")
-    for ratio, name in itertools.product(grid.RATIOS or [None], grid.METHODS):
+    for ratio, name in itertools.product([ratio.lower() for ratio in grid.RATIOS] or [None], grid.METHODS):
         method = _method_file(name, study_file)
-        prices = expanded([(RATIO_KEY, ratio)] if ratio else [], "STUDY.RATIOS")
-        own = [*read_settings(method, ()), *_for_cells(settings), *prices]
-        cfg = build_config(own)
-        series = CellKey(grid.NAME or method.stem, _ratio_of(cfg), 0)
+        own = [*read_settings(method, ()), *_for_cells(settings), *_prices_of(ratio)]
+        series = _series_of(grid.NAME or method.stem, ratio, own, folder)
         # All seeds of a method, also those added later, have the settings of the first that was started.
-        if started := min(series.folder_in(folder).parent.glob(f"*/{LEDGER_FILE}"), default=None):
-            cfg = build_config(as_started(own, started.parent))
+        started = _first_run(series, folder)
+        cfg = build_config(as_started(own, started) if started else own)
         for seed in grid.SEEDS:
             key, cfg = series._replace(seed=seed), cfg.clone()
             cfg.SEED, cfg.OUTPUT_DIR = seed, str(key.folder_in(folder))
@@ -131,7 +158,7 @@ def read_study_config(config_file: str, opts: Sequence[str]) -> Study:
     options, typed_keys = _options(written + typed), {key for key, _, _ in typed}
     if "SEED" in typed_keys:
         raise InputError("command line: a study takes its seeds from STUDY.SEEDS, not from SEED.")
-    if typed_keys & {"BAOD.COST.BOX", "BAOD.COST.TAG"}:
+    if typed_keys & {"BAOD.COST.BOX", "BAOD.COST.TAG"} or any(key == LIST_KEY and name for key, name, _ in typed):
         typed.insert(0, ("STUDY.RATIOS", (), "command line"))
     if options.JOBS < 0 or not all(isinstance(target, (int, float)) for target in options.TARGETS):
         raise InputError(f"{study_file}: STUDY.JOBS must be 0 or more, and STUDY.TARGETS a list of numbers.")
