@@ -20,6 +20,7 @@ from .costs import TOLERANCE_SECONDS
 from .knowledge import NOTHING_KNOWN, Classes, Knowledge, Renaming
 from .ledger_migration import migrate
 from .ledger_schema import (
+    DELIVERIES,
     EVALUATION,
     EVENT_TABLES,
     FORMAT_VERSION,
@@ -225,11 +226,9 @@ class Ledger:
                 history.open.discard(row["question"])
         return history
 
-    def timed_answers(self, after: int) -> Iterator[Answer]:
-        """The paid ones whose time is known, since the event with the number `after`."""
-        renaming = self._renaming(with_removed=True)
-        rows = self._rows("events WHERE kind = 'delivered' AND took > 0 AND id > ?", after)
-        return (self._answer(row, renaming) for row in rows)
+    def deliveries(self, first: int) -> list[tuple[Any, ...]]:
+        """The rows of `DELIVERIES`, from the event with the number `first` on."""
+        return list(map(tuple, self._db.execute(DELIVERIES, (first,))))
 
     def last_event(self) -> int:
         return int(self._scalar("SELECT IFNULL(MAX(id), 0) FROM events"))

@@ -58,6 +58,19 @@ EVENT_TABLES = (
         WHERE kind = 'ordered' AND NOT EXISTS (SELECT 1 FROM events WHERE question = asked.id AND closes)""",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+# Counts what each answer from the number ?1 on holds, without decoding it in Python. A box's eighth cell is `by_model`.
+DELIVERIES = f"""SELECT id, seconds, IFNULL(took, 0), action,
+    (SELECT role = '{EVALUATION}' FROM images WHERE key = image),
+    IFNULL(json_array_length(label, '$.boxes'), 0),
+    IIF(action = 'correct', (SELECT COUNT(*) FROM json_each(label, '$.boxes') WHERE json_extract(value, '$[7]') IS NOT 1
+        AND value NOT IN (SELECT value FROM json_each(shown, '$.boxes'))), 0),
+    IIF(action = 'correct', (SELECT COUNT(*) FROM json_each(shown, '$.boxes') WHERE json_extract(value, '$[7]')), 0),
+    IFNULL(json_array_length(label, '$.points'), 0),
+    IFNULL(json_array_length(label, '$.rejected'), 0),
+    IIF(json_type(label, '$.points') IS NULL, IFNULL(json_array_length(label, '$.tags'), 0), 0),
+    image, time
+    FROM (SELECT *, (SELECT label FROM events WHERE id = answer.question) AS shown FROM events AS answer)
+    WHERE id >= ?1 AND kind = 'delivered' ORDER BY id"""
 
 
 def encode_path(path: str) -> str | bytes:

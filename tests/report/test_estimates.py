@@ -1,8 +1,11 @@
+import collections
+
 import pytest
 
 from baod_d2.report.estimates import curve_points, model_figures
 from baod_d2.report.pictures import Thumbnail, campaign_curve
 from baod_d2.report.templating import render
+from baod_d2.workflows.campaign.values import Status
 
 
 def result(hours, score, images=200, margin=3, evaluated_on="same", counts=None, plain_bootstrap=False):
@@ -26,9 +29,9 @@ def result(hours, score, images=200, margin=3, evaluated_on="same", counts=None,
 def status_text(results):
     times = dict.fromkeys(("budget_seconds", "spent_seconds", "ordered_seconds", "left_seconds", "overrun_seconds"), 0)
     counts = dict.fromkeys(("images", "boxed_images", "tagged_images", "evaluation_images", "hourly_rate"), 0)
-    price = dict.fromkeys(("tag", "box", "boxed_image", "each_box", "tag_timings", "box_timings"), 0)
-    prices, model = dict.fromkeys(("assumed", "measured", "planned"), price), model_figures(results) | {"doubts": []}
-    text = render("status.txt", **times, **counts, prices=prices, open_orders={}, warnings=[], model=model)
+    prices = {key: collections.defaultdict(int) for key in ("assumed", "measured", "planned", "timings")}
+    rest = {"missing_images": [], "classes": [], "open_orders": {}, "warnings": []}
+    text = str(Status(**times, **counts, **rest, prices=prices, model=model_figures(results) | {"doubts": []}))
     return text[text.index("Model of") :]
 
 

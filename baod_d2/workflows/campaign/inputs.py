@@ -10,6 +10,7 @@ from typing import Any
 from ...budget import Costs, Knowledge
 from ...budget.ledger import EVALUATION, POOL
 from ...budget.snapshot import Snapshot
+from ...budget.worth import seconds_worth
 from ...formats.records import Image
 from ..jobs import Job
 from .image_files import record_locations
@@ -30,8 +31,8 @@ class Inputs:
     @property
     def label_seconds(self) -> float:
         """What the pool's labels would cost today, the free ones included."""
-        known = self.snapshot.known.values()
-        return float(sum(self.costs.box if facts.has_boxes else self.costs.tag for facts in known))
+        known, class_count = self.snapshot.known.values(), len(self.snapshot.classes)
+        return float(sum(seconds_worth(facts, class_count, self.costs) for facts in known))
 
     def job(self, function: str, *arguments: object, processes: int = 1) -> Job:
         """For a function of `training.py`, which takes these inputs first."""

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import collections
 from dataclasses import asdict
+from typing import Any
 
 from filelock import FileLock
 
 from ...budget.ledger import EVALUATION, POOL
+from ...budget.prices import Prices
+from ...budget.work import purchases, work_in
+from ...budget.worth import image_counts
 from ...files import write_text
 from ...formats.records import Box
 from ...report.estimates import curve_points, model_figures
@@ -22,6 +26,13 @@ from .values import Status
 REPORT_FILE = "report.html"
 
 
+def _price_fields(prices: Prices) -> dict[str, dict[str, Any]]:
+    fields = asdict(prices)
+    fields["measured"]["boxed_image"] = fields["measured"].pop("box")
+    fields["measured"] |= {"tag_timings": prices.timings["tag"], "box_timings": prices.timings["box"]}
+    return fields
+
+
 def status_of(store: Store) -> Status:
     ledger, results, located = store.ledger, read_results(store.folder), locate_images(store)
     paths = located.paths
@@ -29,12 +40,11 @@ def status_of(store: Store) -> Status:
         # An evaluation set that came with --val is no part of the campaign's work.
         given, evaluation = set(ledger.setting("given_evaluation")), ledger.knowledge(EVALUATION)
         answered = [known for key, known in (ledger.knowledge(POOL) | evaluation).items() if key not in given]
-        boxed, left = sum(known.has_boxes for known in answered), store.left_seconds
+        left = store.left_seconds
         if model := model_figures(results):
             # Results of release 0.1 also doubt evaluation labels.
             doubts = (doubt for doubt in results[-1]["doubts"] if doubt["key"] not in evaluation)
             model["doubts"] = [doubt | {"image": paths[doubt["key"]]} for doubt in doubts]
-        prices = {"assumed": store.assumed_costs, "measured": store.measured_prices(), "planned": store.costs}
         return Status(
             budget_seconds=ledger.setting("budget"),
             spent_seconds=ledger.spent_seconds(),
@@ -43,13 +53,13 @@ def status_of(store: Store) -> Status:
             overrun_seconds=max(-left, 0),
             hourly_rate=ledger.setting("hourly_rate"),
             images=len(paths) - len(given),
-            boxed_images=boxed,
-            tagged_images=len(answered) - boxed,
+            **image_counts(answered, store.classes),
             evaluation_images=sum(known.has_boxes for known in evaluation.values()),
             missing_images=[image.path for image in located.lost],
             classes=store.classes,
             open_orders=dict(collections.Counter(str(question.order) for question in ledger.open_questions())),
-            prices={name: asdict(value) for name, value in prices.items()},  # type: ignore[call-overload]
+            prices=_price_fields(store.prices),
+            bought=purchases(work_in(ledger)),
             model=model,
             warnings=located.warnings,
         )

@@ -10,9 +10,9 @@ from pathlib import Path
 from yacs.config import CfgNode
 
 from ...budget import Costs
-from ...budget.actions import task_of
 from ...budget.ledger import Ledger
-from ...budget.prices import MeasuredPrices
+from ...budget.prices import Prices, learn_prices
+from ...budget.work import work_in
 from ...errors import InputError
 from ...files import require_version
 from ...formats.records import folded
@@ -75,17 +75,14 @@ class Store:
     def assumed_costs(self) -> Costs:
         return Costs.from_settings(plain_config(self.ledger.setting("config")).BAOD.COST, len(self.classes))
 
-    def measured_prices(self) -> MeasuredPrices:
+    @property
+    def prices(self) -> Prices:
         """From the timings since the user last set the prices."""
-        return MeasuredPrices.from_timings(
-            (answer.took or 0, len(answer.facts.boxes) if task == "box" else None)
-            for answer in self.ledger.timed_answers(after=self.ledger.setting("costs_set_at"))
-            if (task := task_of(answer.action))
-        )
+        return learn_prices(work_in(self.ledger), self.assumed_costs, self.ledger.setting("costs_set_at"))
 
     @property
     def costs(self) -> Costs:
-        return self.measured_prices().for_planning(self.assumed_costs)
+        return self.prices.planned
 
     def order_folder(self, number: int) -> Path:
         return self.folder / ORDERS / f"{number:03d}"

@@ -68,7 +68,7 @@ def submit(store: Store, question: Question, reply: Any, by: str | None, took: f
         if not is_open and (replied or is_answered(asked, current)):
             answer = replace(answer, correction=True)
         else:
-            answer = replace(answer, seconds=rest_of_price(asked, facts, history, store.assumed_costs), closes=is_open)
+            answer = replace(answer, seconds=rest_of_price(asked, facts, history, store.costs), closes=is_open)
         ledger.record(answer)
         # A late answer may leave a later question about its image nothing to ask.
         ledger.cancel_if_answered(other for other in history.waiting() if other.number != asked.number)

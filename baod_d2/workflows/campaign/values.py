@@ -137,6 +137,8 @@ class Status(_Shown):
     prices: dict[str, dict[str, Any]]
     model: dict[str, Any] | None
     warnings: list[str]
+    partly_boxed_images: int = 0
+    bought: dict[str, dict[str, float]] = field(default_factory=dict)
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
