@@ -24,7 +24,7 @@ _LATEST = 500
 _ASSUMED_WEIGHT, _FAINT_WEIGHT = 5.0, 0.01
 # An answer that took so many times as long as others like it had a break in it.
 _BREAK = 5.0
-_LARGEST_PULL, _MOST_STEPS, _SETTLED = 0.5, 100, 1e-4
+_LARGEST_PULL, _MOST_STEPS, _SETTLED = 0.5, 30, 1e-3
 _LEAST_PRICE = 0.01
 
 _FITTED = ("base", "each_box", "tag", "verdict", "click", "pick", "class_tag")
