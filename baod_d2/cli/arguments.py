@@ -23,6 +23,15 @@ def _add_processes(command: argparse.ArgumentParser) -> None:
     command.add_argument("--num-gpus", type=int, default=1, metavar="N", help="GPUs or, without any, processes")
 
 
+def _add_encoder(command: argparse.ArgumentParser, default: str) -> None:
+    command.add_argument("--encoder", metavar="NAME", help=f"small, base, or a model of Hugging Face or timm{default}")
+
+
+def _add_final_fit(command: argparse.ArgumentParser, summary: str) -> None:
+    command.add_argument("--final", action="store_true", help=summary)
+    command.add_argument("--minutes", type=float, metavar="N", help="the most time that --final may take")
+
+
 def _add_label_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--accept-model-labels", action="store_true", help="count a model's boxes as people's work")
     _add_list(command, "--map", "OLD=NEW", "rename a class of these labels; OLD= ignores it", dest="class_map")
@@ -47,6 +56,7 @@ def _add_campaign_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     init.add_argument("--classes", required=True, metavar="a,b", help="the classes to detect")
     init.add_argument("--budget", required=True, help="time, such as 10h or 90m; or money, with --rate")
     init.add_argument("--rate", help="the cost of an hour of annotation")
+    _add_encoder(init, " (base on a GPU, else small)")
     _add_config(init)
 
     order = command("next", "train if there are new labels, and write the next order", commands.next_order)
@@ -77,12 +87,16 @@ def _add_campaign_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     _add_list(change, "--add-class", "NAME", "add a class", dest="added")
     _add_list(change, "--remove-class", "NAME", "remove a class, keeping its labels", dest="removed")
     _add_list(change, "--rename", "OLD=NEW", "rename a class, keeping its labels", dest="renames")
+    _add_encoder(change, "")
     change.add_argument("opts", nargs="*", metavar="KEY VALUE", help="config settings, such as BAOD.COST.BOX 20")
 
     cancel = command("cancel", "give up what is on order and unfinished", commands.cancel)
     cancel.add_argument("--order", dest="number", type=int, metavar="N", help="only this order")
 
-    _add_processes(command("train", "train on all labels so far", commands.train))
+    train = command("train", "train on all labels so far", commands.train)
+    _add_final_fit(train, "train the best detector that they give, which takes longer")
+    _add_encoder(train, ", for --final (base)")
+    _add_processes(train)
 
     predict = command("predict", "detect objects in images or a video", commands.predict)
     predict.add_argument("images", metavar="IMAGES", help="a folder, one image, a COCO file or a video")
@@ -122,6 +136,8 @@ def _parser() -> argparse.ArgumentParser:
     simulate = command("simulate", "run rounds of annotation and training on a labelled data set", commands.simulate)
     simulate.add_argument("--resume", action="store_true", help="go on with the run in OUTPUT_DIR")
     simulate.add_argument("--eval-only", action="store_true", help="only score the trained model on DATASETS.TEST")
+    _add_final_fit(simulate, "after the last round, train the best detector that its labels give")
+    _add_encoder(simulate, " (base on a GPU, else small)")
     _add_processes(simulate)
     _add_config(simulate)
 

@@ -82,9 +82,9 @@ def cancel(folder: str, number: int | None) -> None:
     _show(_campaign(folder).cancel(number))
 
 
-def train(folder: str, num_gpus: int) -> None:
+def train(folder: str, **options: Any) -> None:
     def command(campaign: Campaign) -> None:
-        print(f"Model: {campaign.train(num_gpus=num_gpus).path}\nReport: {campaign.folder / 'report.html'}")
+        print(f"Model: {campaign.train(**options).path}\nReport: {campaign.folder / 'report.html'}")
 
     _with_model(folder, command)
 
@@ -128,19 +128,40 @@ def check(path: str, as_json: bool) -> int:
     return 1 if summary["errors"] else 0
 
 
-def simulate(config_file: str, opts: list[str], resume: bool, eval_only: bool, num_gpus: int) -> None:
+def simulate(
+    config_file: str,
+    opts: list[str],
+    resume: bool,
+    eval_only: bool,
+    num_gpus: int,
+    final: bool,
+    minutes: float | None,
+    encoder: str | None,
+) -> None:
     from ..config_file import build_config
     from ..engine.distributed import launch
+    from ..errors import InputError
+    from ..settings.encoders import naming_encoder, with_default_encoder
     from ..settings.files import read_settings
-    from ..workflows import simulation
-    from ..workflows.run_folder import as_started
+    from ..workflows import final_fit, simulation
+    from ..workflows.final_model import final_request
+    from ..workflows.run_folder import as_started, stored_settings
 
+    if final and eval_only:
+        raise InputError("--eval-only trains nothing, so it cannot go with --final.")
+    request = final_request(final, minutes, encoder if final else None)
     settings = read_settings(config_file, opts)
+    if not stored_settings(Path(build_config(settings).OUTPUT_DIR)):
+        settings = with_default_encoder(settings + naming_encoder(encoder))
+    elif not final:
+        # A run keeps its encoder and refuses another, but its final fit may have any.
+        settings += naming_encoder(encoder)
     cfg = build_config(settings)
     if resume or (eval_only and simulation.evaluates_own_model(cfg)):
         cfg = build_config(as_started(settings, Path(cfg.OUTPUT_DIR)))
     if not eval_only:
-        launch(functools.partial(simulation.simulate, cfg, resume), num_gpus, cfg.MODEL.DEVICE)
+        work = functools.partial(final_fit.simulate_and_fit, request=request) if request else simulation.simulate
+        launch(functools.partial(work, cfg, resume), num_gpus, cfg.MODEL.DEVICE)
         return
     scores = launch(functools.partial(simulation.evaluate_only, cfg), num_gpus, cfg.MODEL.DEVICE)
     if _is_first_rank():

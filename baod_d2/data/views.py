@@ -45,8 +45,10 @@ def place_view(
         record["crop"] = top, left, rows, columns
         window = np.array([left, top, left + columns, top + rows]) * np.tile(cell, 2)
         annotations[:] = [one for one in annotations if _visible_part(one, window) >= _LEAST_VISIBLE_PART]
-        transforms = [T.ResizeTransform(height, width, *whole), T.CropTransform(left, top, columns, rows)]
-        height, width = rows, columns
+        # In pixels, not cells: Detectron2 keeps whole-number corners whole.
+        resize = T.ResizeTransform(height, width, whole[0] * STRIDE, whole[1] * STRIDE)
+        height, width = rows * STRIDE, columns * STRIDE
+        transforms = [resize, T.CropTransform(left * STRIDE, top * STRIDE, width, height)]
     if annotations is not None:
         scale = np.exp(np.random.uniform(*np.log(scales)))
         rows, columns = max(round(rows * scale), 1), max(round(columns * scale), 1)

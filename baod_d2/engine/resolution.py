@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import yaml
 from detectron2.config import CfgNode
 
 from .. import terminal
@@ -56,6 +57,10 @@ def with_resolution(cfg: CfgNode, snapshot: Snapshot) -> CfgNode:
 
 
 def at_trained_resolution(cfg: CfgNode, weights: str | Path) -> CfgNode:
-    cfg = cfg.clone()
-    cfg.BAOD.FEATURES.TILES = read_header(Path(weights), Path(weights)).get("tiles", cfg.BAOD.FEATURES.TILES)
+    """And on the encoder of a final fit, which need not be that of the rounds."""
+    cfg, header = cfg.clone(), read_header(Path(weights), Path(weights))
+    cfg.BAOD.FEATURES.TILES = header.get("tiles", cfg.BAOD.FEATURES.TILES)
+    if "final" in header:
+        trained = yaml.safe_load(header["config"])["BAOD"]["FEATURES"]
+        cfg.BAOD.FEATURES.update(MODEL=trained["MODEL"], TUNED=trained["TUNED"])
     return cfg

@@ -26,6 +26,7 @@ from ..seeds import derive_seed
 from .hooks import HOOK_REGISTRY
 from .inference import build_detector
 from .optimizers import OPTIMIZERS
+from .pace import Pace
 
 MODEL_FILE, CHECKPOINT_FILE = "model.pth", "checkpoint.pth"
 _LOG_PERIOD = 20
@@ -42,6 +43,16 @@ def _lay_out_like_the_weights(optimizer: torch.optim.Optimizer) -> None:
                 state[name] = torch.empty_like(weight, dtype=value.dtype).copy_(value)
 
 
+def _build_optimizer(cfg: CfgNode, detector: torch.nn.Module) -> torch.optim.Optimizer:
+    """An encoder's tuned weights get a group of their own, with a far lower rate and no decay."""
+    tuned = getattr(detector.backbone, "tuned", None) or torch.nn.ParameterList()
+    tuned.requires_grad_(False)
+    optimizer = OPTIMIZERS[cfg.BAOD.TRAIN.OPTIMIZER](cfg, detector)
+    if tuned.requires_grad_():
+        optimizer.add_param_group({"params": list(tuned), "lr": cfg.BAOD.TRAIN.ENCODER_LR, "weight_decay": 0.0})
+    return optimizer
+
+
 class HybridTrainer(TrainerBase):
     """Trains on `DATASETS.TRAIN` into `OUTPUT_DIR`, going on from whatever an earlier attempt left there."""
 
@@ -49,12 +60,13 @@ class HybridTrainer(TrainerBase):
         super().__init__()
         self.cfg, self.classes, self.title, self.folder = cfg, classes, title, Path(cfg.OUTPUT_DIR)
         self.folder.mkdir(parents=True, exist_ok=True)
+        self.pace = Pace(cfg.BAOD.TRAIN.MAX_SECONDS, cfg.SOLVER.MAX_ITER) if cfg.BAOD.TRAIN.MAX_SECONDS else None
         self.records = records_of(cfg.DATASETS.TRAIN)
         torch.manual_seed(derive_seed(cfg.SEED, "weights"))
         self.model = self.detector = build_detector(cfg, cfg.MODEL.WEIGHTS)
         if cfg.BAOD.COMPILE and not cfg.BAOD.CACHE.ENABLED:
             self.detector.get_submodule("backbone").compile(dynamic=True)
-        self.optimizer = OPTIMIZERS[cfg.BAOD.TRAIN.OPTIMIZER](cfg, self.detector)
+        self.optimizer = _build_optimizer(cfg, self.detector)
         self.device = torch.device(cfg.MODEL.DEVICE)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=compute_dtype(cfg) == torch.float16)
         self.register_hooks(
@@ -105,6 +117,8 @@ class HybridTrainer(TrainerBase):
         if self._batches is None:
             self._batches = training_batches(self.cfg, self.records, self.iter)
         inputs = next(self._batches)
+        if self.pace and not self.pace.allows(self.iter):
+            return
         torch.manual_seed(derive_seed(self.cfg.SEED, "step", self.iter, comm.get_rank()))
         with autocast(self.cfg):
             losses: dict[str, Tensor] = self.model(inputs)
@@ -123,7 +137,7 @@ class HybridTrainer(TrainerBase):
         self._advance(1)
         done = self.iter + 1
         finished, checkpoint_due = done == self.max_iter, done % self.cfg.SOLVER.CHECKPOINT_PERIOD == 0
-        if finished or checkpoint_due or done % _LOG_PERIOD == 0:
+        if self._recent_losses and (finished or checkpoint_due or done % _LOG_PERIOD == 0):
             self._log_losses()
         if finished and comm.is_main_process():
             save_weights(self.folder / MODEL_FILE, self.detector, self.classes)
@@ -134,6 +148,8 @@ class HybridTrainer(TrainerBase):
 
     def after_train(self) -> None:
         self._while_training.close()
+        if self.pace and self.pace.skipped:
+            terminal.say(f"Left out {self.pace.skipped} of {self.max_iter} steps, to end in time.")
         self.drop_prefetched_batches()
         super().after_train()
 

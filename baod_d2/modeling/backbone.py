@@ -17,6 +17,7 @@ from ..formats.records import Image
 from .encoder import in_tiles
 from .features import Features, open_features
 from .presence import PRESENCE, PresenceClassifier
+from .tuned import TunedFeatures
 
 OUTPUT, EVIDENCE = "patches", "evidence"
 
@@ -35,6 +36,7 @@ class FrozenBackbone(Backbone):
         self.channels, self.evidence = channels, nn.Linear(features.encoder.channels, classes) if classes else None
         if self.evidence:
             nn.init.zeros_(self.evidence.weight)
+        self.tuned = features.weights if isinstance(features, TunedFeatures) else None
         self._out_features = [OUTPUT]
         self._out_feature_channels = {OUTPUT: channels}
         self._out_feature_strides = {OUTPUT: STRIDE}
@@ -76,7 +78,12 @@ class FrozenBackbone(Backbone):
             Image(record["image_key"], record["file_name"], record["width"], record["height"]) for record in inputs
         ]
         rows, columns = (max(record["grid"][axis] for record in inputs) for axis in (0, 1))
-        maps, stored = [], [frozen[None] for frozen in self.features.get(images)]
+        if self.training and isinstance(self.features, TunedFeatures):
+            stored = self.features.of_views(images, inputs)
+            inputs = [{"grid": record["grid"], "flip": False} for record in inputs]
+        else:
+            stored = [frozen[None] for frozen in self.features.get(images)]
+        maps = []
         for record, frozen in zip(inputs, stored, strict=True):
             if "crop" in record:
                 top, left, height, width = record["crop"]
@@ -106,6 +113,8 @@ class FrozenBackbone(Backbone):
 @BACKBONE_REGISTRY.register()
 def build_frozen_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> FrozenBackbone:
     features, settings = open_features(cfg), cfg.BAOD.FEATURES
+    if settings.TUNED:
+        features = TunedFeatures(features, settings.TUNED)
     presence = PresenceClassifier(features.encoder.channels, cfg.MODEL.ROI_HEADS.NUM_CLASSES)
     classes = cfg.MODEL.ROI_HEADS.NUM_CLASSES if cfg.MODEL.ROI_HEADS.NAME == "EdgeROIHeads" else 0
     return FrozenBackbone(

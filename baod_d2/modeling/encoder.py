@@ -15,10 +15,10 @@ from torch import Tensor, nn
 from ..errors import InputError
 from ..files import read_json
 from ..formats.images import content_key
+from ..settings.encoders import MODEL_KEY
 from .hub import pinned_name, pretrained_file
 
 ENCODER_REGISTRY = Registry("BAOD_ENCODER")
-MODEL_KEY = "BAOD.FEATURES.MODEL"
 IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 

@@ -143,9 +143,12 @@ class Features:
         parts = (images[start : start + _GPU_BATCH] for start in range(0, len(images), _GPU_BATCH))
         return torch.stack([cells.float().mean(dim=(0, 1)) for part in parts for cells in self.get(part)]).cpu()
 
+    def missing(self, images: Sequence[Image]) -> list[Image]:
+        return [image for image in images if not self.files.has(image.key, self._bytes(image))]
+
     def prepare(self, images: Sequence[Image], alone: bool = False) -> None:
         """Cache what the images lack, first things first, as far as the limit allows. Every rank takes a share."""
-        missing = [image for image in images if not self.files.has(image.key, self._bytes(image))]
+        missing = self.missing(images)
         needed = sum(map(self._bytes, missing))
         if needed and comm.is_main_process():
             self.files.make_room(needed, keep={image.key for image in images})
@@ -161,7 +164,7 @@ class Features:
         share = fitting if alone else fitting[comm.get_rank() :: comm.get_world_size()]
         self.files.room = sum(map(self._bytes, share))
         if share:
-            seconds = self._seconds_an_image(share) * len(share)
+            seconds = self.seconds_an_image(share) * len(share)
             terminal.say(
                 f"Caching the features of {len(fitting)} images in {self.files.root}: "
                 f"{sum(map(self._bytes, fitting)) / 1e9:.2f} GB, about {terminal.duration(seconds)}"
@@ -175,7 +178,7 @@ class Features:
         if not alone:
             comm.synchronize()
 
-    def _seconds_an_image(self, images: Sequence[Image]) -> float:
+    def seconds_an_image(self, images: Sequence[Image]) -> float:
         list(self._computed(images[:1]))
         sample = images[: _GPU_BATCH if self._on_gpu else 2 * torch.get_num_threads()]
         start = time.perf_counter()

@@ -24,6 +24,7 @@ from .weights_fit import Fit
 from .weights_header import FORMAT_VERSION, read_header
 
 HUB_PREFIX = "hf://"
+_TUNED = "backbone.tuned."
 
 
 def _resnet_name(name: str) -> str:
@@ -51,12 +52,19 @@ class _Loader(DetectionCheckpointer):
         return {"model": vgg_detector_weights(loaded["model"])} if is_vgg_classifier(loaded["model"]) else loaded
 
     def _load_model(self, checkpoint: dict[str, Any]) -> Any:
+        untuned = not any(name.startswith(_TUNED) for name in checkpoint["model"])
         incompatible = super()._load_model(checkpoint)
         shapes = {name: (theirs, ours) for name, theirs, ours in incompatible.incorrect_shapes}
-        unfilled = {*incompatible.missing_keys, *shapes}
+        # A detector from a frozen encoder has no tuned weights, which then start as they were pretrained.
+        missing = (name for name in incompatible.missing_keys if not (untuned and name.startswith(_TUNED)))
+        unfilled = {*missing, *shapes}
         names = self.model.state_dict()
         self.fit = Fit(
-            loaded=[name for name, _ in self.model.named_parameters() if name not in unfilled],
+            loaded=[
+                name
+                for name, _ in self.model.named_parameters()
+                if name not in unfilled and not name.startswith(_TUNED)
+            ],
             unfilled=[name for name in names if name in unfilled],
             unused=list(incompatible.unexpected_keys),
             shapes=shapes,
@@ -157,10 +165,10 @@ def save_weights(path: Path, model: nn.Module, classes: list[str], cfg: CfgNode 
     _write(path, {"model": model.state_dict(), "baod": header, **more})
 
 
-def publish(source_model: Path, target: Path, cfg: CfgNode) -> None:
+def publish(source_model: Path, target: Path, cfg: CfgNode, **header: object) -> None:
     """Copy saved weights with their config inside, so that one rename replaces both."""
     content = torch.load(source_model, map_location="cpu", weights_only=True)
-    _write(target, {"model": content["model"], "baod": content["baod"] | {"config": cfg.dump()}})
+    _write(target, {"model": content["model"], "baod": content["baod"] | {"config": cfg.dump(), **header}})
 
 
 def classes_of(location: str) -> list[str]:

@@ -28,7 +28,7 @@ class _BuiltinsOnly(pickle.Unpickler):
 
 
 def read_header(file: Path | IO[bytes], name: Path) -> dict[str, Any]:
-    """Its `version` and `classes`, and perhaps its `config`, `encoder` and `tiles`. Empty for others' files."""
+    """Its `version` and `classes`, and perhaps its `config`, `encoder`, `tiles` and `final`; or nothing, if foreign."""
     try:
         # The layout is in torch's notes on serialization: a zip archive, with all but the tensors' data in data.pkl.
         with zipfile.ZipFile(file) as archive:

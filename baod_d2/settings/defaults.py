@@ -64,6 +64,13 @@ def baod_defaults() -> CfgNode:
     train.BURN_IN = 0.0  # the part of training on boxed images alone, after which the model is its own teacher
     train.WARM_START = False  # start each round from the last one's weights
     train.OPTIMIZER = "AdamW"  # or "Muon", or "SGD"
+    train.ENCODER_LR = 2e-5  # the learning rate of the encoder's tuned weights
+    train.MAX_SECONDS = 0.0  # above 0, steps are left out so that a training ends in time; `--minutes` sets it
+
+    final = baod.FINAL = CfgNode()
+    final.LENGTH = 3.0  # the final fit takes so many times the steps of a round
+    final.COPIES = 4  # augmented copies of each boxed image, unless the encoder is tuned
+    final.TUNED = None  # the part of the encoder that it then tunes; None is half on a GPU, and none on a CPU
 
     features = baod.FEATURES = CfgNode()
     features.MODEL = (
@@ -73,6 +80,7 @@ def baod_defaults() -> CfgNode:
     features.PATCHES = 540  # the resolution: about this many patches an image
     features.TILES = 1  # an image is encoded in so many tiles along each side, each of PATCHES patches
     features.MAX_TILES = 1  # each round raises TILES as far as this, if the paid boxes are small
+    features.TUNED = 0.0  # the part of the encoder's weights, from its end, that is trained; the final fit sets it
     features.CHANNELS = 128  # the width of the trained neck
     features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
     features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range

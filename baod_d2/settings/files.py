@@ -101,7 +101,7 @@ def _like(default: Any, value: Any) -> Any:
 
 def typed_values(defaults: Mapping[str, Any], settings: Sequence[Setting]) -> dict[str, Any]:
     """The last value of each key that is set, in the type of its default."""
-    defaults, values = {**defaults, "BAOD.STRATEGY.TAG_SHARE": None}, {}
+    defaults, values = {**defaults, "BAOD.STRATEGY.TAG_SHARE": None, "BAOD.FINAL.TUNED": None}, {}
     for key, value, source in settings:
         if key not in defaults:
             close = difflib.get_close_matches(key.upper(), defaults, n=1)

@@ -16,6 +16,7 @@ WITHOUT_EFFECT = (
     "BAOD.CACHE.DIR",
     "BAOD.CACHE.MAX_GB",
     "BAOD.COMPILE",
+    "BAOD.FINAL.",  # A final fit keeps track of these itself.
     "BAOD.INFERENCE_BATCH",
 )
 # These change what is ordered, but not what a model learns from given labels.

@@ -77,7 +77,9 @@ def examine(config_file: str, opts: list[str]) -> Iterator[Finding]:
     installed = [*(_try(name, _package, name) for name in _PACKAGES), _try("allocator", _solver)]
     yield from installed
     if all(finding.ok for finding in installed):
-        from ..config_file import load_config
+        from ..config_file import build_config
+        from ..settings.encoders import with_default_encoder
+        from ..settings.files import read_settings
 
-        cfg = load_config(config_file, opts)
+        cfg = build_config(with_default_encoder(read_settings(config_file, opts)))
         yield from (_try(check.__name__[1:], check, cfg) for check in (_device, _weights, _cache))

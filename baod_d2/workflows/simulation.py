@@ -38,6 +38,7 @@ from ..report.run_report import write_report
 from ..seeds import derive_seed
 from ..selection.candidates import costs_of
 from ..selection.first_order import first_order
+from .final_model import file_for_a_round
 from .guards import logging_to, sole_writer
 from .run_folder import require_unused, start_or_resume, stored_settings
 from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set, require_a_first_image
@@ -166,7 +167,8 @@ class Simulation:
         write_rounds_csv(self.folder)
 
     def _publish(self) -> None:
-        copy_file(round_folder(self.folder, len(self.budgets)) / MODEL_FILE, self.folder / FINAL_MODEL_FILE)
+        last = round_folder(self.folder, len(self.budgets))
+        copy_file(last / MODEL_FILE, file_for_a_round(self.folder, self.classes))
         self._tabulate()
         write_report(self.folder)
 

@@ -30,6 +30,15 @@ def test_hybrid_rounds_run_in_mixed_precision(small_settings, small_resnet, tmp_
     assert all(tensor.isfinite().all() for tensor in weights.values())
 
 
+@pytest.mark.parametrize("precision", ["auto", "float16"])
+def test_the_final_fit_tunes_the_encoder(small_settings, tmp_path, precision):
+    settings = {"MODEL.DEVICE": DEVICE, "BAOD.PRECISION": precision, "BAOD.BUDGETS": 37, "OUTPUT_DIR": tmp_path}
+    settings |= {"BAOD.FINAL.LENGTH": 1} | ({"BAOD.FINAL.TUNED": 0.5} if DEVICE == "cpu" else {})
+    assert main(["simulate", "--final", *words(small_settings | settings)]) == 0
+    weights = torch.load(tmp_path / "model_final.pth", map_location="cpu")["model"]
+    assert "backbone.tuned.0" in weights and all(tensor.isfinite().all() for tensor in weights.values())
+
+
 def test_the_device_finds_the_cpus_best_boxes(make_cfg, finished_run, shape_records, tmp_path):
     def best_scores(device):
         cfg = make_cfg({"MODEL.DEVICE": device, "BAOD.CACHE.DIR": tmp_path / device}, "paper/opt_us.yaml")

@@ -25,6 +25,10 @@ def _scorable(inputs: Inputs) -> tuple[dict[str, Knowledge], list[Record]]:
     return truth, to_records(images, truth, inputs.snapshot.classes)
 
 
+def evaluation_records(inputs: Inputs) -> list[Record]:
+    return _scorable(inputs)[1]
+
+
 def evaluation_fingerprint(inputs: Inputs) -> str:
     """A round whose `evaluated_on` differs from this has to be scored again."""
     truth, test = _scorable(inputs)

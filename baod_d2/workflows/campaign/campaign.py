@@ -13,8 +13,10 @@ from ... import terminal
 from ...budget import Question
 from ...budget.durations import Amount, money_of, seconds_of
 from ...errors import InputError
+from ...settings.encoders import naming_encoder, with_default_encoder
 from ...settings.files import command_line_settings, read_settings
 from ..detector import Detector
+from ..final_model import FinalRequest, final_request, newest_model
 from ..guards import sole_writer
 from ..jobs import Child, Job, Runner, run_in_child
 from . import intake, ordering, submission
@@ -60,7 +62,7 @@ class Training:
     def wait(self, timeout: float | None = None) -> Detector:
         """The model that it published. Raises its error, or `TimeoutError` after so many seconds."""
         self._child.result(timeout)
-        return Detector.load(self._folder)
+        return Detector.load(newest_model(self._folder))
 
     def stop(self) -> None:
         """The published model stays as it was, and the next training goes on from the last checkpoint."""
@@ -98,6 +100,7 @@ class Campaign:
         class_map: ClassMap = None,
         covers: Names | None = None,
         accept_model_labels: bool = False,
+        encoder: str | None = None,
         config_file: Location = "baod.yaml",
         settings: Settings = None,
     ) -> Campaign:
@@ -109,7 +112,7 @@ class Campaign:
         if not (sources.images or sources.labels):
             raise InputError("A campaign needs images. Give a folder of them.")
         names, seconds = checked_classes(classes), seconds_of(budget, hourly_rate)
-        config = read_settings(os.fspath(config_file), _pairs(settings))
+        config = with_default_encoder(read_settings(os.fspath(config_file), _pairs(settings)) + naming_encoder(encoder))
         campaign.created = start(campaign.folder, sources, names, seconds, hourly_rate, config)
         return campaign
 
@@ -159,13 +162,16 @@ class Campaign:
         add_classes: Names = (),
         remove_classes: Names = (),
         rename: ClassMap = None,
+        encoder: str | None = None,
         settings: Settings = None,
     ) -> Changes:
         """`budget` is the new total, and `classes` the whole new list."""
         if not (add_classes or remove_classes or rename or settings) and all(
-            one is None for one in (budget, rate, classes)
+            one is None for one in (budget, rate, classes, encoder)
         ):
-            raise InputError("There is nothing to set. Give --budget, --rate, a change of classes, or KEY VALUE.")
+            raise InputError(
+                "There is nothing to set. Give --budget, --rate, --encoder, a change of classes, or KEY VALUE."
+            )
         with self._changing() as store, store.writing():
             if rate is not None:
                 store.ledger.set("hourly_rate", money_of(rate))
@@ -173,27 +179,36 @@ class Campaign:
                 store.ledger.set("budget", seconds_of(budget, store.ledger.setting("hourly_rate")))
             renamed = rename_classes(store, parse_class_map(rename))
             done, warnings = change_classes(store, classes, add_classes, remove_classes)
-            if settings:
-                change_config(store, command_line_settings(_pairs(settings)))
+            if settings or encoder is not None:
+                done += change_config(store, command_line_settings(_pairs(settings)) + naming_encoder(encoder))
             return _changes(store, renamed + done, warnings)
 
-    def _training_job(self, num_gpus: int) -> Job:
+    def _training_job(self, num_gpus: int, final: FinalRequest | None) -> Job:
         with Store.open(self.folder) as store:
             inputs = read_inputs(store)
         if not inputs.snapshot.can_train:
             raise InputError(f"{self.folder}: has no boxes to train on yet. Run `baod next`, and ingest the work.")
         for warning in inputs.warnings:
             terminal.warn(warning)
+        if final:
+            return inputs.job("train_final", final, processes=num_gpus)
         return inputs.job("train", processes=num_gpus)
 
-    def train(self, *, num_gpus: int = 1) -> Detector:
-        """Train on all labels so far, unless the last model has seen them."""
-        self._run(self._training_job(num_gpus))
-        return Detector.load(self.folder)
+    def train(
+        self, *, num_gpus: int = 1, final: bool = False, minutes: float | None = None, encoder: str | None = None
+    ) -> Detector:
+        """Train on all labels so far, unless the last model has seen them.
 
-    def start_training(self, *, num_gpus: int = 1) -> Training:
+        With `final`, it is the long final fit: within `minutes` and on `encoder`, if they are given.
+        """
+        self._run(self._training_job(num_gpus, final_request(final, minutes, encoder)))
+        return Detector.load(newest_model(self.folder))
+
+    def start_training(
+        self, *, num_gpus: int = 1, final: bool = False, minutes: float | None = None, encoder: str | None = None
+    ) -> Training:
         """As `train`, without waiting. Every other method works meanwhile."""
-        return Training(self.folder, self._training_job(num_gpus))
+        return Training(self.folder, self._training_job(num_gpus, final_request(final, minutes, encoder)))
 
     def propose(
         self, spend: Amount | None = None, *, to: str | None = None, suggest: bool = True, num_gpus: int = 1

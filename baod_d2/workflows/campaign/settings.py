@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from ...budget import Costs
-from ...budget.ledger import Ledger
+from ...budget.ledger import POOL, Ledger
 from ...errors import InputError
 from ...report.results import FINAL_MODEL_FILE, LEDGER_FILE
+from ...settings.encoders import MODEL_KEY, describe_encoder
 from ...settings.files import Setting, flattened
 from ...settings.plain import plain_config, plainly_checked
 from ...terminal import duration
@@ -80,6 +81,7 @@ def start(
                 ledger.set(name, value)
             done = take_in(Store(folder, ledger), found, evaluation_size, cfg.SEED)
             held_out = len(ledger.setting("evaluation_to_box"))
+            done += describe_encoder(cfg.BAOD.FEATURES.MODEL, len(ledger.images(POOL)))
     done.append(f"Started {folder} with {duration(seconds)} to spend.")
     if held_out:
         cost = held_out * box_seconds
@@ -87,8 +89,8 @@ def start(
     return Changes(done, classes, seconds, found.problems.warnings)
 
 
-def change_config(store: Store, settings: Sequence[Setting]) -> None:
-    """The caller is `writing()`."""
+def change_config(store: Store, settings: Sequence[Setting]) -> list[str]:
+    """The caller is `writing()`. Returns what a new encoder will take."""
     ledger = store.ledger
     stored: Mapping[str, Any] = ledger.setting("config")
     values = _checked([*((key, value, store.folder) for key, value in stored.items()), *settings])
@@ -96,3 +98,4 @@ def change_config(store: Store, settings: Sequence[Setting]) -> None:
     ledger.set("config", {**stored, **changed})
     if any(key.startswith("BAOD.COST.") for key in changed):
         ledger.set("costs_set_at", ledger.last_event())
+    return describe_encoder(changed[MODEL_KEY], len(ledger.images(POOL))) if MODEL_KEY in changed else []

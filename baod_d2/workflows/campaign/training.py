@@ -24,10 +24,12 @@ from ...engine.trainer import MODEL_FILE
 from ...files import read_json, write_text
 from ...formats.records import Image
 from ...modeling.weights import publish
-from ...report.results import FINAL_MODEL_FILE, RESULT_FILE, write_result, write_rounds_csv
+from ...report.results import RESULT_FILE, write_result, write_rounds_csv
 from ...seeds import derive_seed
+from ..final_fit import fit_final
+from ..final_model import FinalRequest, file_for_a_round
 from ..guards import logging_to, sole_writer
-from .assessment import assess, evaluation_fingerprint
+from .assessment import assess, evaluation_fingerprint, evaluation_records
 from .inputs import Inputs
 from .rounds import Round, published_round, round_to_train
 from .status import write_report
@@ -63,7 +65,7 @@ def _sole_job(inputs: Inputs, purpose: str) -> Iterator[None]:
 
 
 def _publish(cfg: CfgNode, inputs: Inputs, current: Round, result: dict[str, Any] | None) -> None:
-    publish(current.folder / MODEL_FILE, inputs.folder / FINAL_MODEL_FILE, cfg)
+    publish(current.folder / MODEL_FILE, file_for_a_round(inputs.folder, inputs.snapshot.classes), cfg)
     write_text(inputs.folder / "config.yaml", cfg.dump())
     if result:
         write_result(current.folder, result)
@@ -95,6 +97,14 @@ def train(inputs: Inputs) -> None:
                 "evaluated_on": evaluated_on,
             }
         on_first_rank(lambda: _publish(campaign_cfg, inputs, current, result))
+
+
+def train_final(inputs: Inputs, request: FinalRequest) -> None:
+    cfg = _config_of(inputs)
+    require_divisible_batch(cfg)
+    with _sole_job(inputs, "training"):
+        length = training_length(cfg, inputs.label_seconds / inputs.costs.box)
+        fit_final(cfg, inputs.snapshot, evaluation_records(inputs), length, request)
 
 
 def propose(inputs: Inputs, seconds: float, retrain: bool, suggest: bool, tasks_only: bool) -> list[Question]:

@@ -1,0 +1,188 @@
+"""What a final fit will do, and how long that takes on this machine."""
+
+from __future__ import annotations
+
+import math
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.utils import comm
+from detectron2.utils.events import EventStorage
+
+from ..budget.snapshot import Snapshot
+from ..data.augmented_copies import copiable, with_copies
+from ..data.catalog import Record, image_of, registered, to_records
+from ..errors import InputError
+from ..modeling.features import open_features
+from ..ranks import all_gather
+from ..settings.encoders import BASE, may_take_base
+from ..settings.files import flattened
+from ..terminal import duration
+from .inference import predict, prepare_features
+from .trainer import HybridTrainer
+
+_TUNED_ON_A_GPU = 0.5
+_SCALES_OF_PIXELS = (0.6, 1.4)
+# Beyond so many boxed images, copies cost more time than they are worth.
+_ENOUGH_BOXED_IMAGES = 1500
+_TIMED_IMAGES, _TIMED_STEPS = 4, 6
+# The presence classifier, the hooks and the checkpoints take time too.
+_BESIDE_THE_STEPS = 1.3
+_SECONDS_TO_FINISH = 3
+
+
+@dataclass(frozen=True)
+class Plan:
+    encoder: str
+    iterations: int  # On the frozen encoder, or of a detector that has none.
+    tuning_iterations: int  # Then on pixels, with the encoder's later layers.
+    tuned_share: float
+    copies: int
+
+    def shortened(self, part: float) -> Plan:
+        counts = ("iterations", "tuning_iterations", "copies")
+        return replace(self, **{name: math.ceil(getattr(self, name) * part) for name in counts})  # type: ignore[arg-type]
+
+    def first_config(self, cfg: CfgNode) -> CfgNode:
+        cfg = cfg.clone()
+        cfg.BAOD.FEATURES.MODEL, cfg.SOLVER.MAX_ITER = self.encoder, self.iterations
+        # No round's model need share this encoder, so the fit is its own teacher.
+        cfg.BAOD.TRAIN.BURN_IN = cfg.BAOD.TRAIN.BURN_IN or 0.5
+        return cfg
+
+    def tuning_config(self, cfg: CfgNode, weights: str) -> CfgNode:
+        """It starts from a trained head, whose gradients do not wreck the encoder as a random one's would."""
+        cfg = self.first_config(cfg)
+        cfg.MODEL.WEIGHTS, cfg.BAOD.TEACHER.WEIGHTS, cfg.BAOD.TEACHER.PREDICTIONS = weights, weights, ""
+        cfg.BAOD.FEATURES.TUNED, cfg.BAOD.FEATURES.SCALES = self.tuned_share, _SCALES_OF_PIXELS
+        cfg.BAOD.TRAIN.BURN_IN = 0.0
+        # The weights hold the fitted presence classifier.
+        cfg.BAOD.HOOKS = tuple(name for name in cfg.BAOD.HOOKS if name != "PresenceHook")
+        cfg.SOLVER.MAX_ITER, cfg.SOLVER.BASE_LR = self.tuning_iterations, cfg.SOLVER.BASE_LR / 4
+        # Each checkpoint now takes hundreds of megabytes.
+        cfg.SOLVER.CHECKPOINT_PERIOD *= 5
+        return cfg
+
+
+@dataclass(frozen=True)
+class Times:
+    """Seconds for the parts of a plan."""
+
+    features: float
+    copies: float
+    training: float
+    tuning: float
+    teaching: float
+    scoring: float
+
+    @property
+    def fixed(self) -> float:
+        return self.features + self.teaching + self.scoring
+
+    @property
+    def flexible(self) -> float:
+        return self.copies + self.training + self.tuning
+
+    def shortened(self, part: float) -> Times:
+        return replace(self, copies=self.copies * part, training=self.training * part, tuning=self.tuning * part)
+
+
+def _seconds(cfg: CfgNode, work: Callable[[], object], repeats: int) -> float:
+    """Of one call, after a first that warms up."""
+    times = []
+    for _ in range(repeats + 1):
+        work()
+        if torch.device(cfg.MODEL.DEVICE).type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter())
+    return (times[-1] - times[0]) / repeats
+
+
+def _step_and_detection(cfg: CfgNode, snapshot: Snapshot) -> tuple[float, float]:
+    """The seconds of a training step, and of detecting in an image, by a trial on a few."""
+    boxed = [image for image in snapshot.labelled if snapshot.known[image.key].boxes][:_TIMED_IMAGES]
+    cfg, records = cfg.clone(), to_records(boxed, snapshot.known, snapshot.classes)
+    prepare_features(cfg, records)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        EventStorage(),
+        registered("baod_timed", records, snapshot.classes) as name,
+    ):
+        cfg.OUTPUT_DIR, cfg.DATASETS.TRAIN, cfg.BAOD.HOOKS, cfg.SOLVER.MAX_ITER = folder, (name,), (), 1000
+        trainer = HybridTrainer(cfg, snapshot.classes)
+        step = _seconds(cfg, trainer.run_step, _TIMED_STEPS)
+        trainer.drop_prefetched_batches()
+        return step, _seconds(cfg, lambda: list(predict(cfg, trainer.model, records, "Timing")), 1) / len(records)
+
+
+def time_of(plan: Plan, cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record]) -> Times:
+    """Every rank takes part, and gets the first one's figures."""
+    first, ranks = plan.first_config(cfg), comm.get_world_size()
+    tagged = sum(not known.has_boxes for known in snapshot.known.values())
+    step, detection = _step_and_detection(first, snapshot)
+    features = encoding = copying = tuning_step = 0.0
+    teaching = tagged * detection
+    if cfg.BAOD.CACHE.ENABLED:
+        store = open_features(first)
+        missing = store.missing([*snapshot.labelled, *map(image_of, test)])
+        encoding = store.seconds_an_image(missing or snapshot.labelled) / ranks if missing or plan.copies else 0.0
+        features = len(missing) * encoding
+    if plan.copies:
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            with_copies(snapshot, _TIMED_IMAGES, Path(folder), 0, True)
+            copying = (time.perf_counter() - start) / _TIMED_IMAGES + encoding
+    if plan.tuning_iterations:
+        tuning_step, detection = _step_and_detection(plan.tuning_config(cfg, ""), snapshot)
+        teaching += tagged * detection
+    training, tuning = plan.iterations * step * _BESIDE_THE_STEPS, plan.tuning_iterations * tuning_step
+    scoring = 2 * len(test) * detection + _SECONDS_TO_FINISH
+    return all_gather(Times(features, plan.copies * copying, training, tuning, teaching, scoring))[0]
+
+
+def _whole_plan(cfg: CfgNode, snapshot: Snapshot, encoder: str, round_length: int) -> Plan:
+    final, iterations = cfg.BAOD.FINAL, round(cfg.BAOD.FINAL.LENGTH * round_length)
+    if not cfg.BAOD.CACHE.ENABLED:
+        return Plan(encoder, iterations, 0, 0.0, 0)
+    on_gpu = torch.device(cfg.MODEL.DEVICE).type == "cuda"
+    if share := _TUNED_ON_A_GPU * on_gpu if final.TUNED is None else final.TUNED:
+        return Plan(encoder, iterations, iterations, float(share), 0)
+    boxed = len(copiable(snapshot))
+    return Plan(encoder, iterations, 0, 0.0, min(final.COPIES * boxed, max(_ENOUGH_BOXED_IMAGES - boxed, 0)))
+
+
+def make_plan(
+    cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], round_length: int, encoder: str | None, deadline: float
+) -> tuple[Plan, Times]:
+    """The best that ends by `deadline`, in Unix time. It never trains for less than a round does."""
+    own = cfg.BAOD.FEATURES.MODEL
+    for model in [encoder] if encoder else [BASE, own] if may_take_base(dict(flattened(cfg))) else [own]:
+        plan = _whole_plan(cfg, snapshot, model, round_length)
+        times, left = time_of(plan, cfg, snapshot, test), all_gather(deadline - time.time())[0]
+        part, least = min((left - times.fixed) / times.flexible, 1.0), round_length / plan.iterations
+        if part >= least:
+            return plan.shortened(part), times.shortened(part)
+    needed = times.fixed + least * times.flexible
+    raise InputError(
+        f"The shortest final fit takes about {duration(needed)} here, and the whole one "
+        f"{duration(times.fixed + times.flexible)}. Give --minutes {math.ceil(1.2 * needed / 60) + 1} or more."
+    )
+
+
+def describe(plan: Plan, times: Times, cfg: CfgNode) -> str:
+    parts = [
+        f"features ({duration(times.features)})" if times.features else "",
+        f"{plan.copies} augmented copies ({duration(times.copies)})" if plan.copies else "",
+        f"{plan.iterations} steps ({duration(times.training)})",
+        f"{plan.tuning_iterations} steps that tune the encoder ({duration(times.tuning)})"
+        * bool(plan.tuning_iterations),
+        f"predicting ({duration(times.teaching + times.scoring)})",
+    ]
+    encoder = f" on {plan.encoder}" if cfg.BAOD.CACHE.ENABLED else ""
+    total = duration(times.fixed + times.flexible)
+    return f"The final fit{encoder} takes about {total}: {', '.join(filter(None, parts))}."

@@ -1,0 +1,72 @@
+"""An encoder whose later layers train with the detector."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import PIL.Image
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..data.augmented_copies import recoloured
+from ..formats.images import read_upright
+from ..formats.records import Image
+from .encoder import Encoder, in_tiles, open_encoder
+from .features import Features
+
+_TILES_IN_A_VIEW = 2
+
+
+def _last_weights(encoder: Encoder, share: float) -> list[Tensor]:
+    """Of those that bear on the features, since data-parallel training waits for a gradient of each."""
+    weights = list(encoder.network.requires_grad_(True).parameters())
+    with torch.inference_mode(False), torch.enable_grad():
+        blank = torch.zeros(1, 3, 2 * encoder.patch, 2 * encoder.patch, device=encoder.device)
+        gradients = torch.autograd.grad(encoder.patch_features(blank).sum(), weights, allow_unused=True)
+    encoder.network.requires_grad_(False)
+    used = [weight for weight, gradient in zip(weights, gradients, strict=True) if gradient is not None]
+    totals = list(itertools.accumulate(weight.numel() for weight in used))
+    return [
+        weight.requires_grad_() for weight, total in zip(used, totals, strict=True) if total > (1 - share) * totals[-1]
+    ]
+
+
+class TunedFeatures(Features):
+    """Features of one detector's own copy of the encoder. They change with it, and so are never stored."""
+
+    def __init__(self, frozen: Features, share: float) -> None:
+        like = frozen.encoder
+        encoder = open_encoder(like.model, like.layers, like.device, like.dtype)
+        super().__init__(encoder, frozen.patches, frozen.files.root, 0, frozen.tiles)
+        self.weights = nn.ParameterList(_last_weights(encoder, share))
+
+    def get(self, images: Sequence[Image]) -> list[Tensor]:
+        found = {image.key: features for image, features in self._computed(images)}
+        return [found[image.key] for image in images]
+
+    def _view(self, image: Image, record: dict[str, Any], seed: int) -> Tensor:
+        rows, columns, _ = self._shape(image)
+        top, left, height, width = record.get("crop", (0, 0, rows, columns))
+        size = record["grid"][1] * self.encoder.patch, record["grid"][0] * self.encoder.patch
+        picture = read_upright(image.path, at_least=max(size) * self.tiles)
+        window = np.array([left, top, left + width, top + height]) / ([columns, rows] * 2) * (picture.size * 2)
+        picture = picture.resize(size, PIL.Image.Resampling.BICUBIC, tuple(window.tolist()))
+        pixels = torch.from_numpy(np.array(recoloured(picture, np.random.default_rng(seed))))
+        return pixels.flip(1) if record["flip"] else pixels
+
+    def of_views(self, images: Sequence[Image], records: Sequence[dict[str, Any]]) -> list[Tensor]:
+        """(1, rows, columns, channels) with gradients. The mapper's crop, scale and flip are applied to the pixels."""
+        with ThreadPoolExecutor() as threads:
+            views = list(threads.map(self._view, images, records, torch.randint(2**31, [len(images)]).tolist()))
+        maps, tiles, patch = [], min(self.tiles, _TILES_IN_A_VIEW), self.encoder.patch
+        for record, view in zip(records, views, strict=True):
+            rows, columns = record["grid"]
+            pixels = ((self._to_device(view) - self._mean) / self._std).permute(2, 0, 1)[None]
+            pixels = functional.pad(pixels, (0, -columns % tiles * patch, 0, -rows % tiles * patch))
+            maps.append(in_tiles(self.encoder.patch_features, pixels, tiles)[:, :rows, :columns])
+        return maps
