@@ -26,8 +26,10 @@ setup(
     package_data={"": ["*.yaml", "*.html", "*.txt", "py.typed"]},
     # Detectron2 is missing on purpose: it is not on PyPI, so pip could not resolve it. See the README.
     install_requires=[
+        "anyio>=4.2",
         "cloudpickle>=3",
         "defusedxml>=0.7",
+        "fastapi>=0.115",
         "filelock>=3.12",
         "highspy>=1.8",
         "jinja2>=3.1",
@@ -38,6 +40,7 @@ setup(
         "pillow-heif>=1",
         "pulp>=3.3,<5",
         "pycocotools>=2.0.7",
+        "pydantic>=2.7",
         "pyyaml>=6",
         "rich>=13",
         "scikit-learn>=1.4",
@@ -45,6 +48,7 @@ setup(
         "torch>=2.4",
         "torchvision>=0.19",
         "transformers>=4.45,<6",
+        "uvicorn>=0.30",
         "yacs>=0.1.8",
     ],
     extras_require={

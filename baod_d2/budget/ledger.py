@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -26,17 +27,23 @@ from .ledger_schema import (
     FORMAT_VERSION,
     IMAGE_TABLES,
     POOL,
+    SECOND_OPINION,
     EventReader,
     EventWriter,
     encode_path,
 )
-from .questions import Answer, History, Question
+from .questions import Answer, History, Question, known_from
 
 __all__ = ["EVALUATION", "POOL", "Ledger"]
 
 _IMAGES = "SELECT key, path, width, height, perceptual_hash FROM images"
-_IS_ANSWER = "kind IN ('delivered', 'corrected')"
+_IS_ANSWER = "kind IN ('delivered', 'corrected', 'revised')"
+_IS_LABEL = f"{_IS_ANSWER} AND action != '{SECOND_OPINION}'"
 _SECONDS_TO_WAIT = 600
+
+
+class UnwritableError(InputError):
+    """The ledger is locked, or its disk is full. The same request may succeed later."""
 
 
 def _now() -> str:
@@ -52,6 +59,7 @@ class Ledger:
     """An SQLite file of append-only events. Each method that writes is one transaction, or joins an open one.
 
     Events keep the class names of their day. They are read in today's, without the classes that were removed.
+    Threads that share a ledger must take turns.
     """
 
     def __init__(self, path: Path) -> None:
@@ -66,7 +74,9 @@ class Ledger:
         self._db.execute("PRAGMA foreign_keys = ON")
 
     def _connect(self, address: str) -> None:
-        self._db = sqlite3.connect(address, uri=True, isolation_level=None, timeout=_SECONDS_TO_WAIT)
+        self._db = sqlite3.connect(
+            address, uri=True, isolation_level=None, timeout=_SECONDS_TO_WAIT, check_same_thread=False
+        )
         self._db.row_factory = sqlite3.Row
         self._reader, self._writer = EventReader(self._db), EventWriter(self._db)
         self._renamings: dict[bool, Renaming] = {}
@@ -126,7 +136,8 @@ class Ledger:
             with self._db:
                 yield
         except sqlite3.OperationalError as error:
-            raise InputError(f"{self.path}: {error}. Nothing was changed; put that right, and try again.") from None
+            message = f"{self.path}: {error}. Nothing was changed; put that right, and try again."
+            raise UnwritableError(message) from None
         finally:
             self._forget()
 
@@ -195,14 +206,19 @@ class Ledger:
 
     def _answer(self, row: sqlite3.Row, renaming: Renaming) -> Answer:
         said = row["image"], row["action"], renaming(self._reader.facts(row)), row["seconds"]
-        link = row["question"], bool(row["closes"]), row["kind"] == "corrected"
+        link = row["question"], bool(row["closes"]), row["kind"] != "delivered"
         annotator, source = self._reader.shared(row["annotator"]), self._reader.shared(row["source"])
-        return Answer(*said, *link, annotator, row["took"], source, row["edited"], row["id"])
+        return Answer(*said, *link, annotator, row["took"], source, row["edited"], row["id"], row["kind"] == "revised")
 
     def _known(self, condition: str, *parameters: object) -> dict[str, Knowledge]:
         renaming, known = self._renaming(), dict[str, Knowledge]()
-        for row in self._rows(f"events WHERE {_IS_ANSWER} AND {condition}", *parameters):
-            known[row["image"]] = known.get(row["image"], NOTHING_KNOWN).plus(renaming(self._reader.facts(row)))
+        for row in self._rows(f"events WHERE {_IS_LABEL} AND {condition}", *parameters):
+            key = row["image"]
+            if row["kind"] == "revised":
+                so_far = self._rows(f"events WHERE {_IS_LABEL} AND image = ? AND id <= ?", key, row["id"])
+                known[key] = known_from([self._answer(one, renaming) for one in so_far])
+            else:
+                known[key] = known.get(key, NOTHING_KNOWN).plus(renaming(self._reader.facts(row)))
         return {key: known[key] for key in sorted(known) if known[key]}
 
     def knowledge(self, role: str, up_to_order: int | None = None) -> dict[str, Knowledge]:
@@ -216,7 +232,7 @@ class Ledger:
     def history(self, key: str) -> History:
         """With the classes that were removed, whose labels are kept and may be corrected."""
         renaming, history = self._renaming(with_removed=True), History()
-        for row in self._rows("events WHERE image = ?", key):
+        for row in self._rows("events WHERE image = ? AND action != ?", key, SECOND_OPINION):
             if row["kind"] == "ordered":
                 history.questions.append(self._question(row, renaming))
                 history.open.add(row["id"])
@@ -245,7 +261,8 @@ class Ledger:
         return int(self._scalar("SELECT COUNT(*) FROM open_questions"))
 
     def last_order(self) -> int:
-        return int(self._scalar("SELECT IFNULL(MAX(number), 0) FROM orders"))
+        """Leases do not count."""
+        return int(self._scalar("SELECT IFNULL(MAX(number), 0) FROM orders WHERE number > 0"))
 
     def order(self, number: int) -> list[Question]:
         rows = self._rows("events WHERE kind = 'ordered' AND order_number = ?", number)
@@ -278,25 +295,28 @@ class Ledger:
         A question that names no classes asks about all that are not boxed yet.
         """
         with self.transaction():
-            number, classes = self.last_order() + 1, self.classes()
+            number = self.last_order() + 1
             left = max(0.0, budget_seconds - self.spent_seconds() - self.ordered_seconds())
             self._db.execute("INSERT INTO orders VALUES (?, ?, ?)", (number, _now(), json.dumps(details)))
             for question in questions:
                 if not self.can_order(question):
                     raise InputError(f"{self.image(question.image).path}: cannot be ordered for {question.action!r}.")
-                boxed = self.known(question.image).boxed
-                asked = question.classes or (classes - boxed if boxed else classes)
-                shown = self._writer.facts(Knowledge(question.suggested)) | {"classes": asked}
-                self._append(
-                    "ordered", question, order_number=number, value=question.value, model=question.model, **shown
-                )
+                self._ask(question, number)
             cost = self._scalar("SELECT TOTAL(seconds) FROM open_questions WHERE order_number = ?", number)
             if cost > left + 2 * TOLERANCE_SECONDS:
                 raise InputError(f"The order costs {cost:g} s, but only {left:g} s of the budget are left.")
         return number
 
-    def _append(self, kind: str, entry: Question | Answer, **columns: object) -> None:
-        self._writer.append(
+    def _ask(self, question: Question, order: int, /, **columns: object) -> int:
+        classes, boxed = self._renaming().classes, self.known(question.image).boxed
+        asked = question.classes or (classes - boxed if boxed else classes)
+        columns |= self._writer.facts(Knowledge(question.suggested)) | {"classes": asked}
+        return self._append(
+            "ordered", question, order_number=order, value=question.value, model=question.model, **columns
+        )
+
+    def _append(self, kind: str, entry: Question | Answer, **columns: object) -> int:
+        return self._writer.append(
             time=_now(), kind=kind, image=entry.image, action=entry.action, seconds=entry.seconds, **columns
         )
 
@@ -311,7 +331,7 @@ class Ledger:
             about = {
                 name: getattr(answer, name) for name in ("question", "closes", "annotator", "took", "source", "edited")
             }
-            kind = "corrected" if answer.correction else "delivered"
+            kind = "revised" if answer.replaces else "corrected" if answer.correction else "delivered"
             self._append(kind, answer, order_number=order, **about, **self._writer.facts(answer.facts))
 
     def cancel_if_answered(self, questions: Iterable[Question]) -> None:
@@ -320,6 +340,12 @@ class Ledger:
         for question in questions:
             if is_answered(replace(question, classes=question.classes & classes), self.known(question.image)):
                 self.cancel(question)
+
+    def end_leases(self) -> None:
+        """Give up the open questions of the leases whose time is over."""
+        ends = "(SELECT json_extract(details, '$.ends') FROM orders WHERE number = order_number)"
+        for row in list(self._rows(f"open_questions WHERE order_number < 0 AND {ends} < ?", time.time())):
+            self.cancel(self._question(row, self._renaming()))
 
     def cancel(self, question: Question) -> None:
         link = {"order_number": question.order, "question": question.number, "closes": True}

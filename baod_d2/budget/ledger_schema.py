@@ -13,6 +13,8 @@ from .knowledge import NO_CLASSES, Classes, Knowledge, Point
 
 FORMAT_VERSION = 2
 POOL, EVALUATION = "pool", "evaluation"
+# The action of a question that is put to a second person, and of its answer. They are paid for, and change no label.
+SECOND_OPINION = "second_opinion"
 
 # Version 1 has these too, with the column `look` for `perceptual_hash`.
 IMAGE_TABLES = (
@@ -23,6 +25,7 @@ IMAGE_TABLES = (
     ) WITHOUT ROWID""",
     "CREATE TABLE files (path TEXT PRIMARY KEY, image TEXT NOT NULL REFERENCES images, stamp TEXT NOT NULL)"
     " WITHOUT ROWID",
+    # Leases are numbered from -1 down, so that the orders of other tools stay 1, 2, 3.
     "CREATE TABLE orders (number INTEGER PRIMARY KEY, time TEXT NOT NULL, details TEXT NOT NULL)",
 )
 EVENT_TABLES = (
@@ -32,7 +35,7 @@ EVENT_TABLES = (
     """CREATE TABLE events (
         id INTEGER PRIMARY KEY,
         time TEXT NOT NULL,
-        kind TEXT NOT NULL CHECK (kind IN ('ordered', 'delivered', 'corrected', 'cancelled')),
+        kind TEXT NOT NULL CHECK (kind IN ('ordered', 'delivered', 'corrected', 'revised', 'cancelled')),
         image TEXT NOT NULL REFERENCES images,
         action TEXT NOT NULL,
         seconds REAL NOT NULL CHECK (seconds >= 0),
@@ -54,8 +57,13 @@ EVENT_TABLES = (
     "CREATE UNIQUE INDEX closed_once ON events (question) WHERE closes",
     "CREATE TRIGGER no_rewriting BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END",
     "CREATE TRIGGER no_erasing BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END",
-    """CREATE VIEW open_questions AS SELECT * FROM events AS asked
-        WHERE kind = 'ordered' AND NOT EXISTS (SELECT 1 FROM events WHERE question = asked.id AND closes)""",
+    # An index of the open questions, so that finding them does not take longer with every answer.
+    "CREATE TABLE waiting (question INTEGER PRIMARY KEY)",
+    "CREATE TRIGGER asking AFTER INSERT ON events WHEN NEW.kind = 'ordered'"
+    " BEGIN INSERT INTO waiting VALUES (NEW.id); END",
+    "CREATE TRIGGER closing AFTER INSERT ON events WHEN NEW.closes"
+    " BEGIN DELETE FROM waiting WHERE question = NEW.question; END",
+    "CREATE VIEW open_questions AS SELECT events.* FROM waiting CROSS JOIN events ON events.id = waiting.question",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 # Counts what each answer from the number ?1 on holds, without decoding it in Python. A box's eighth cell is `by_model`.

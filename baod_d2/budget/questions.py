@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..formats.records import Box
@@ -45,6 +47,7 @@ class Answer:
         question: the number of the question that it replies to, which holds what was suggested.
         closes: whether that question is thereby answered in full. Late and partial answers close none.
         took: the seconds that the annotator really took, where they are known.
+        replaces: whether it is a correction that takes back the earlier answers to its question.
         source, edited: its file, and the Unix time at which that says it was made.
     """
 
@@ -60,6 +63,14 @@ class Answer:
     source: str | None = None
     edited: float | None = None
     number: int | None = None
+    replaces: bool = False
+
+
+def known_from(answers: Sequence[Answer]) -> Knowledge:
+    """What an image's answers, oldest first, add up to."""
+    replaced_at = {answer.question: position for position, answer in enumerate(answers) if answer.replaces}
+    standing = (one.facts for position, one in enumerate(answers) if position >= replaced_at.get(one.question, 0))
+    return functools.reduce(Knowledge.plus, standing, NOTHING_KNOWN)
 
 
 @dataclass
@@ -72,6 +83,8 @@ class History:
 
     def states(self) -> list[Knowledge]:
         """What was known before the first answer, and after each."""
+        if any(answer.replaces for answer in self.answers):
+            return [known_from(self.answers[:count]) for count in range(len(self.answers) + 1)]
         facts = (answer.facts for answer in self.answers)
         return list(itertools.accumulate(facts, Knowledge.plus, initial=NOTHING_KNOWN))
 

@@ -54,6 +54,22 @@ def init(opts: list[str], **options: Any) -> None:
     print("`baod next` writes the first order.")
 
 
+def annotate(folder: str, port: int | None, host: str | None, browser: bool) -> None:
+    import threading
+    import webbrowser
+
+    from ..server.serving import serve
+
+    def announce(address: str) -> None:
+        print(f"Annotate at {address}", flush=True)
+        terminal.say("Every answer is saved as it comes. Ctrl-C stops the server.")
+        if browser:
+            # Some browsers return only when their window is closed.
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+
+    serve(folder, host, port, announce)
+
+
 def next_order(folder: str, **options: Any) -> None:
     _with_model(folder, lambda campaign: _show(campaign.next(**options)))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import itertools
 import time
@@ -19,6 +20,7 @@ from detectron2.utils import comm
 from torch import Tensor
 
 from .. import terminal
+from ..errors import InputError
 from ..formats.grid import batches_by_grid, patch_grid
 from ..formats.images import read_upright
 from ..formats.records import Image
@@ -177,6 +179,27 @@ class Features:
                     advance(1)
         if not alone:
             comm.synchronize()
+
+    def fill(self, images: Sequence[Image], seconds: float) -> int | None:
+        """Cache what the images lack for about so long, in the room that is spare, on this rank alone.
+
+        Returns how many of them it got through, or `None` if the cache is full.
+        """
+        missing = self.missing(images)
+        if self.files.room < (needed := sum(map(self._bytes, missing))):
+            self.files.make_room(needed, keep={path.stem for path in self.files.folder.glob("??/*")})
+        end, step = time.monotonic() + seconds, _GPU_BATCH if self._on_gpu else 2 * torch.get_num_threads()
+        for start in range(0, len(missing), step):
+            batch = missing[start : start + step]
+            if sum(map(self._bytes, batch)) > self.files.room:
+                return None
+            # An image that has gone missing must not stop the others.
+            with contextlib.suppress(InputError):
+                for image, features in self._computed(batch):
+                    self._store(image, features)
+            if time.monotonic() > end:
+                return images.index(batch[-1]) + 1
+        return len(images)
 
     def seconds_an_image(self, images: Sequence[Image]) -> float:
         list(self._computed(images[:1]))

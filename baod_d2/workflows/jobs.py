@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import pickle
 import signal
@@ -10,9 +11,11 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -120,6 +123,15 @@ def _register_and_run(registrations: bytes, job: Job) -> Any:
     return job()
 
 
+def _environment() -> dict[str, str]:
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+
+def _crash(output: bytes) -> RuntimeError:
+    last_lines = output.decode(errors="replace").splitlines()[-_LINES_OF_A_CRASH:]
+    return RuntimeError("\n".join(["BAOD's worker process failed.", *last_lines]))
+
+
 class Child:
     """A job in a process of its own, which ends with this one.
 
@@ -134,12 +146,11 @@ class Child:
         folder = Path(self._folder.name)
         registrations = cloudpickle.dumps(list(_registered_by_the_user(job.parts)))
         (folder / "job").write_bytes(pickle.dumps((registrations, job)))
-        environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
         with (folder / "output").open("wb") as output:
             stream = None if terminal.is_shown() else output
             command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()", str(folder)]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=stream, stderr=stream, env=environment
+                command, stdin=subprocess.PIPE, stdout=stream, stderr=stream, env=_environment()
             )
         self._stopped = False
         Child._started = [self, *(child for child in Child._started if child.running)]
@@ -168,8 +179,7 @@ class Child:
         if code < 0 or self._stopped:
             cause = "stopped" if self._stopped else "killed, perhaps for lack of memory"
             raise InputError(f"The work was {cause}. Start it again: training goes on from its last checkpoint.")
-        last_lines = (folder / "output").read_text(errors="replace").splitlines()[-_LINES_OF_A_CRASH:]
-        raise RuntimeError("\n".join(["BAOD's worker process failed.", *last_lines]))
+        raise _crash((folder / "output").read_bytes())
 
 
 def _die_with_parent() -> None:
@@ -178,15 +188,92 @@ def _die_with_parent() -> None:
     os._exit(1)
 
 
-def serve() -> None:
-    """The child's side. Ctrl-C reaches the parent too, which stops it."""
+def _follow_parent() -> None:
+    """Ctrl-C reaches the parent too, which stops its child."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    folder = Path(sys.argv[1])
-    registrations, job = pickle.loads((folder / "job").read_bytes())
-    outcome: tuple[Any, Exception | None]
+
+
+def _outcome_of(registrations: bytes, job: Job) -> tuple[Any, Exception | None]:
     try:
-        outcome = _launch(partial(_register_and_run, registrations, job), job.processes, job.device), None
+        return _launch(partial(_register_and_run, registrations, job), job.processes, job.device), None
     except (InputError, OSError, ModuleNotFoundError) as error:
-        outcome = None, error
+        return None, error
+
+
+def serve() -> None:
+    """A `Child`'s side."""
+    _follow_parent()
+    folder = Path(sys.argv[1])
+    outcome = _outcome_of(*pickle.loads((folder / "job").read_bytes()))
     (folder / "outcome").write_bytes(pickle.dumps(outcome))
+
+
+class Worker:
+    """A process that runs one job after another, so that torch and the models are loaded once. It ends with this one.
+
+    It starts with its first job, and again after it has died. One thread at a time may give it a job.
+    """
+
+    def __init__(self, niceness: int = 0) -> None:
+        self._niceness, self._closed, self._starting = niceness, False, threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._held = ExitStack()
+
+    def _start(self) -> None:
+        self._held.close()
+        self._connection, theirs = multiprocessing.Pipe()
+        self._held.enter_context(self._connection)
+        self._output = self._held.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        # One core is left to the server and the browser, since torch's threads wait for the slowest among them.
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        environment = {"OMP_NUM_THREADS": str(max(cores - 1, 1)), **_environment(), "BAOD_SHOW_PROGRESS": ""}
+        code = f"import os; os.nice({self._niceness}); from {__name__} import serve_many; serve_many({theirs.fileno()})"
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", code],
+                stdin=subprocess.PIPE,
+                stdout=self._output,
+                stderr=self._output,
+                env=environment,
+                pass_fds=[theirs.fileno()],
+            )
+        self._held.enter_context(self._process)
+
+    def run(self, job: Job) -> Any:
+        with self._starting:
+            if self._closed:
+                raise InputError("The work was stopped.")
+            if self._process is None or self._process.poll() is not None:
+                self._start()
+        assert self._process
+        try:
+            self._connection.send((cloudpickle.dumps(list(_registered_by_the_user(job.parts))), job))
+            result, error = self._connection.recv()
+        except (EOFError, OSError):
+            if self._process.wait() < 0:
+                raise InputError("The work was stopped, or killed for lack of memory.") from None
+            self._output.seek(0)
+            raise _crash(self._output.read()) from None
+        if error:
+            raise error
+        return result
+
+    def interrupt(self) -> None:
+        """End the job that is running, from any thread."""
+        with self._starting:
+            if self._process:
+                self._process.kill()
+                self._process.wait()
+
+    def close(self) -> None:
+        self._closed = True
+        self.interrupt()
+
+
+def serve_many(descriptor: int) -> None:
+    """A `Worker`'s side."""
+    _follow_parent()
+    with Connection(descriptor) as connection, suppress(EOFError):
+        while True:
+            connection.send(_outcome_of(*connection.recv()))

@@ -244,7 +244,8 @@ class Campaign:
         marker = self.folder / _UNFINISHED_ORDER
         with Store.open(self.folder) as store, sole_writer(self.folder, "ordering", patience=2):
             ledger, seconds = store.ledger, _seconds(store, spend)
-            last, waiting = ledger.last_order(), sorted({question.order or 0 for question in ledger.open_questions()})
+            last, orders = ledger.last_order(), {question.order or 0 for question in ledger.open_questions()}
+            waiting = sorted(number for number in orders if number > 0)  # The others are leases.
             if last in waiting and marker.exists() and marker.read_text() == str(last):
                 order = hand_out(store, last, True, deal_again(store, last, to, split))
             elif waiting and not new:

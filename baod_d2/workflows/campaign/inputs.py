@@ -13,7 +13,7 @@ from ...budget.snapshot import Snapshot
 from ...budget.worth import seconds_worth
 from ...formats.records import Image
 from ..jobs import Job
-from .image_files import record_locations
+from .image_files import LocatedImages, record_locations
 from .store import Store
 
 
@@ -36,16 +36,23 @@ class Inputs:
 
     def job(self, function: str, *arguments: object, processes: int = 1) -> Job:
         """For a function of `training.py`, which takes these inputs first."""
-        values = (value if isinstance(value, (list, tuple)) else [value] for value in self.settings.values())
-        parts = {name for listed in values for name in listed if isinstance(name, str)}
-        device = self.settings.get("MODEL.DEVICE")
-        return Job(f"{__package__}.training", function, (self, *arguments), device, processes, parts)
+        return job_with_settings(self.settings, f"{__package__}.training", function, (self, *arguments), processes)
 
 
-def read_inputs(store: Store) -> Inputs:
+def job_with_settings(
+    settings: Mapping[str, Any], module: str, function: str, arguments: tuple[Any, ...], processes: int = 1
+) -> Job:
+    values = (value if isinstance(value, (list, tuple)) else [value] for value in settings.values())
+    parts = {name for listed in values for name in listed if isinstance(name, str)}
+    return Job(module, function, arguments, settings.get("MODEL.DEVICE"), processes, parts)
+
+
+def read_inputs(store: Store, located: LocatedImages | None = None) -> Inputs:
+    """Given where the images are, it writes nothing, and so holds up nobody."""
     ledger = store.ledger
-    with store.writing():
-        located = record_locations(store)
+    if located is None:
+        with store.writing():
+            located = record_locations(store)
     with ledger.snapshot():
         known = ledger.knowledge(POOL)
         usable = {image.key: known[image.key] for image in located.pool if image.key in known}

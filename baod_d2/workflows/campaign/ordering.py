@@ -73,7 +73,7 @@ def _in_whole_pixels(box: Box) -> Box:
     return Box(box.name, min(round(box.x0), x1 - 2), min(round(box.y0), y1 - 2), x1, y1)
 
 
-def _as_of_now(store: Store, question: Question, renaming: Renaming) -> Question:
+def as_of_now(store: Store, question: Question, renaming: Renaming) -> Question:
     """In today's classes, and showing the boxes that the image has, so that nobody draws them again."""
     known, suggested = store.ledger.known(question.image), renaming.of_boxes(question.suggested)
     if task_of(question.action) == "box":
@@ -89,7 +89,7 @@ def reserve(store: Store, questions: Sequence[Question], details: dict[str, obje
         renaming = Renaming({name: now for name, now in store.spellings.items() if now in classes})
         left, taken = store.left_seconds + TOLERANCE_SECONDS, list[Question]()
         of_image = collections.defaultdict[str, list[Question]](list)
-        for question in (_as_of_now(store, question, renaming) for question in questions):
+        for question in (as_of_now(store, question, renaming) for question in questions):
             is_free = not any(clash(question, other) for other in of_image[question.image])
             if question.seconds <= left and is_free and store.ledger.can_order(question):
                 taken.append(question)

@@ -57,7 +57,9 @@ def status_of(store: Store) -> Status:
             evaluation_images=sum(known.has_boxes for known in evaluation.values()),
             missing_images=[image.path for image in located.lost],
             classes=store.classes,
-            open_orders=dict(collections.Counter(str(question.order) for question in ledger.open_questions())),
+            open_orders=dict(
+                collections.Counter(str(one.order) for one in ledger.open_questions() if (one.order or 0) > 0)
+            ),
             prices=_price_fields(store.prices),
             bought=purchases(work_in(ledger)),
             model=model,

@@ -45,6 +45,8 @@ class Store:
     def writing(self) -> Iterator[None]:
         """One writer at a time, and all of its changes or none."""
         with sole_writer(self.folder, "writing", _SECONDS_TO_WAIT_FOR_A_WRITER), self.ledger.transaction():
+            # A server that was killed has left its leases open.
+            self.ledger.end_leases()
             yield
 
     @property

@@ -18,7 +18,7 @@ from .store import Store
 from .values import Receipt
 
 
-def _facts_of(store: Store, question: Question, reply: Any, image: Image) -> Knowledge:
+def facts_of(store: Store, question: Question, reply: Any, image: Image) -> Knowledge:
     try:
         facts = ACTION_REGISTRY.get(question.action).adds(question, reply)
         places = [
@@ -56,7 +56,7 @@ def submit(store: Store, question: Question, reply: Any, by: str | None, took: f
         # A question that was handed out after a class was removed did not ask about that class.
         given = Renaming(store.spellings).of_classes(question.classes)
         asked = replace(asked, classes=asked.classes & given or asked.classes)
-        facts, current = _facts_of(store, asked, reply, ledger.image(asked.image)), history.states()[-1]
+        facts, current = facts_of(store, asked, reply, ledger.image(asked.image)), history.states()[-1]
         earlier = [answer for answer in history.answers if answer.question == asked.number]
         # A message that is sent again may arrive after its correction.
         if any(answer.facts == facts for answer in earlier):
@@ -66,7 +66,8 @@ def submit(store: Store, question: Question, reply: Any, by: str | None, took: f
         # What came from a file may have been only a piece of the answer.
         replied = any(one.closes or one.source is None for one in earlier)
         if not is_open and (replied or is_answered(asked, current)):
-            answer = replace(answer, correction=True)
+            # A second verdict on a box would otherwise stand beside the first.
+            answer = replace(answer, correction=True, replaces=ACTION_REGISTRY.get(asked.action).of == "object")
         else:
             answer = replace(answer, seconds=rest_of_price(asked, facts, history, store.costs), closes=is_open)
         ledger.record(answer)

@@ -1,0 +1,56 @@
+"""The application: the API, the page's files, and one form for every error."""
+
+from __future__ import annotations
+
+import mimetypes
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
+
+from .. import __version__
+from ..budget.ledger import UnwritableError
+from ..errors import InputError
+from ..workflows.live.campaign import LiveCampaign
+from ..workflows.live.errors import BusyError, ConflictError, NotFoundError, UnavailableError
+from .guards import Guards, problem
+from .routes import routes
+
+PAGE = Path(__file__).with_name("page")
+_REFUSALS = {
+    NotFoundError: (404, "not_found"),
+    ConflictError: (409, "conflict"),
+    BusyError: (503, "busy"),
+    UnwritableError: (503, "busy"),
+    UnavailableError: (503, "unavailable"),
+}
+
+
+async def _as_problem(request: Request, error: Exception) -> Response:
+    if isinstance(error, InputError):
+        return problem(*_REFUSALS.get(type(error), (400, "invalid")), str(error))
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return problem(422, "invalid", f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")
+    if isinstance(error, HTTPException):
+        return problem(
+            error.status_code, {404: "not_found", 413: "too_large"}.get(error.status_code, "invalid"), error.detail
+        )
+    return problem(500, "failed", "The server failed. Its terminal shows why.")
+
+
+def create_app(live: LiveCampaign, token: str | None) -> ASGIApp:
+    # FastAPI's own pages of documentation load their scripts from a CDN.
+    app = FastAPI(title="BAOD", version=__version__, docs_url=None, redoc_url=None)
+    app.include_router(routes(live))
+    for kind in (InputError, RequestValidationError, HTTPException, Exception):
+        app.add_exception_handler(kind, _as_problem)
+    # Some systems register another type, under which browsers refuse a module.
+    mimetypes.add_type("text/javascript", ".js")
+    if PAGE.is_dir():
+        app.mount("/", StaticFiles(directory=PAGE, html=True))
+    # Cookies do not tell ports apart, so each campaign has its own.
+    return Guards(app, token, f"baod_{live.desk.id}")

@@ -1,0 +1,79 @@
+"""Listening on a port until the user stops it."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import secrets
+import signal
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+
+from ..errors import InputError
+from ..workflows.live.campaign import LiveCampaign
+from .app import create_app
+
+LOOPBACK = "127.0.0.1"
+_USUAL_PORTS = range(8765, 8785)
+_TOKEN_FILE = Path("live", "token")
+_SECONDS_TO_FINISH = 3
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    if port is not None and not 0 <= port < 2**16:
+        raise InputError(f"--port {port}: give a number up to 65535, or 0 for any free port.")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for candidate in _USUAL_PORTS if port is None else [port]:
+        try:
+            listening = socket.create_server((host, candidate), family=family, backlog=512)
+        except (OSError, TypeError) as error:
+            if getattr(error, "errno", None) != errno.EADDRINUSE:
+                raise InputError(
+                    f"Cannot listen on {host}, port {candidate} ({error}). Check --host and --port."
+                ) from None
+        else:
+            # Connections inherit this. Without it, each reply's body waits 40 ms for its head to be acknowledged.
+            listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listening
+    raise InputError(f"Port {candidate} is in use. Choose another with --port.")
+
+
+def _token(folder: Path) -> str:
+    """It is kept, so that links and unsent answers outlive a restart. Deleting its file revokes it."""
+    path = folder / _TOKEN_FILE
+    if not (path.exists() and path.read_text().strip()):
+        path.parent.mkdir(exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_text(secrets.token_urlsafe(24))
+    return path.read_text().strip()
+
+
+def _address(host: str, port: int, token: str | None) -> str:
+    name = socket.gethostname() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
+    return f"http://{name}:{port}/" + (f"?token={token}" if token else "")
+
+
+def serve(folder: str, host: str | None, port: int | None, announce: Callable[[str], None]) -> None:
+    """Any `host` asks for a token, also a loopback one, behind which a proxy may stand. `announce` gets the link."""
+    learn = os.environ.get("BAOD_LEARN") != "0"
+    with _listen(LOOPBACK if host is None else host, port) as listening, LiveCampaign.open(folder, learn) as live:
+        token = None if host is None else _token(live.folder)
+        config = uvicorn.Config(
+            create_app(live, token),
+            lifespan="off",
+            ws="none",
+            log_level="error",
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+        )
+        # Uvicorn passes the signal on after its last request, and Python's default would then skip the clean-up.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        announce(_address(LOOPBACK if host is None else host, listening.getsockname()[1], token))
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listening])

@@ -1,0 +1,1 @@
+"""Annotating while the detector learns: what `baod annotate` serves. Only the two `*_jobs.py` import torch."""
