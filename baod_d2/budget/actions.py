@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ..errors import InputError
 from ..formats.records import Box
 from .knowledge import Classes, Knowledge, is_among
+from .origins import marked_like
 from .questions import Question
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Action:
         task: the kind of task list in which annotation tools can ask it. With none, `Campaign.submit` takes the reply.
         of: what it is asked of. An image can wait for answers on several of its classes or objects at once.
         charge: where prices are by the object, the seconds for an answer, if they depend on the work that it took.
+        settled: from what is known and the classes asked about, whether other answers have left it nothing to ask.
     """
 
     name: str
@@ -38,6 +40,7 @@ class Action:
     task: Literal["box", "tag"] | None = None
     of: Literal["image", "class", "object"] = "image"
     charge: Callable[[Costs, Question, Knowledge], float] | None = None
+    settled: Callable[[Knowledge, Classes], bool] | None = None
 
 
 class ActionRegistry:
@@ -72,13 +75,15 @@ def task_of(action: str) -> str | None:
     return ACTION_REGISTRY.get(action).task if action in ACTION_REGISTRY else None
 
 
-def _subject_of(action: str) -> str:
+def subject_of(action: str) -> str:
     return ACTION_REGISTRY.get(action).of if action in ACTION_REGISTRY else "image"
 
 
 def is_answered(question: Question, known: Knowledge) -> bool:
     """Whether what is known leaves a question nothing to ask. Of an action that it cannot judge, it says no."""
-    task, subject = task_of(question.action), _subject_of(question.action)
+    if question.action in ACTION_REGISTRY and (settled := ACTION_REGISTRY.get(question.action).settled):
+        return settled(known, question.classes)
+    task, subject = task_of(question.action), subject_of(question.action)
     if subject == "object":
         return all(map(known.has_judged, question.suggested))
     if task == "tag" or subject == "class":
@@ -88,7 +93,7 @@ def is_answered(question: Question, known: Knowledge) -> bool:
 
 def clash(first: Question, second: Question) -> bool:
     """Whether two questions about one image cannot be open together, since one might answer the other."""
-    subjects = {_subject_of(first.action), _subject_of(second.action)}
+    subjects = {subject_of(first.action), subject_of(second.action)}
     if subjects == {"object"}:
         return any(is_among(box, second.suggested) for box in first.suggested)
     return "image" in subjects or (subjects == {"class"} and not first.classes.isdisjoint(second.classes))
@@ -112,8 +117,9 @@ def _price_of_upgrading(costs: Costs, objects: float | None) -> float:
     return costs.upgrade
 
 
-def _from_boxes(question: Question, boxes: Iterable[Box]) -> Knowledge:
-    return Knowledge(tuple(box if isinstance(box, Box) else Box(*box) for box in boxes), boxed=question.classes)
+def _from_boxes(question: Question, boxes: Iterable[Any]) -> Knowledge:
+    drawn = (box if isinstance(box, Box) else Box(*box) for box in boxes)
+    return Knowledge(marked_like(drawn, question.suggested), boxed=question.classes)
 
 
 def _from_tags(question: Question, names: Iterable[str]) -> Knowledge:

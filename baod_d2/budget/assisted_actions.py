@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..errors import InputError
 from ..formats.records import Box
-from .actions import ACTION_REGISTRY, Action
+from .actions import ACTION_REGISTRY, BOX, Action
 from .knowledge import Classes, Knowledge, Point
+from .origins import lies_as_shown, marked_like
 from .questions import Question
 
 if TYPE_CHECKING:
@@ -16,12 +18,14 @@ if TYPE_CHECKING:
 
 YES, NO, LOOSE, OTHER_CLASS = "yes", "no", "loose", "class"
 MOST_CANDIDATES = 4
-# Formats round coordinates, at worst to whole pixels.
-_PIXELS = 0.51
 
 
 def _incomplete(known: Knowledge, classes: Classes) -> bool:
     return not classes <= known.complete
+
+
+def _located(known: Knowledge, classes: Classes) -> bool:
+    return classes <= known.complete | known.clicked
 
 
 def _by_model(box: Box) -> Box:
@@ -55,23 +59,9 @@ def _from_pick(question: Question, choice: int | None) -> Knowledge:
     return Knowledge((_by_model(question.suggested[choice]),))
 
 
-def _is_suggested(box: Box, question: Question) -> bool:
-    """Wherever it lies as a suggestion did, also under another class."""
-    return any(
-        all(abs(first - second) <= _PIXELS for first, second in zip(box.corners, shown.corners, strict=True))
-        for shown in question.suggested
-        if shown.by_model
-    )
-
-
 def with_origins(question: Question, boxes: Iterable[Box]) -> tuple[Box, ...]:
     """The boxes, with those marked that a model suggested and the annotator kept as they were."""
-    return tuple(_by_model(box) if _is_suggested(box, question) else box for box in boxes)
-
-
-def _from_corrections(question: Question, boxes: Iterable[Any]) -> Knowledge:
-    kept = with_origins(question, (box if isinstance(box, Box) else Box(*box) for box in boxes))
-    return Knowledge(kept, boxed=question.classes)
+    return marked_like(boxes, question.suggested)
 
 
 def price_of_corrections(costs: Costs, suggested: float, drawn: float) -> float:
@@ -80,7 +70,7 @@ def price_of_corrections(costs: Costs, suggested: float, drawn: float) -> float:
 
 def _charge_for_corrections(costs: Costs, question: Question, facts: Knowledge) -> float:
     judged = sum(box.by_model and box.name in question.classes for box in question.suggested)
-    drawn = sum(not box.by_model and box not in question.suggested for box in facts.boxes)
+    drawn = sum(not box.by_model and not lies_as_shown(box, question.suggested) for box in facts.boxes)
     return price_of_corrections(costs, judged, drawn)
 
 
@@ -108,10 +98,11 @@ CLICK = ACTION_REGISTRY.register(
     Action(
         "click",
         "Click each object.",
-        lambda known, classes: not classes <= known.complete | known.clicked,
+        lambda known, classes: not _located(known, classes),
         _price_of_clicks,
         _from_clicks,
         charge=lambda costs, _, facts: _price_of_clicks(costs, len(facts.points)),
+        settled=_located,
     )
 )
 CORRECT = ACTION_REGISTRY.register(
@@ -120,7 +111,7 @@ CORRECT = ACTION_REGISTRY.register(
         "Keep, delete and add to the suggested boxes.",
         _incomplete,
         _guess_for_corrections,
-        _from_corrections,
+        BOX.adds,
         task="box",
         charge=_charge_for_corrections,
     )
@@ -136,3 +127,14 @@ TAG_CLASS = ACTION_REGISTRY.register(
         of="class",
     )
 )
+
+
+def require_askable(question: Question) -> None:
+    """One that fails this could be ordered, but never answered."""
+    shown = len(question.suggested)
+    if question.action == VERIFY.name and shown != 1:
+        raise InputError(f"A question to {VERIFY.name} needs one box in `suggested`, not {shown}.")
+    if question.action == PICK.name and not 1 <= shown <= MOST_CANDIDATES:
+        raise InputError(f"A question to {PICK.name} needs 1 to {MOST_CANDIDATES} boxes in `suggested`, not {shown}.")
+    if question.action == TAG_CLASS.name and len(question.classes) != 1:
+        raise InputError(f"A question to {TAG_CLASS.name} needs one class in `classes`, not {len(question.classes)}.")

@@ -126,29 +126,37 @@ class Knowledge:
         return Label(self.present, self.boxes if self.has_boxes else None, self.searched)
 
     def plus(self, answer: Knowledge) -> Knowledge:
-        """The later answer stands for the classes that it speaks of, except that tags never overrule objects."""
+        """The later answer stands for the classes that it speaks of, except that tags never overrule objects.
+
+        Nor does a late yes to a model's box change a class that someone has boxed since.
+        """
         if not self:
             return answer
-        single = [box for box in answer.boxes if box.name not in answer.boxed]
+        settled = self.boxed - answer.boxed
+        new = [box for box in answer.boxes if not (box.by_model and box.name in settled)]
+        single = [box for box in new if box.name not in answer.boxed]
         kept = (
             box
             for box in self.boxes
             if box.name not in answer.boxed and not is_among(box, single) and box not in answer.rejected
         )
-        boxes, boxed = (*kept, *answer.boxes), _union(self.boxed, answer.boxed)
+        boxes, boxed, clicked = (*kept, *new), _union(self.boxed, answer.boxed), _union(self.clicked, answer.clicked)
         # Clicks on all objects of a class replace its earlier points.
         earlier = [point for point in self.points if point.name not in answer.clicked]
-        points = (*_unboxed(earlier, single), *_unboxed([one for one in answer.points if one not in earlier], boxes))
+        # A badly boxed object may have its point already, and a box that replaces another has used up its own.
+        pointed = [box for box in answer.loose if any(holds(box, point) for point in earlier)]
+        added = _unboxed([point for point in answer.points if point not in earlier], (*pointed, *boxes))
+        points = (*_unboxed(earlier, (box for box in single if not is_among(box, self.boxes))), *added)
         return Knowledge(
             boxes,
             tuple(point for point in points if point.name not in boxed),
             tuple(
                 dict.fromkeys((*(box for box in self.rejected if not is_among(box, answer.boxes)), *answer.rejected))
             ),
-            ((self.present - answer.searched) | answer.present) - boxed,
+            ((self.present - answer.searched) | answer.present) - boxed - clicked,
             _union(self.searched, answer.searched),
             boxed,
-            _union(self.clicked, answer.clicked),
+            clicked,
             tuple(box for box in dict.fromkeys((*self.loose, *answer.loose)) if box.name not in boxed),
         )
 

@@ -10,7 +10,7 @@ from typing import Any
 from .documents import interpreting
 from .geometry import NO_USABLE_BOX, around_points, around_rotated
 from .limits import MAX_IMAGES, require_at_most
-from .records import SCORED, Box, Entry, Image, Label, Problems, clean_name, number, readable
+from .records import BY_MODEL, SCORED, Box, Entry, Image, Label, Problems, clean_name, number, readable
 from .repeats import without_repeats
 from .voc import stated_as_model_labelled, stated_size
 
@@ -54,7 +54,8 @@ def _box(annotation: Json, name: str) -> Box | None:
     # CVAT stores a turned box as it was before the turn.
     attributes = annotation.get("attributes")
     degrees = number(attributes.get("rotation") or 0, "rotation") if isinstance(attributes, dict) else 0
-    box = Box(name, 0, 0, 0, 0).moved(x, y, x + width, y + height)
+    by_model = isinstance(attributes, dict) and attributes.get(BY_MODEL) is True
+    box = Box(name, 0, 0, 0, 0, by_model=by_model).moved(x, y, x + width, y + height)
     return around_rotated(box, degrees, (x + width / 2, y + height / 2))
 
 

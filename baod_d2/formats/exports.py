@@ -24,7 +24,7 @@ from .label_studio_flat import is_flat_record, read_flat_csv, read_flat_records
 from .labelme import is_labelme, read_labelme
 from .limits import MAX_ANNOTATION_BYTES, MAX_IMAGES, require_at_most
 from .listing import OTHER_ARCHIVES, OTHER_LABEL_SUFFIXES, TABLE_SUFFIXES, NotReadError, Unread, list_files, some_of
-from .own_exports import NOT_LOOKED_FOR, coverage_file, within_coverage, without_mined
+from .own_exports import MARKED_ROW, NOT_LOOKED_FOR, PARTLY_KNOWN, coverage_file, within_coverage, without_mined
 from .records import Entry, Problems
 from .tables import IMAGE_HEADINGS, Rows, heading, read_table
 from .tags_csv import TAG_HEADINGS, read_tags_csv
@@ -70,6 +70,8 @@ def _read_xml(source: str, problems: Problems) -> list[Entry] | None:
 
 def _read_json(source: str, problems: Problems) -> list[Entry] | None:
     document = parse_json(source)
+    if isinstance(document, dict) and PARTLY_KNOWN in document:
+        raise NotReadError(source, "only a campaign takes partly known images. Name the file in its --labels")
     if is_labelme(document):
         return [read_labelme(document, source, problems)]
     if is_coco(document):
@@ -108,8 +110,8 @@ def is_headed_as_labels(source: str) -> bool:
 
 def _read_csv(source: str, problems: Problems) -> list[Entry] | None:
     headings, header, rows = _table(source)
-    if {"action", "seconds", "key"} <= headings or NOT_LOOKED_FOR in headings:
-        return None  # An order's order.csv, or an export's coverage.csv.
+    if {"action", "seconds", "key"} <= headings or headings & {NOT_LOOKED_FOR, MARKED_ROW}:
+        return None  # An order's order.csv, or what an export says about its labels.
     reader = read_flat_csv if is_flat_record(headings) else read_box_csv if is_box_table(headings) else read_tags_csv
     return reader(header, rows, source, problems)
 

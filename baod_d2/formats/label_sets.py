@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -11,9 +12,9 @@ from ..files import write_json, write_text
 from .coco import coco_document
 from .copy_names import unique_stem
 from .images import copy_upright
-from .own_exports import COVERAGE_FILE, NOT_LOOKED_FOR
+from .own_exports import COVERAGE_FILE, MARKED_ROW, MARKS_FILE, NOT_LOOKED_FOR
 from .own_exports import MINED as MINED
-from .records import NO_OBJECTS, Box, Image, Label
+from .records import BY_MODEL, NO_OBJECTS, Box, Image, Label
 from .tables import write_csv
 from .tags_csv import join_tags
 from .voc import write_voc
@@ -43,24 +44,33 @@ def _as_voc(root: Path, split: str, labelled: Labelled, classes: Sequence[str]) 
 
 
 def _as_coco(root: Path, split: str, labelled: Labelled, classes: Sequence[str]) -> None:
-    mark = {"source": _MINED_MARK} if split == MINED else {}
-    images = (
-        (copy.name, image, [(box, mark) for box in boxes]) for copy, image, boxes in _copied(root / split, labelled)
-    )
+    def mark(box: Box) -> dict[str, object]:
+        return {"source": _MINED_MARK} if split == MINED else {"attributes": {BY_MODEL: True}} if box.by_model else {}
+
+    copies = _copied(root / split, labelled)
+    images = ((copy.name, image, [(box, mark(box)) for box in boxes]) for copy, image, boxes in copies)
     write_json(root / "annotations" / f"instances_{split}.json", coco_document(classes, images))
 
 
+def _yolo_row(box: Box, number: int, image: Image) -> str:
+    return (
+        f"{number} {(box.x0 + box.x1) / 2 / image.width:.6f} {(box.y0 + box.y1) / 2 / image.height:.6f} "
+        f"{(box.x1 - box.x0) / image.width:.6f} {(box.y1 - box.y0) / image.height:.6f}"
+    )
+
+
 def _as_yolo(root: Path, split: str, labelled: Labelled, classes: Sequence[str]) -> None:
-    numbers = {name: number for number, name in enumerate(classes)}
+    numbers, marks = {name: number for number, name in enumerate(classes)}, []
     (root / "labels" / split).mkdir(parents=True)
     for copy, image, boxes in _copied(root / "images" / split, labelled):
-        lines = [
-            f"{numbers[box.name]} {(box.x0 + box.x1) / 2 / image.width:.6f} {(box.y0 + box.y1) / 2 / image.height:.6f} "
-            f"{(box.x1 - box.x0) / image.width:.6f} {(box.y1 - box.y0) / image.height:.6f}\n"
-            for box in boxes
-            if not box.crowd
-        ]
-        (root / "labels" / split / f"{copy.stem}.txt").write_text("".join(lines))
+        file = f"labels/{split}/{copy.stem}.txt"
+        rows = [(_yolo_row(box, numbers[box.name], image), box.by_model) for box in boxes if not box.crowd]
+        (root / file).write_text("".join(f"{row}\n" for row, _ in rows))
+        marks += [(file, line, row) for line, (row, by_model) in enumerate(rows, 1) if by_model]
+    if marks:
+        # The splits share the table. Its cells are BAOD's own names and numbers.
+        with open(root / MARKS_FILE, "a", encoding="utf-8", newline="") as stream:
+            csv.writer(stream).writerows([("file", "line", MARKED_ROW)] * (stream.tell() == 0) + marks)
     write_text(root / "data.yaml", _data_yaml(root, split == MINED, classes))
 
 
@@ -70,6 +80,8 @@ def _data_yaml(root: Path, mined: bool, classes: Sequence[str]) -> str:
     train, val = (folder if (root / folder).is_dir() else None for folder in folders)
     fields = {"train": train, "val": val or train, "names": dict(enumerate(classes))}
     note = "" if val else "# There are no evaluation images, so `val` repeats `train`, and its scores are too high.\n"
+    if (root / MARKS_FILE).exists():
+        note += f"# {MARKS_FILE} lists the boxes that a model placed and a person accepted.\n"
     return note + yaml.safe_dump(fields | ({"model_labelled": True} if mined else {}), sort_keys=False)
 
 

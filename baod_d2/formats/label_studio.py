@@ -14,7 +14,19 @@ from .geometry import withhold_if_unusable
 from .images import SUFFIXES
 from .label_studio_shapes import upright_boxes
 from .limits import MAX_IMAGES, require_at_most
-from .records import NO_OBJECTS, Box, Entry, Label, Problems, Task, clean_name, mark_of, number, same_label
+from .records import (
+    HOW_TO_CORRECT,
+    NO_OBJECTS,
+    Box,
+    Entry,
+    Label,
+    Problems,
+    Task,
+    clean_name,
+    mark_of,
+    number,
+    same_label,
+)
 from .records import SIZE_UNKNOWN as SIZE_UNKNOWN
 
 Json = dict[str, Any]
@@ -150,6 +162,8 @@ def task_json(task: Task, address: str) -> Json:
     instruction = "Tick every class in the picture." if task.action == "tag" else "Box every object."
     if task.only_classes:
         instruction = f"Box only these classes: {', '.join(task.only_classes)}. Leave the other boxes as they are."
+    if task.action == "correct":
+        instruction += f" {HOW_TO_CORRECT}"
     if task.known_tags:
         instruction += f" Known to be here: {', '.join(task.known_tags)}."
     data = {"image": address, "baod_id": task.image.key, "baod_action": task.action, "instruction": instruction}

@@ -1,4 +1,4 @@
-"""What BAOD's own exports hold beside people's boxes: the mined set, and the classes that nobody looked for."""
+"""What BAOD's own exports hold beside people's boxes: the mined set, marks, and what is only partly known."""
 
 from __future__ import annotations
 
@@ -15,6 +15,9 @@ from .tables import column_of, filled_rows, read_table
 from .tags_csv import split_tags
 
 MINED, COVERAGE_FILE, NOT_LOOKED_FOR = "mined", "coverage.csv", "not looked for"
+# A YOLO row has no room for a mark, so this table repeats the rows whose box a model placed.
+MARKS_FILE, MARKED_ROW = "model_labelled.csv", "model-labelled row"
+PARTIAL_FILE, PARTLY_KNOWN = "partly_known.json", "partly_known"
 # A user's folder may be called "mined" too. Only an export has a split of that name in it.
 _MINED_SPLITS = (f"ImageSets/Main/{MINED}.txt", f"annotations/instances_{MINED}.json", f"labels/{MINED}")
 
@@ -30,6 +33,20 @@ def without_mined(found: Listing, root: Path, unread: Unread) -> Listing:
         return found
     unread.add("it holds an export's model-labelled boxes. To read them, name it", *map(str, sets))
     return replace(found, label_files=label_files, images=[one for one in found.images if not one.startswith(inside)])
+
+
+def is_marks_file(path: str) -> bool:
+    return os.path.basename(path) == MARKS_FILE and MARKED_ROW.encode() in first_bytes(path, 200)
+
+
+def marked_rows(folder: Path) -> set[tuple[str, str]]:
+    """The stems and the rows. A row that was edited since is no longer among them."""
+    source, headings = str(folder / MARKS_FILE), ("file", MARKED_ROW)
+    if not (os.path.isfile(source) and is_marks_file(source)):
+        return set()
+    header, rows = read_table(source, set(headings).issubset, "Export the labels again.")
+    file, text = (column_of(header, {heading}, source) or 0 for heading in headings)
+    return {(Path(cells[file]).stem, cells[text]) for _, cells in filled_rows(header, rows, source)}
 
 
 def coverage_file(place: Path) -> str | None:

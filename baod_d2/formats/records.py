@@ -16,6 +16,9 @@ from ..errors import InputError
 NO_OBJECTS, DONE = "no_objects", "done"
 # The size that boxes in fractions or percent refer to, where a file states none.
 SIZE_UNKNOWN = (10_000, 10_000)
+HOW_TO_CORRECT = "Keep the boxes that fit, delete the others, and draw those that are missing."
+# The attribute that marks, in an export, a box which a model placed and a person accepted.
+BY_MODEL = "model_labelled"
 SCORED = "its boxes have a model's scores"
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 

@@ -16,7 +16,7 @@ from .images import SUFFIXES
 from .labelme import starts_like_labelme
 from .layout import ONE_SOURCE, class_lists, read_folder, read_split
 from .listing import ANNOTATION_FOLDERS, MASK_FOLDERS, TABLE_SUFFIXES, Unread, list_files, list_near, some_of
-from .own_exports import coverage_file, within_coverage, without_mined
+from .own_exports import coverage_file, is_marks_file, within_coverage, without_mined
 from .records import Entry, Problems
 from .repeats import without_repeats
 from .video import VIDEO_SUFFIXES
@@ -118,7 +118,7 @@ class _Scan:
         unread.add_other_pictures(found)
         has_voc = any(_is_voc(path) for path in found.label_files if path.lower().endswith(".xml"))
         singles, exports, tables = [], [], []
-        for path in (path for path in found.label_files if path != coverage):
+        for path in (path for path in found.label_files if path != coverage and not is_marks_file(path)):
             if _is_one_image_file(path) or (has_voc and path.lower().endswith(".xml")):
                 singles.append(path)
             elif path.lower().endswith((".xml", ".json")):

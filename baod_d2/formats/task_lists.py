@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import quote
@@ -11,7 +12,7 @@ from urllib.parse import quote
 from .copy_names import KEY_DIGITS, key_in_name, order_in_name, unique_stem
 from .cvat import write_cvat
 from .label_studio import label_config, task_json
-from .records import DONE, NO_OBJECTS, Task
+from .records import DONE, HOW_TO_CORRECT, NO_OBJECTS, Task
 from .tables import write_csv
 from .voc import write_voc
 
@@ -40,9 +41,12 @@ def _listed(heading: str, names_by_file: dict[str, tuple[str, ...]]) -> str:
     return f"\n{heading}:\n{lines}" if lines else ""
 
 
-def _added_classes(tasks: Sequence[Task]) -> str:
+def _notes_on_boxes(tasks: Sequence[Task]) -> str:
     heading = "These images are boxed already. Box only the classes named here, and leave the other boxes as they are"
-    return _listed(heading, {task.file_name: task.only_classes for task in tasks})
+    correcting = f"\nWhere an image comes with boxes: {HOW_TO_CORRECT}\n" * any(
+        task.action == "correct" for task in tasks
+    )
+    return correcting + _listed(heading, {task.file_name: task.only_classes for task in tasks})
 
 
 def _for_cvat(
@@ -65,7 +69,7 @@ def _for_cvat(
         "2. Actions > Upload annotations > CVAT 1.1: choose annotations.xml from this folder.\n"
         f"3. {work}\n   Tag an image that holds none of the classes {NO_OBJECTS}; otherwise it counts as skipped.\n"
         "4. Actions > Export task dataset > CVAT for images 1.1, and run: baod ingest CAMPAIGN export.zip\n"
-    ) + _added_classes(tasks)
+    ) + _notes_on_boxes(tasks)
 
 
 def _for_label_studio(
@@ -85,7 +89,7 @@ def _for_label_studio(
         f"   {root / place}\n"
         "4. Submit each task, also one that is empty or whose suggestions are right. Skip leaves it open.\n"
         "5. Export as JSON, and run: baod ingest CAMPAIGN export.json\n"
-    ) + _added_classes(tasks)
+    ) + _notes_on_boxes(tasks)
 
 
 def _for_voc(
@@ -103,14 +107,16 @@ def _for_voc(
     for task in tasks:
         if task.suggested:
             path = (folder / IMAGES / task.file_name).with_suffix(".xml")
-            write_voc(path, task.file_name, task.image, task.suggested, first_pixel=0)
+            # A tool would keep the mark on a box that the annotator moves.
+            unmarked = (replace(box, by_model=False) for box in task.suggested)
+            write_voc(path, task.file_name, task.image, unmarked, first_pixel=0)
     return (
         "LabelImg needs Python 3.9 or older. On a newer one, it crashes when you draw a box.\n"
         f"1. In this folder, run: cd {IMAGES} && labelImg . ../classes.txt .\n"
         "2. Box every object, and save in the PascalVOC format.\n"
         "   Press Space (verify) on an image that is empty, or whose suggested boxes you leave exactly as they are.\n"
         "3. Run: baod ingest CAMPAIGN\n"
-        + _added_classes(tasks)
+        + _notes_on_boxes(tasks)
         + _listed("Classes known to be present", {task.file_name: task.known_tags for task in tasks})
     )
 

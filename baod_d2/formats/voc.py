@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement
 from .copy_names import key_in_name
 from .documents import add_fields, interpreting, write_xml
 from .geometry import NO_USABLE_BOX, around_points, around_rotated
-from .records import SCORED, Box, Entry, Image, Label, Problems, clean_name, number
+from .records import BY_MODEL, SCORED, Box, Entry, Image, Label, Problems, clean_name, number
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _SCORES = ("score", "confidence", "conf", "probability", "bndbox/score", "bndbox/confidence")
@@ -48,7 +48,8 @@ def _box(element: Element, name: str, first_pixel: int) -> Box | None:
     if x0 == x1 or y0 == y1:
         return None
     left, top = (value - first_pixel if value > 0 else value for value in (min(x0, x1), min(y0, y1)))
-    box = Box(name, left, top, max(x0, x1), max(y0, y1))
+    by_model = _is_set(element, f"attributes/attribute[name='{BY_MODEL}']/value")
+    box = Box(name, left, top, max(x0, x1), max(y0, y1), by_model=by_model)
     # CVAT keeps a box's rotation among its attributes.
     degrees = number(element.findtext("attributes/attribute[name='rotation']/value") or 0, "rotation")
     return around_rotated(box, degrees, ((box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2))
@@ -111,6 +112,9 @@ def write_voc(
         # Decimals tell a reader that they count from 0.
         corners = map(int if first_pixel else float, (left, top, right, bottom))
         add_fields(SubElement(element, "bndbox"), **dict(zip(_CORNERS, corners, strict=True)))
+        if box.by_model:
+            # Where CVAT and Datumaro keep an object's attributes.
+            add_fields(SubElement(SubElement(element, "attributes"), "attribute"), name=BY_MODEL, value="True")
     write_xml(path, root)
 
 

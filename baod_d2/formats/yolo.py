@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from .geometry import around_points
 from .images import SUFFIXES
 from .limits import MAX_CLASSES, require_at_most
 from .listing import ANNOTATION_FOLDERS, IMAGE_FOLDERS, NotReadError
+from .own_exports import marked_rows
 from .records import SCORED, SIZE_UNKNOWN, Box, Entry, Label, Problems, clean_name, number
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -115,6 +116,7 @@ class YoloReader:
         if yaml and not self._given:
             raise NotReadError(yaml, "it has no `names`, as the data.yaml of a YOLO data set has")
         self._files = functools.lru_cache(maxsize=16)(self._files_in)
+        self._marked = functools.cache(marked_rows)
         self._classes: dict[Path, _Classes | InputError | None] = {}
 
     @staticmethod
@@ -158,11 +160,12 @@ class YoloReader:
             raise NotReadError(source, "its rows are not YOLO's: a class's number, and then fractions of the image")
         if not classes:
             raise NotReadError(source, NO_CLASS_NAMES)
-        rows = []
+        rows, marked = [], self._marked(Path(classes.path).parent)
         for line, text in enumerate(read_text(source).splitlines(), 1):
             if words := text.split():
                 with interpreting(f"{source}: line {line}"):
-                    rows.append(_row(words, classes))
+                    box, scored = _row(words, classes)
+                rows.append((replace(box, by_model=True) if (path.stem, text) in marked else box, scored))
         entry = Entry(source, path.stem, Label.boxed(box for box, _ in rows), SIZE_UNKNOWN, scalable=True)
         entry.one_image_file = True
         entry.model_labelled = SCORED if any(scored for _, scored in rows) else classes.model_labelled

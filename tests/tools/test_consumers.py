@@ -10,14 +10,18 @@ from pycocotools.coco import COCO
 
 from baod_d2.formats.dataset import read_dataset
 from baod_d2.formats.label_sets import LABEL_WRITERS, write_label_set
+from baod_d2.formats.own_exports import PARTIAL_FILE
 from baod_d2.formats.records import Box, Image, Label, Task
 from baod_d2.formats.task_lists import WRITERS
+from baod_d2.workflows.campaign.partly_known import write_partly_known
 from helpers import write_image
 
 needs_consumers = pytest.mark.skipif(not os.environ.get("BAOD_CONSUMERS"), reason="run `make test-tools`")
 
 # Names that YAML, or a list with separators, would take for something else.
 CLASSES = ["no", "sign: stop, red", "Vögel", "7"]
+# The classes whose boxes a model placed.
+BY_MODEL = {"no", "7"}
 BOXES = {
     "train": {
         "a.jpg": [("no", 10, 5, 30, 40), ("sign: stop, red", 0, 0, 64, 48)],
@@ -36,13 +40,14 @@ def export(tmp_path):
             split: [
                 (
                     Image(name.encode().hex().ljust(32, "0"), str(write_image(tmp_path / name)), 64, 48),
-                    Label.boxed(Box(*box) for box in boxes),
+                    Label.boxed(Box(*box, by_model=box[0] in BY_MODEL) for box in boxes),
                 )
                 for name, boxes in BOXES[split].items()
             ]
             for split in splits
         }
         write_label_set(tmp_path / kind, LABEL_WRITERS[kind], sets, CLASSES)
+        write_partly_known(tmp_path / kind / PARTIAL_FILE, [])
         return tmp_path / kind
 
     return write
@@ -92,6 +97,17 @@ def test_datumaro(export, kind, format_name):
     assert read_with_datumaro(root, format_name, first_pixel) == {split: BOXES[split] for split in ("train", "val")}
     export(kind, ["mined"])
     assert read_with_datumaro(root / "mined", format_name, first_pixel) == {"mined": BOXES["mined"]}
+
+
+@needs_consumers
+@pytest.mark.parametrize(("kind", "format_name"), [("voc", "voc"), ("coco", "mmdet_coco")])
+def test_datumaro_sees_which_boxes_a_model_placed(export, kind, format_name):
+    import datumaro
+
+    dataset = datumaro.Dataset.import_from(str(export(kind, ["train", "val"])), format_name)
+    names = dataset.categories()[datumaro.AnnotationType.label]
+    boxes = (box for item in dataset for box in item.annotations)
+    assert {names[box.label].name for box in boxes if str(box.attributes.get("model_labelled")) == "True"} == BY_MODEL
 
 
 @needs_consumers
@@ -156,7 +172,7 @@ def test_ultralytics(ultralytics, export, splits, folder, loaded):
 def test_a_yolo_set_says_that_it_is_model_labelled_or_has_no_evaluation_images(export):
     root = export("yolo", ["train", "mined"])
     people, mined = ((root / folder / "data.yaml").read_text() for folder in ("", "mined"))
-    assert "model_labelled" not in people and yaml.safe_load(mined)["model_labelled"] is True
+    assert "model_labelled" not in yaml.safe_load(people) and yaml.safe_load(mined)["model_labelled"] is True
     assert people.startswith("# There are no evaluation images")
 
 
@@ -171,4 +187,6 @@ def test_baod_reads_its_own_yolo_sets_and_keeps_mined_boxes_apart(export, splits
                 for key, label in dataset.labels.items()
             }
             assert read == {name: boxes for split in expected for name, boxes in BOXES[split].items()}
+            boxes = [box for label in dataset.labels.values() for box in label.boxes]
+            assert all(box.by_model == (box.name in BY_MODEL) for box in boxes)
             assert any("model-labelled" in warning for warning in dataset.warnings) == ("mined" in expected)

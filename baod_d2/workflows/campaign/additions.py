@@ -21,6 +21,7 @@ from .classes import Names, listed_names, with_remembered_map
 from .image_files import record_locations
 from .intake import book, match_all, refuse_model_labels
 from .matching import Matcher
+from .partly_known import PartlyKnown, is_partly_known_file, read_partly_known, take_in_partly_known
 from .placement import place_images
 from .store import FRAMES, ORDERS, Store
 
@@ -46,6 +47,7 @@ class Additions:
     evaluation_images: list[Image] = field(default_factory=list)
     labels: list[list[Entry]] = field(default_factory=list)
     evaluation_labels: list[list[Entry]] = field(default_factory=list)
+    partly_known: list[PartlyKnown] = field(default_factory=list)
     unlabelled: dict[str, list[str]] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
 
@@ -70,7 +72,12 @@ def _labels_at(location: str, found: Additions) -> list[Entry]:
 
 def read_additions(folder: Path, sources: Sources) -> Additions:
     found, paths = Additions(sources), list[str | None]()
-    found.labels = [_labels_at(location, found) for location in sources.labels]
+    for location in sources.labels:
+        if is_partly_known_file(location):
+            found.partly_known += read_partly_known(location, found.problems)
+        else:
+            found.labels.append(_labels_at(location, found))
+    paths += [entry.path for entry, _ in found.partly_known]
     for location in sources.val:
         found.evaluation_labels.append(_labels_at(location, found))
         if not all(entry.path for entry in found.evaluation_labels[-1]):
@@ -157,4 +164,7 @@ def take_in(store: Store, found: Additions, evaluation_size: int = 0, seed: int 
                 f"{entries[0].source}: these labels never name {', '.join(sorted(unknown))}, which therefore count as "
                 "unknown there. If they are absent, add the labels again with --covers all"
             )
+    if found.partly_known:
+        count = take_in_partly_known(store, matcher, found.partly_known)
+        done.append(f"{count} partly known images taken in free of charge.")
     return done

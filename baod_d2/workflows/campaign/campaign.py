@@ -302,7 +302,7 @@ class Campaign:
             for question in questions:
                 store.ledger.cancel(question)
             freed = terminal.duration(sum(question.seconds for question in questions))
-            return _changes(store, [f"Cancelled {len(questions)} images, which frees {freed}."], [])
+            return _changes(store, [f"Cancelled {len(questions)} questions, which frees {freed}."], [])
 
     def export(self, to: str, out: Location = "export", *, mined: bool = False) -> Path:
         """Write the labels, or the detector, into a new folder, which appears whole or not at all."""

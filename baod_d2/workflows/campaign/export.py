@@ -7,16 +7,40 @@ from pathlib import Path
 
 from ... import terminal
 from ...budget import Knowledge
+from ...budget.actions import task_of
+from ...budget.knowledge import Classes
 from ...budget.ledger import EVALUATION, POOL
 from ...errors import InputError
 from ...files import new_folder
 from ...formats.label_sets import LABEL_WRITERS, MINED, write_label_set, write_tags
-from ...formats.records import Image, Label
+from ...formats.own_exports import PARTIAL_FILE
+from ...formats.records import BY_MODEL, Image, Label
 from ..detector import Detector
 from .image_files import locate_images
+from .partly_known import TRAIN, write_partly_known
 from .store import Store
 
 KINDS = (*LABEL_WRITERS, "detector", "onnx")
+
+
+def _counts_as_boxed(known: Knowledge, classes: Classes) -> bool:
+    """A box format would pass one verified box off as all objects of its class, and a clicked one as background."""
+    objects = {*(box.name for box in known.boxes), *(point.name for point in known.points)}
+    return classes <= known.complete or (bool(known.boxed) and objects <= known.complete)
+
+
+def _has_fragments(known: Knowledge) -> bool:
+    """Whether it says something of single objects that neither a boxed image nor its tags would say."""
+    named = {*(box.name for box in (*known.boxes, *known.rejected, *known.loose)), *(one.name for one in known.points)}
+    return not named <= known.complete
+
+
+def _counts_as_tagged(store: Store, image: Image, known: Knowledge, classes: Classes) -> bool:
+    """In tags.csv, a no to one box or one class would read as "no objects"."""
+    if classes <= known.searched:
+        return True
+    answers = () if _has_fragments(known) else store.ledger.history(image.key).answers
+    return any(task_of(answer.action) for answer in answers)
 
 
 def _export_labels(store: Store, kind: str, folder: Path, mined: bool) -> list[str]:
@@ -25,25 +49,28 @@ def _export_labels(store: Store, kind: str, folder: Path, mined: bool) -> list[s
     with store.ledger.snapshot():
         names, known = store.classes, store.ledger.knowledge(POOL) | store.ledger.knowledge(EVALUATION)
     classes, warnings = frozenset(names), located.warnings
-
-    def labelled(images: list[Image]) -> list[tuple[Image, Knowledge]]:
-        return [(image, known[image.key]) for image in images if image.key in known]
-
-    def boxed(images: list[Image]) -> list[tuple[Image, Label]]:
-        pairs = (pair for pair in labelled(images) if pair[1].has_boxes or classes <= pair[1].complete)
-        return [(image, Label.boxed(facts.boxes, facts.complete)) for image, facts in pairs]
-
-    sets = {"train": boxed(located.pool), "val": boxed(located.evaluation)}
-    # What the boxes of an image leave unsaid stays in its tags.
-    tagged = [
-        (image, Label(facts.present, None, facts.searched))
-        for image, facts in labelled(located.pool)
-        if facts.present - facts.boxed or not (facts.has_boxes or classes <= facts.complete)
-    ]
-    if not tagged and not any(sets.values()):
+    sets: dict[str, list[tuple[Image, Label]]] = {TRAIN: [], "val": []}
+    tagged, partly_known = [], []
+    for split, images in zip(sets, (located.pool, located.evaluation), strict=True):
+        for image, facts in ((image, known[image.key]) for image in images if image.key in known):
+            if is_boxed := _counts_as_boxed(facts, classes):
+                sets[split].append((image, Label.boxed(facts.boxes, facts.complete)))
+            # What the boxes of an image leave unsaid stays in its tags, unless something might then train on it.
+            has_more = bool(facts.present - facts.complete) or not is_boxed
+            if is_tagged := has_more and split == TRAIN and _counts_as_tagged(store, image, facts, classes):
+                tagged.append((image, Label(facts.present, None, facts.searched)))
+            if _has_fragments(facts) or (has_more and not is_tagged):
+                partly_known.append((image, split, facts))
+    if not (tagged or partly_known or any(sets.values())):
         raise InputError(f"{store.folder}: has no labels yet.")
-    if held_out := len(labelled(located.evaluation)) - len(sets["val"]):
-        warnings.append(f"the tags of {held_out} evaluation images are left out, so that nothing trains on them")
+    if partly_known:
+        write_partly_known(folder / PARTIAL_FILE, partly_known)
+        warnings.append(
+            f"{len(partly_known)} images are only partly known, which {kind} cannot say. Their single boxes, points, "
+            f"rejected boxes and tags are in {PARTIAL_FILE}"
+        )
+    if accepted := sum(box.by_model for pairs in sets.values() for _, label in pairs for box in label.boxes or ()):
+        warnings.append(f"{accepted} boxes were placed by a model and accepted by a person, and are marked {BY_MODEL}")
     if mined:
         from ..detector.mining import mine
 

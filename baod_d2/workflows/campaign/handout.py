@@ -12,6 +12,7 @@ from pathlib import Path
 from ... import terminal
 from ...budget import Question
 from ...budget.actions import task_of
+from ...budget.assisted_actions import require_askable
 from ...budget.order_file import ORDER_FILE, write_order
 from ...errors import InputError
 from ...files import new_folder
@@ -31,8 +32,13 @@ def check_destination(tool: str | None, split: int | None, questions: Iterable[Q
         raise InputError(f"--to cannot be {tool!r}. Choose from {', '.join(WRITERS)}.")
     if split is not None and not 1 <= split <= _MOST_ANNOTATORS:
         raise InputError(f"--split is the number of annotators, from 1 to {_MOST_ANNOTATORS}, not {split}.")
-    if tool and (action := next((one.action for one in questions if not task_of(one.action)), None)):
-        raise InputError(f"{tool} cannot ask {action!r}. Name no tool, and give the answers to `Campaign.submit`.")
+    for question in questions:
+        require_askable(question)
+        if tool and not task_of(question.action):
+            raise InputError(
+                f"{tool} cannot ask {question.action!r}. Propose with `to={tool!r}`; or name no tool, and give the "
+                "answers to `Campaign.submit`."
+            )
 
 
 def _dealt(questions: Iterable[Question], annotators: int) -> dict[str, list[Question]]:

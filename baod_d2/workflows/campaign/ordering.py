@@ -63,6 +63,7 @@ def propose(store: Store, request: Request, run: Runner) -> Proposal:
         questions = run(inputs.job("propose", seconds, *options, processes=request.processes))
     else:
         questions = first_order(store.config, inputs.snapshot, seconds, lambda some: run(inputs.job("describe", some)))
+    questions = [question for question in questions if task_of(question.action) or not request.tasks_only]
     paths = {image.key: image.path for image in (*inputs.snapshot.pool, *inputs.evaluation_images)}
     return Proposal([replace(one, path=paths[one.image]) for one in questions + evaluation], inputs.warnings + short)
 
@@ -70,15 +71,15 @@ def propose(store: Store, request: Request, run: Runner) -> Proposal:
 def _in_whole_pixels(box: Box) -> Box:
     """As every format carries a box unchanged, so that it can be recognised when it comes back."""
     x1, y1 = max(math.floor(box.x1 + 0.5), 2), max(math.floor(box.y1 + 0.5), 2)
-    return Box(box.name, min(round(box.x0), x1 - 2), min(round(box.y0), y1 - 2), x1, y1)
+    return Box(box.name, min(round(box.x0), x1 - 2), min(round(box.y0), y1 - 2), x1, y1, by_model=box.by_model)
 
 
 def as_of_now(store: Store, question: Question, renaming: Renaming) -> Question:
     """In today's classes, and showing the boxes that the image has, so that nobody draws them again."""
     known, suggested = store.ledger.known(question.image), renaming.of_boxes(question.suggested)
     if task_of(question.action) == "box":
-        drawn = {box.name for box in known.boxes} | known.complete
-        suggested = (*map(_in_whole_pixels, known.boxes), *(box for box in suggested if box.name not in drawn))
+        undecided = (box for box in suggested if not known.has_judged(box))
+        suggested = (*map(_in_whole_pixels, known.boxes), *undecided)
     return replace(question, classes=renaming.of_classes(question.classes), suggested=suggested)
 
 

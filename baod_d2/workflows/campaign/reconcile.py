@@ -9,15 +9,13 @@ import enum
 from dataclasses import dataclass, replace
 
 from ...budget import Costs
-from ...budget.actions import BOX, TAG, UPGRADE, is_answered, task_of
+from ...budget.actions import BOX, PAPER_ACTIONS, TAG, UPGRADE, is_answered, task_of
 from ...budget.knowledge import Classes, Knowledge
+from ...budget.origins import ROUNDING_PIXELS, lies_as_shown, marked_like
 from ...budget.questions import Answer, History, Question
 from ...formats.copy_names import key_in_name, order_in_name
 from ...formats.records import Box, Label, same_label
 from .matching import Returned
-
-# Formats round coordinates, at worst to whole pixels.
-_PIXELS = 0.51
 
 
 class Outcome(enum.Enum):
@@ -45,11 +43,11 @@ class Terms:
 
 def same_facts(first: Knowledge, second: Knowledge) -> bool:
     """But for rounding, and for which classes were looked for."""
-    return same_label(first.as_label(), second.as_label(), _PIXELS)
+    return same_label(first.as_label(), second.as_label(), ROUNDING_PIXELS)
 
 
 def _same_boxes(first: tuple[Box, ...], second: tuple[Box, ...]) -> bool:
-    return same_label(Label.boxed(first), Label.boxed(second), _PIXELS)
+    return same_label(Label.boxed(first), Label.boxed(second), ROUNDING_PIXELS)
 
 
 def _named_question(returned: Returned, history: History, terms: Terms) -> Question | None:
@@ -141,25 +139,38 @@ def _objection_to_change(
     )
 
 
+def _without_paid(boxes: tuple[Box, ...], before: Knowledge) -> tuple[Box, ...]:
+    """Boxes that were verified or picked have been paid for, and are only shown so that nobody draws them again."""
+    paid = [box for box in before.boxes if box.name not in before.boxed]
+    return tuple(box for box in boxes if not lies_as_shown(box, paid))
+
+
 def rest_of_price(question: Question, facts: Knowledge, history: History, costs: Costs) -> float:
     """The pieces of an answer together cost the question's price or, where each box is charged, that of the boxes."""
     whole, paid = question.seconds, history.paid_for(question)
     if facts.has_boxes or not task_of(question.action):
-        whole = costs.charge(question, history.states()[-1].plus(facts).about(question.classes) if paid else facts)
+        facts = history.states()[-1].plus(facts).about(question.classes) if paid else facts
+        if task_of(question.action) == "box":
+            before = history.known_when_asked(question)
+            facts = replace(facts, boxes=_without_paid(facts.boxes, before))
+            question = replace(question, suggested=_without_paid(question.suggested, before))
+        whole = costs.charge(question, facts)
     return max(whole - paid, 0.0)
 
 
 def _charged(answer: Answer, history: History, waiting: Question | None, terms: Terms) -> Answer:
     """At the price at which it was ordered; otherwise, or where each box is charged, at today's."""
-    current = history.states()[-1]
-    action, costs = (TAG if not answer.facts.has_boxes else UPGRADE if current else BOX).name, terms.costs
-    if waiting and waiting.action not in (BOX.name, UPGRADE.name) and task_of(waiting.action) == task_of(action):
-        action = waiting.action
-    price = costs.price(action, len(answer.facts.boxes)) if costs else 0.0
-    if waiting and task_of(waiting.action) == task_of(action):
-        answer = replace(answer, question=waiting.number)
-        if costs and (waiting.action == action or history.paid_for(waiting)):
-            price = rest_of_price(waiting, answer.facts, history, costs)
+    current, costs = history.states()[-1], terms.costs
+    action = (TAG if not answer.facts.has_boxes else UPGRADE if current.searched else BOX).name
+    # The question may have been cancelled, and the work is still of its kind.
+    asked = waiting or history.question(answer.question)
+    if asked and asked.action not in PAPER_ACTIONS and task_of(asked.action) == task_of(action):
+        action = asked.action
+    price = costs.price(action, len(_without_paid(answer.facts.boxes, current))) if costs else 0.0
+    if asked and task_of(asked.action) == task_of(action) and (waiting or action not in PAPER_ACTIONS):
+        answer = replace(answer, question=asked.number)
+        if costs and (asked.action == action or history.paid_for(asked)):
+            price = rest_of_price(asked, answer.facts, history, costs)
     answer = replace(answer, action=action, seconds=price)
     if waiting and is_answered(replace(waiting, classes=waiting.classes & terms.classes), current.plus(answer.facts)):
         return replace(answer, question=waiting.number, closes=True)
@@ -176,8 +187,13 @@ def reconcile(returned: Returned, history: History, terms: Terms) -> tuple[Outco
     said, time = _said(returned, question, history, terms), entry.edited or entry.exported
     if not said:
         return Outcome.UNPROVEN, None
+    shown = (box for one in history.questions for box in one.suggested)
+    said = replace(said, boxes=marked_like(said.boxes, (*shown, *current.boxes)))
     waiting = next((one for one in history.waiting() if task_of(one.action)), None)
-    first_boxes = bool(said.boxed) and not current.has_boxes
+    # Single boxes do not make an image boxed, unless they are known to be all of its objects.
+    first_boxes = bool(said.boxed) and not (current.boxed or (current.boxes and said.boxed <= current.complete))
+    # Nor is the first search of an image a correction of what was said about one of its boxes or classes.
+    first_search = bool(said.searched - current.searched) and not any(task_of(one.action) for one in history.answers)
     # The question may have been cancelled since; and an open one may be answered in the task of an earlier one.
     newly_boxed = said.boxed - current.boxed if current.boxed else said.boxed
     boxes_what_was_asked = any(
@@ -194,13 +210,13 @@ def reconcile(returned: Returned, history: History, terms: Terms) -> tuple[Outco
         if named and named is waiting and task_of(named.action) == "tag":
             is_due = is_due or not named.classes.isdisjoint(said.searched - current.searched)
         if not (first_boxes and said.boxes) and (
-            objection := _objection_to_change(returned, said, history, terms, is_due)
+            objection := _objection_to_change(returned, said, history, terms, is_due or first_search)
         ):
             return objection, None
     answer = Answer(
         returned.image.key, (BOX if said.has_boxes else TAG).name, said, question=question.number if question else None
     )
     answer = replace(answer, annotator=entry.annotator, took=entry.seconds, source=entry.source, edited=time)
-    if not current or first_boxes or boxes_what_was_asked:
+    if not current or first_boxes or first_search or boxes_what_was_asked:
         return Outcome.DELIVERED, _charged(answer, history, waiting, terms)
     return Outcome.CORRECTED, replace(answer, correction=True)

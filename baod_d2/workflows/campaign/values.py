@@ -10,9 +10,13 @@ from typing import Any
 
 from ...budget import Question
 from ...budget.actions import task_of
+from ...budget.assisted_actions import CORRECT
 from ...formats.tags_csv import join_tags
 from ...report.templating import render
 from ...terminal import duration
+
+# An image can have several of these.
+_COUNTED = {"verify": "boxes to verify", "pick": "boxes to pick", "tag_class": "classes to look for"}
 
 
 class _Shown:
@@ -38,8 +42,11 @@ class Proposal(_Shown):
 
     def __str__(self) -> str:
         counts = collections.Counter(task_of(question.action) or question.action for question in self.questions)
-        others = "".join(f", {count} to {action}" for action, count in counts.items() if action not in ("box", "tag"))
-        return f"{counts['box']} images to box and {counts['tag']} to tag{others}, about {duration(self.seconds)}"
+        corrections = sum(question.action == CORRECT.name for question in self.questions)
+        to_box = f"{counts.pop('box', 0)} images to box" + f" ({corrections} by correcting)" * bool(corrections)
+        parts = [f"{to_box} and {counts.pop('tag', 0)} to tag"]
+        parts += [f"{count} {_COUNTED.get(action, f'to {action}')}" for action, count in counts.items()]
+        return f"{', '.join(parts)}, about {duration(self.seconds)}"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -99,7 +106,7 @@ class Receipt(_Shown):
         ]
         if self.still_open:
             advice = "`baod cancel` gives them up; `baod next --new` orders more."
-            lines.append(f"{self.still_open} images are still on order. {advice}")
+            lines.append(f"{self.still_open} questions are still on order. {advice}")
         return "\n".join(lines)
 
 
