@@ -13,8 +13,8 @@ unexport CVAT_URL LABEL_STUDIO_URL
 .PHONY: demo test test-label-studio test-tools label-studio labelimg gpu lint env
 
 demo: env
-	$(BIN)/python datasets/make_shapes.py datasets/shapes
-	$(BIN)/python tools/train_baod.py --config-file configs/demo.yaml --resume
+	$(BIN)/python datasets/make_shapes.py datasets/hard_shapes --hard
+	$(BIN)/python -m baod_d2 study --config-file configs/studies/demo.yaml
 
 test: $(ENV)/.baod-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)

@@ -1,4 +1,4 @@
-# `make demo`: the recipe, small enough for a few minutes on two cores. datasets/make_shapes.py makes the data.
+# One short simulation of the recipe, on the easy images of `python datasets/make_shapes.py datasets/shapes`.
 _BASE_: baod.yaml
 OUTPUT_DIR: output/demo
 DATASETS:

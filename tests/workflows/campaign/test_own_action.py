@@ -53,5 +53,5 @@ def test_a_campaign_buys_it_in_its_child_process_and_opens_without_it(player, sh
     question = next(question for question in campaign.place(proposal).questions if question.action == "centres")
     assert campaign.submit(question, [("circle", 3, 4)]).seconds == 6
     monkeypatch.delitem(ACTION_REGISTRY._actions, "centres")
-    assert [player.status()[key] for key in ("spent_seconds", "tagged_images")] == [6, 1]
+    assert [player.status()[key] for key in ("spent_seconds", "partly_boxed_images")] == [6, 1]
     assert [known.points[0].x for known in player.knowledge().values() if known.points] == [3]
