@@ -1,0 +1,100 @@
+import io
+import os
+import time
+
+import PIL.Image
+import pytest
+
+from baod_d2 import Campaign, Detector
+from baod_d2.formats.dataset import read_dataset
+from baod_d2.workflows.live import learner
+from baod_d2.workflows.live.schedule import Seen, training_is_due
+from serving import Annotator, box, checked, served, true_reply
+
+CIRCLE = box("circle", 10, 10, 40, 40)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 400
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    return value
+
+
+@pytest.fixture
+def truth(shapes):
+    datasets = [read_dataset(shapes / f"ImageSets/Main/{split}.txt") for split in ("train", "test")]
+    return {key: label.boxes for dataset in datasets for key, label in dataset.labels.items()}
+
+
+def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
+    folder, small_settings, truth, shapes, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(learner, "_NICENESS", 1)
+    monkeypatch.setattr(learner, "_FIRST_RETRY_SECONDS", 0.5)
+    settings = {key: value for key, value in small_settings.items() if not key.startswith("DATASETS")}
+    campaign, broken = Campaign.open(folder), {"BAOD.FEATURES.MODEL": tmp_path}
+    campaign.set(settings=settings | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05} | broken)
+    with served(folder, learn=True) as client:
+        ada = Annotator(client)
+
+        def learning():
+            return ada.state()["learning"]
+
+        def answer(question):
+            assert (
+                ada.answer(question, 20, **true_reply(question, truth[question["image"]["key"]]))["outcome"] == "saved"
+            )
+
+        assert str(tmp_path) in eventually(lambda: learning()["error"])
+        for _ in range(15):
+            answer(ada.questions()[0])
+        campaign.set(settings=settings)
+        assert eventually(lambda: (now := learning())["round"] and now["phase"] == "idle" and now)["error"] is None
+        worker = client.live.learner._worker._process
+        assert os.getpriority(os.PRIO_PROCESS, worker.pid) == min(os.getpriority(os.PRIO_PROCESS, 0) + 1, 19)
+
+        asked = []
+        while {True, False} != {one["evaluation"] for one in asked if one["action"] == "box"}:
+            asked.append(ada.questions()[0])
+            answer(asked[-1])
+        assert not any(one["boxes"] for one in asked if one["evaluation"])
+        scores = [shown["score"] for one in asked for shown in one["boxes"]]
+        assert scores
+        assert all(0 < score < 1 for score in scores)
+
+        doubted = checked(client.get("/api/labels"))["labels"][0]
+        assert "model" in doubted["doubt"]["reason"]
+        confirmed = {"annotator": "Ada", "version": doubted["version"], "boxes": doubted["boxes"]}
+        assert checked(client.put(f"/api/labels/{doubted['image']['key']}", json=confirmed))["doubt"] is None
+
+        checked(client.post("/api/training", json={"final": True, "minutes": 5}), 202)
+        checked(client.post("/api/training", json={"final": True}), 409)
+        assert eventually(lambda: (now := learning())["phase"] != "final" and now)["is_final"]
+        (tmp_path / "downloaded.pth").write_bytes(client.get("/api/downloads/model").content)
+
+        exif, photo = PIL.Image.Exif(), io.BytesIO()
+        exif[0x0112] = 6
+        PIL.Image.open(shapes / "JPEGImages/test_0000.jpg").save(photo, "JPEG", exif=exif)
+        assert checked(client.post("/api/detect", content=b"no photo"), 400)["message"].startswith("The photo is not")
+        found = checked(client.post("/api/detect", content=photo.getvalue()))
+    assert worker.poll() is not None
+    expected = Detector.load(tmp_path / "downloaded.pth", "cpu").predict(PIL.Image.open(photo))
+    assert (found["width"], found["height"]) == (96, 128)
+    assert found["boxes"]
+    assert [one["x1"] for one in found["boxes"]] == pytest.approx(expected.boxes[: len(found["boxes"]), 2], abs=0.01)
+
+
+def test_training_is_due_as_the_labels_grow_and_when_people_pause(ada, client):
+    due_at, trained = [], Seen()
+    for _ in range(30):
+        ada.answer(ada.questions()[0], 1, boxes=[CIRCLE])
+        with client.live.desk.reading() as mirror:
+            if training_is_due(mirror, trained):
+                due_at.append(mirror.images_to_learn_from)
+                trained = Seen.now(mirror)
+    assert due_at == [15, 19, 24]
+    mirror.answered_at -= 600
+    assert training_is_due(mirror, trained)
+    assert not training_is_due(mirror, Seen.now(mirror))
