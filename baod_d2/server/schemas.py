@@ -150,6 +150,7 @@ class State(BaseModel):
     images: int
     boxed_images: int
     tagged_images: int
+    partly_boxed_images: int
     annotators: list[str] = Field(description="Those who hold questions now.")
     learning: Learning
     one_click: bool = Field(description="Whether /outlines is on offer.")

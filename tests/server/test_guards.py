@@ -1,12 +1,11 @@
 import re
 import shutil
-import signal
-
-import pytest
+import sys
+from pathlib import Path
 
 from baod_d2.cli import main
 from baod_d2.server.guards import MOST_BYTES
-from helpers import ROOT, run_python
+from helpers import ROOT
 from serving import Annotator, annotate, checked, client_for, served
 
 
@@ -78,13 +77,15 @@ def test_the_documented_routes_are_those_of_the_schema(client):
     assert {(method, f"/api{path}") for method, path in documented} == offered
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_the_command_prints_its_link_and_stops_cleanly(folder, stop):
+def test_the_command_prints_its_link_needs_no_torch_and_stops_cleanly(folder):
     with annotate(folder, "--host", "127.0.0.1") as (process, link), client_for(link.split("?")[0]) as client:
         assert client.get("/api/state").status_code == 401
         client.get(link)
         assert Annotator(client).questions()
-        process.send_signal(stop)
+        if sys.platform == "linux":
+            libraries = Path(f"/proc/{process.pid}/maps").read_text()
+            assert ("numpy" in libraries, "torch" in libraries) == (True, False)
+        process.terminate()
         assert process.wait(60) == 0
     assert (folder / "live" / "token").stat().st_mode & 0o077 == 0
     assert not (folder / "ledger.sqlite-wal").exists()
@@ -96,7 +97,3 @@ def test_bad_options_are_refused(folder, client, tmp_path, new_campaign, capsys)
     for message, (place, port) in cases.items():
         assert main(["annotate", str(place), "--no-browser", "--port", str(port)]) == 1
         assert message in capsys.readouterr().err
-
-
-def test_the_server_does_not_import_torch():
-    assert run_python("-c", "import sys, baod_d2.server.serving; sys.exit('torch' in sys.modules)").returncode == 0

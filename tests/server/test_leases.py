@@ -112,8 +112,8 @@ def test_a_plan_comes_in_grids_of_one_class_and_replaces_all_but_what_is_in_view
     kept, *new = ada.questions(keep=[in_view["id"]])
     assert kept == in_view
     assert not {one["id"] for one in queued} & {one["id"] for one in new}
-    assert [one["group"] for one in new] == ["verify:circle"] * 12 + ["verify:square"] * 12
-    assert [one["group"] for one in bo.questions()[:6]] == ["verify:circle"] * 3 + ["verify:square"] * 3
+    assert [one["group"] for one in new] == ["verify:circle"] * 9 + ["verify:square"] * 9
+    assert [one["group"] for one in bo.questions()[:12]] == ["verify:circle"] * 6 + ["verify:square"] * 6
 
 
 def test_a_second_opinion_is_blind_and_paid_and_changes_no_label(ada, bo, folder, monkeypatch):

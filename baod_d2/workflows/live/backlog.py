@@ -16,7 +16,7 @@ from .plan import Planned
 ACTIONS = ("box", "upgrade", "correct", "tag", "tag_class", "verify", "pick", "click")
 # Nothing else is asked until so many images have boxes, since the first suggestions wait for them.
 FIRST_BOXED_IMAGES = 15
-_GRID = 12
+_GRID = 9
 _SECONDS_OF_ONE_KIND = 150
 _MOST_SECOND_OPINIONS = 50
 

@@ -23,7 +23,7 @@ from .backlog import Backlog, group_of
 from .leases import LEASE_SECONDS, Asked, Leases, read_asked
 from .mirror import Mirror
 from .plan import plan_stamp, read_plan
-from .replies import Reply, box_fields, point_fields, reply_from
+from .replies import Reply, box_fields, lies_as, point_fields, reply_from
 
 _ONE_ASKED_AGAIN_IN = 25
 
@@ -94,8 +94,9 @@ class Desk:
         of_object = ACTION_REGISTRY.get(question.action).of == "object"
         boxes = []
         for box in question.suggested if of_object or task_of(question.action) == "box" else ():
+            is_known = not of_object and any(lies_as(box, known) for known in asked.known.boxes)
             # A strategy may suggest boxes without saying how sure it is.
-            boxes.append(box_fields(box, planned.scores.get(box, 1.0) if box.by_model or of_object else None))
+            boxes.append(box_fields(box, None if is_known else planned.scores.get(box, 1.0)))
         return {
             "id": asked.number,
             "action": question.action,

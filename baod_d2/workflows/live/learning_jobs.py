@@ -105,11 +105,11 @@ def _with_scores(question: Question, found: Detections | None, inputs: Inputs, t
     return Planned(replace(question, suggested=suggested), scores | dict(weaker), threshold)
 
 
-def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> int | None:
-    """Write the plan of the newest model. Returns among how many images it chose; `None` without a model."""
+def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool:
+    """Write the plan of the newest model, from `least` to `most` candidates. Returns whether there is a model."""
     inputs = _inputs(folder)
     if not (current := published_round(inputs)):
-        return None
+        return False
     cfg, snapshot = _config(folder, inputs.settings), inputs.snapshot
     candidates, are_all = _candidates(cfg, inputs, least, most, seed)
     if not are_all:
@@ -123,4 +123,4 @@ def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> int 
     found = scored.get_all(one.image for one in questions) if scored.path.exists() else [None] * len(questions)
     threshold = cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH
     write_plan(folder, [_with_scores(*pair, inputs, threshold) for pair in zip(questions, found, strict=True)])
-    return len(candidates)
+    return True

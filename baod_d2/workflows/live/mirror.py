@@ -11,6 +11,7 @@ from ...budget import Knowledge
 from ...budget.knowledge import NOTHING_KNOWN, Renaming
 from ...budget.ledger import EVALUATION, POOL
 from ...budget.live_ledger import LiveLedger
+from ...budget.worth import image_counts
 from ...formats.records import Image
 from ...seeds import derive_seed
 from ..campaign.image_files import locate_images
@@ -79,9 +80,11 @@ class Mirror:
     def _count(self, key: str, sign: int) -> None:
         known = self.known[key]
         if key not in self._given:
-            self._counts["boxed" if known.has_boxes else "tagged"] += sign
+            for stage, count in image_counts([known], self.all_classes).items():
+                self._counts[stage] += sign * count
         if key not in self.evaluation:
             self._counts["with boxes to learn from"] += sign * bool(known.boxes)
+            self._counts["finished"] += sign * (self.all_classes <= known.complete)
             self.worth += sign * _worth(known)
 
     def _set(self, key: str, known: Knowledge) -> None:
@@ -123,7 +126,11 @@ class Mirror:
     def images_to_learn_from(self) -> int:
         return self._counts["with boxes to learn from"]
 
+    @property
+    def is_finished(self) -> bool:
+        return self._counts["finished"] >= len(self.pool) and self.finished.issuperset(self.evaluation_to_box)
+
     def counts(self) -> dict[str, int]:
         """As in the campaign's status."""
         images = len(self.images) + len(self._lost) - len(self._given)
-        return {"images": images, "boxed_images": self._counts["boxed"], "tagged_images": self._counts["tagged"]}
+        return {"images": images} | {stage: self._counts[stage] for stage in image_counts([], ())}

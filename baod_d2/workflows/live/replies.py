@@ -22,7 +22,7 @@ _FIELDS = {"tag": "tags", "tag_class": "present", "verify": "verdict", "pick": "
 _PIXELS = 0.51
 
 
-def _lies_as(first: Box, second: Box) -> bool:
+def lies_as(first: Box, second: Box) -> bool:
     return all(abs(one - other) <= _PIXELS for one, other in zip(first.corners, second.corners, strict=True))
 
 
@@ -39,7 +39,7 @@ def read_boxes(given: Iterable[Reply], image: Image, known: Sequence[Box]) -> li
         corners = *_within(image, one["x0"], one["y0"]), *_within(image, one["x1"], one["y1"])
         box = Box(one["name"], *corners).moved(*corners)
         near = (old for step in (0, -1, 1) for old in by_place.get(round(box.x0) + step, ()))
-        same = min((old for old in near if _lies_as(old, box)), key=lambda old: old.name != box.name, default=None)
+        same = min((old for old in near if lies_as(old, box)), key=lambda old: old.name != box.name, default=None)
         boxes.append(replace(same, name=box.name) if same else box)
     return boxes
 

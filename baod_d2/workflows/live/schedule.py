@@ -50,7 +50,7 @@ def training_is_due(mirror: Mirror, trained: Seen) -> bool:
     now = Seen.now(mirror)
     if not mirror.images_to_learn_from or (now.last_answer, now.detector) == (trained.last_answer, trained.detector):
         return False
-    is_over = not mirror.left or len(mirror.finished) >= len(mirror.pool) + len(mirror.evaluation_to_box)
+    is_over = not mirror.left or mirror.is_finished
     if time.monotonic() - mirror.answered_at > (_SECONDS_AFTER_THE_END if is_over else _SECONDS_OF_A_BREAK):
         return True
     if not trained.detector:

@@ -1,0 +1,63 @@
+"""`baod annotate` on 2,500 new images with a cold cache: how long the first question and the first suggestions take."""
+
+import os
+import sys
+import time
+
+from common import ROOT, measure_process, real_data, report, work_folder
+
+sys.path.append(str(ROOT / "tests"))
+from baod_d2 import Campaign
+from baod_d2.formats.dataset import read_dataset
+from serving import Annotator, annotate, client_for, true_reply
+
+# Several times as fast as a person, which leaves the learner less time.
+SECONDS_AN_IMAGE, BOXED_IMAGES = 2, 30
+
+
+def main():
+    folder = work_folder(__doc__)
+    dataset = read_dataset(real_data("VOC2007/ImageSets/Main/train.txt"))
+    (folder / "photos").mkdir()
+    for image in dataset.images.values():
+        (folder / "photos" / os.path.basename(image.path)).symlink_to(image.path)
+    Campaign.create(
+        folder / "voc", folder / "photos", dataset.classes, "5h", settings={"BAOD.CACHE.DIR": folder / "cache"}
+    )
+    importing, _ = measure_process("-c", "import detectron2.engine")
+    started = time.perf_counter()
+    with annotate(folder / "voc", learn=True) as (_, address), client_for(address) as client:
+        ada = Annotator(client)
+        client.get(f"/api/images/{ada.questions()[0]['image']['key']}").raise_for_status()
+        report(
+            "To the first question and its image, against importing Detectron2",
+            time.perf_counter() - started,
+            importing,
+            "s",
+        )
+        for _ in range(BOXED_IMAGES):
+            time.sleep(SECONDS_AN_IMAGE)
+            question = ada.questions()[0]
+            ada.answer(question, 30, **true_reply(question, dataset.labels[question["image"]["key"]].boxes))
+        started, phase = time.perf_counter(), None
+        while not any(box["score"] for question in ada.questions() for box in question["boxes"]):
+            if (learning := ada.state()["learning"])["error"]:
+                sys.exit(learning["error"])
+            if phase != (phase := learning["phase"]):
+                print(f"{time.perf_counter() - started:.1f} s: {phase}, round {learning['round']}", flush=True)
+            if (folder / "voc/live/plan.json").exists():
+                # The model's first questions may be of a kind that shows no box.
+                question = ada.questions()[0]
+                ada.answer(question, 2, **true_reply(question, dataset.labels[question["image"]["key"]].boxes))
+            time.sleep(0.25)
+        report(
+            "From the 30th boxed image to suggestions, against importing Detectron2",
+            time.perf_counter() - started,
+            importing,
+            "s",
+        )
+    print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+
+
+if __name__ == "__main__":
+    main()
