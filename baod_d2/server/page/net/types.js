@@ -1,0 +1,96 @@
+// What the API takes and returns. server/schemas.py describes each field.
+
+/**
+ * @typedef {import("../stage/geometry.js").Rect & {name: string, score?: number | null}} Box
+ * @typedef {{name: string, x: number, y: number}} Mark
+ * @typedef {{key: string, name: string, width: number, height: number}} Image
+ * @typedef {{total: number, spent: number, ordered: number, left: number, hourly_rate: number | null}} Budget
+ *
+ * @typedef {object} Question
+ * @property {number} id
+ * @property {"box" | "upgrade" | "correct" | "tag" | "tag_class" | "verify" | "pick" | "click"} action
+ * @property {string} group
+ * @property {Image} image
+ * @property {string[]} classes
+ * @property {Box[]} boxes
+ * @property {number} threshold
+ * @property {Mark[]} points
+ * @property {string[]} present
+ * @property {boolean} evaluation
+ *
+ * @typedef {object} Reply
+ * @property {Box[] | null} [boxes]
+ * @property {string[] | null} [tags]
+ * @property {boolean | null} [present]
+ * @property {"yes" | "no" | "loose" | "class" | null} [verdict]
+ * @property {string | null} [name]
+ * @property {number | null} [choice]
+ * @property {Mark[] | null} [points]
+ * @property {boolean} [skip]
+ *
+ * @typedef {Reply & {question: number, seconds: number, made_at: number}} Answer
+ * @typedef {{question: Question, reply: Reply, made_at: number}} Answered
+ * @typedef {{receipts: {question: number, outcome: string, message: string | null}[], budget: Budget}} Receipts
+ * @typedef {{questions: Question[], empty: "waiting" | "budget" | "done" | null, budget: Budget}} Lease
+ *
+ * @typedef {object} Learning
+ * @property {"starting" | "features" | "idle" | "training" | "choosing" | "final" | "failed"} phase
+ * @property {string} message
+ * @property {string | null} error
+ * @property {number | null} round
+ * @property {boolean} is_final
+ * @property {number | null} progress
+ *
+ * @typedef {object} State
+ * @property {string} id
+ * @property {string} name
+ * @property {string[]} classes
+ * @property {Budget} budget
+ * @property {number} images
+ * @property {number} boxed_images
+ * @property {number} tagged_images
+ * @property {string[]} annotators
+ * @property {Learning} learning
+ * @property {boolean} one_click
+ * @property {string[]} label_formats
+ * @property {string[]} warnings
+ *
+ * @typedef {{hours: number, map: number, low: number, high: number, series: number}} CurvePoint
+ * @typedef {{name: string, answers: number, seconds: number}} Work
+ *
+ * @typedef {object} ClassProgress
+ * @property {string} name
+ * @property {number} boxes
+ * @property {number} images
+ * @property {number | null} map
+ * @property {number[] | null} interval
+ * @property {string | null} withheld
+ *
+ * @typedef {object} Progress
+ * @property {CurvePoint[]} curve
+ * @property {number | null} map
+ * @property {number[] | null} map_interval
+ * @property {string | null} map_withheld
+ * @property {number | null} gain_of_an_hour
+ * @property {string | null} gain_withheld
+ * @property {number} evaluation_images
+ * @property {ClassProgress[]} classes
+ * @property {Work[]} annotators
+ * @property {Work[]} actions
+ * @property {{action: string, pairs: number, agreement: number}[]} agreement
+ *
+ * @typedef {object} Label
+ * @property {Image} image
+ * @property {Box[]} boxes
+ * @property {Mark[]} points
+ * @property {string[]} present
+ * @property {boolean} boxed
+ * @property {boolean} evaluation
+ * @property {{reason: string, box: Box | null} | null} doubt
+ * @property {number} version
+ *
+ * @typedef {{total: number, doubted: number, labels: Label[]}} Labels
+ * @typedef {{width: number, height: number, boxes: Box[], threshold: number, preview?: string}} Detected
+ */
+
+export {};

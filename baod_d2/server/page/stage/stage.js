@@ -1,0 +1,186 @@
+// The image that fills the window. It zooms and pans, and hands taps and drags to a tool in image coordinates.
+
+import { inWholePixels, pathOf, picture } from "../net/pictures.js";
+import { h } from "../ui/dom.js";
+import { around, corners, whole, within } from "./geometry.js";
+import { Gestures } from "./gestures.js";
+import { Pen } from "./pen.js";
+import { Viewport } from "./viewport.js";
+
+/** @import { Point, Rect } from "./geometry.js" */
+/** @import { Drag } from "./gestures.js" */
+
+/**
+ * @typedef {object} Tool
+ * @property {(pen: Pen) => void} paint
+ * @property {(at: Point | null, reach: number) => string} [hover] returns the cursor
+ * @property {(at: Point, reach: number) => void} [tap]
+ * @property {(from: Point, reach: number) => Drag | null} [drag] with none, a drag pans
+ *
+ * @typedef {object} Scene
+ * @property {import("../net/types.js").Image} image without a key, the server has no sharper copy
+ * @property {Tool} tool
+ * @property {Rect} [focus] the part that is shown first
+ *
+ * @typedef {Scene & {bitmap: ImageBitmap, detail?: {bitmap: ImageBitmap, part: Rect}}} Shown
+ */
+
+const MARGIN = 14;
+const SHARPEN_AFTER_MILLISECONDS = 150;
+const LARGEST_DETAIL = 4096;
+
+export class Stage {
+  #below = h("canvas");
+  #above = h("canvas");
+  element = h("div", { class: "stage", role: "img" }, this.#below, this.#above);
+  view = new Viewport(MARGIN);
+  /** @type {Shown | null} */
+  #scene = null;
+  /** @type {Rect | null} what a resized window shows, until the person zooms or pans */
+  #fitted = null;
+  /** @type {{at: Point, reach: number} | null} on the screen */
+  #pointer = null;
+  #frame = 0;
+  #moved = false;
+  #timer = 0;
+  #marksHidden = false;
+
+  constructor() {
+    const { view } = this;
+    this.gestures = new Gestures(this.element, {
+      hover: (at, reach) => {
+        this.#pointer = at && { at, reach };
+        this.redraw();
+      },
+      tap: (at, reach) => this.#scene?.tool.tap?.(view.toImage(at), reach / view.scale),
+      drag: (from, reach) => {
+        const drag = this.#scene?.tool.drag?.(view.toImage(from), reach / view.scale);
+        return drag ? { ...drag, move: (at) => drag.move(view.toImage(at)) } : null;
+      },
+      pan: (across, down) => this.#steer(() => view.pan(across, down)),
+      zoom: (factor, at) => this.#steer(() => view.zoom(factor, at)),
+    });
+    new ResizeObserver(() => this.#layOut()).observe(this.element);
+    this.#watchPixelRatio();
+  }
+
+  /** @type {import("../ui/commands.js").Command[]} */
+  commands = [
+    { label: "Zoom in", keys: ["+", "="], shown: "+", repeats: true, run: () => this.#zoom(1.4) },
+    { label: "Zoom out", keys: ["-"], repeats: true, run: () => this.#zoom(1 / 1.4) },
+    { label: "Fit the whole image", keys: ["f"], run: () => this.#fit(whole(this.view.image)) },
+    { label: "Hide or show the boxes", keys: ["h"], run: () => this.#hideMarks(!this.#marksHidden) },
+  ];
+
+  /**
+   * @param {Scene} scene
+   * @param {ImageBitmap} bitmap the whole image, at any size
+   */
+  show(scene, bitmap) {
+    this.#scene = { ...scene, bitmap };
+    this.#marksHidden = false;
+    this.view.image = scene.image;
+    this.#fitted = scene.focus ?? whole(scene.image);
+    this.element.ariaLabel = scene.image.name;
+    this.#layOut();
+  }
+
+  clear() {
+    this.gestures.cancel();
+    this.#scene = null;
+  }
+
+  /** Draws the tool again, before the next frame. */
+  redraw() {
+    this.#frame ||= requestAnimationFrame(() => this.#paint());
+  }
+
+  #watchPixelRatio() {
+    const changed = () => {
+      this.#layOut();
+      this.#watchPixelRatio();
+    };
+    matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", changed, { once: true });
+  }
+
+  #layOut() {
+    const { width, height } = this.element.getBoundingClientRect();
+    if (!width || !height) return;
+    this.view.screen = { width, height };
+    if (this.#fitted) this.view.fit(this.#fitted);
+    else this.view.pan(0, 0);
+    this.#moved = true;
+    this.#paint();
+  }
+
+  /**
+   * @param {() => void} change
+   * @param {Rect | null} fitted
+   */
+  #steer(change, fitted = null) {
+    change();
+    [this.#fitted, this.#moved] = [fitted, true];
+    this.redraw();
+  }
+
+  /** @param {Rect} rect */
+  #fit(rect) {
+    this.#steer(() => this.view.fit(rect), rect);
+  }
+
+  /** @param {number} factor */
+  #zoom(factor) {
+    const { width, height } = this.view.screen;
+    this.#steer(() => this.view.zoom(factor, this.#pointer?.at ?? { x: width / 2, y: height / 2 }));
+  }
+
+  /** @param {boolean} hidden */
+  #hideMarks(hidden) {
+    this.#marksHidden = hidden;
+    this.redraw();
+  }
+
+  /** @param {Shown} scene */
+  #paintImage({ image, bitmap, detail }) {
+    const pen = new Pen(this.#below, this.view);
+    pen.picture(bitmap, whole(image));
+    if (detail) pen.picture(detail.bitmap, detail.part);
+  }
+
+  #paint() {
+    cancelAnimationFrame(this.#frame);
+    this.#frame = 0;
+    const [scene, view, pointer] = [this.#scene, this.view, this.#pointer];
+    if (!scene) return;
+    if (this.#moved) {
+      this.#moved = false;
+      this.#paintImage(scene);
+      // Programs that drive the page find the image by this.
+      this.element.dataset.view = `${view.left} ${view.top} ${view.scale}`;
+      clearTimeout(this.#timer);
+      this.#timer = setTimeout(() => this.#sharpen(), SHARPEN_AFTER_MILLISECONDS);
+    }
+    const cursor = scene.tool.hover?.(pointer && view.toImage(pointer.at), (pointer?.reach ?? 0) / view.scale);
+    this.element.style.cursor = cursor ?? "grab";
+    const pen = new Pen(this.#above, view);
+    if (!this.#marksHidden) scene.tool.paint(pen);
+  }
+
+  /** Fetches the part in view, where the screen has more pixels for it than the copy of the whole image has. */
+  async #sharpen() {
+    const [scene, view] = [this.#scene, this.view];
+    if (!scene?.image.key) return;
+    const needed = Math.min(view.scale * devicePixelRatio, 1);
+    if (scene.bitmap.width >= 0.9 * needed * scene.image.width) return;
+    const inView = corners(whole(view.screen)).map((corner) => within(view.toImage(corner), scene.image));
+    const part = inWholePixels(around(inView));
+    const side = Math.max(part.x1 - part.x0, part.y1 - part.y0) * needed;
+    const size = Math.min(256 * Math.ceil(side / 256), LARGEST_DETAIL);
+    const timer = this.#timer;
+    // The coarse copy will do if this fails.
+    const bitmap = await picture(pathOf(scene.image, size, part)).loaded.catch(() => null);
+    if (!bitmap || scene !== this.#scene || timer !== this.#timer) return;
+    scene.detail = { bitmap, part };
+    this.#paintImage(scene);
+  }
+}

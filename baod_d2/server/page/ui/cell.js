@@ -1,0 +1,44 @@
+// A small picture with boxes on it, for grids and galleries. Nothing is written on it, where it would hide objects.
+
+import { CELL_SIZE, pathOf, picture } from "../net/pictures.js";
+import { whole } from "../stage/geometry.js";
+import { colourOf } from "./colours.js";
+import { h, svg } from "./dom.js";
+
+/** @import { Box, Image, Mark } from "../net/types.js" */
+/** @import { Rect } from "../stage/geometry.js" */
+
+/**
+ * @param {Rect} part of the image
+ * @param {Box[]} boxes
+ * @param {Mark[]} points
+ */
+export function marks({ x0, y0, x1, y1 }, boxes, points = []) {
+  const outline = (/** @type {Box} */ box, /** @type {string} */ stroke) =>
+    svg("rect", { x: box.x0, y: box.y0, width: box.x1 - box.x0, height: box.y1 - box.y0, stroke });
+  return svg(
+    "svg",
+    { viewBox: `${x0} ${y0} ${x1 - x0} ${y1 - y0}`, "aria-hidden": true },
+    svg("g", { class: "shadow" }, ...boxes.map((box) => outline(box, "#0009"))),
+    ...boxes.map((box) => outline(box, colourOf(box.name))),
+    ...points.map(({ name, x, y }) => svg("path", { d: `M${x} ${y}h0`, stroke: colourOf(name) })),
+  );
+}
+
+/**
+ * Its picture is drawn at once if it was prefetched.
+ * @param {Image} image
+ * @param {Box[]} boxes
+ * @param {Rect} [crop]
+ */
+export function cell(image, boxes, crop) {
+  const canvas = h("canvas");
+  const element = h("span", { class: "picture" }, canvas, marks(crop ?? whole(image), boxes));
+  const draw = (/** @type {ImageBitmap} */ bitmap) => {
+    Object.assign(canvas, { width: bitmap.width, height: bitmap.height }).getContext("2d")?.drawImage(bitmap, 0, 0);
+  };
+  const { bitmap, loaded } = picture(pathOf(image, CELL_SIZE, crop));
+  if (bitmap) draw(bitmap);
+  else loaded.then(draw, () => element.replaceChildren("This image cannot be loaded."));
+  return element;
+}

@@ -1,0 +1,13 @@
+// Each class keeps its colour on every view.
+
+import { campaign } from "../net/campaign.js";
+import { h } from "./dom.js";
+
+/**
+ * Steps of the golden angle keep neighbours apart.
+ * @param {string} name
+ */
+export const colourOf = (name) => `hsl(${(48 + 137.5 * campaign.state.classes.indexOf(name)) % 360} 95% 66%)`;
+
+/** @param {string} name */
+export const className = (name) => h("span", { class: "class-name", "--colour": colourOf(name) }, h("bdi", {}, name));

@@ -1,0 +1,225 @@
+// Asks one step after another, and says why when there is none.
+
+import { campaign, memory } from "../net/campaign.js";
+import { prefetch } from "../net/pictures.js";
+import { Clock } from "../questions/clock.js";
+import { Queue } from "../questions/queue.js";
+import { inSteps, makeTask, picturesOf, suitsGrid } from "../questions/steps.js";
+import { button } from "../ui/commands.js";
+import { byId } from "../ui/dom.js";
+import { hint } from "../ui/notices.js";
+import { stopNotice } from "./stops.js";
+import { Workspace } from "./workspace.js";
+
+/** @import { Question, Reply } from "../net/types.js" */
+/** @import { Given } from "../questions/queue.js" */
+/** @import { Command } from "../ui/commands.js" */
+/** @typedef {{ids: number[], replies: Reply[], seconds: number}} Draft the step on the screen, which a reload keeps */
+
+const STEPS_PREFETCHED = 6;
+const RENEW_MILLISECONDS = 30_000;
+
+/** @param {Question[]} step */
+const idsOf = (step) => step.map(({ id }) => id);
+
+export class AnnotateView {
+  #workspace = new Workspace();
+  element = this.#workspace.element;
+  #paused = false;
+  #clock = new Clock((paused) => (byId("paused").hidden = !(this.#paused = paused)));
+  /** @type {Question[] | null} */
+  #step = null;
+  /** @type {Given | null} the earlier answer that is on the screen again */
+  #revisited = null;
+  /** @type {Draft | null} */
+  #draft = null;
+  /** @type {string | null} the notice on the screen */
+  #stop = null;
+  #open = false;
+  #edited = false;
+  #elsewhere = false;
+  #tabs = new BroadcastChannel(`baod/${campaign.state.id}`);
+
+  /**
+   * @param {string} annotator
+   * @param {import("../net/outbox.js").Outbox} outbox
+   */
+  constructor(annotator, outbox) {
+    this.outbox = outbox;
+    this.#draft = memory.get(`draft/${annotator}`);
+    const queue = (this.queue = new Queue(annotator, outbox, () => this.#inUse()));
+    queue.addEventListener("change", () => this.#update());
+    campaign.addEventListener("change", () => this.#update());
+    outbox.addEventListener("saved", () => this.#open && queue.refresh());
+    if (outbox.entries.length) outbox.addEventListener("saved", () => queue.recall(), { once: true });
+    else queue.recall();
+    addEventListener("pagehide", () => this.#keepDraft());
+    // One name has one queue, so two tabs would show the same questions.
+    this.#tabs.onmessage = ({ data }) => {
+      if (data !== annotator || !this.#open) return;
+      this.#elsewhere = true;
+      this.#update();
+    };
+    setInterval(() => {
+      const due = !this.#step || (!this.#paused && performance.now() - queue.refreshedAt > RENEW_MILLISECONDS);
+      if (due && this.#open && !this.#elsewhere && !document.hidden) queue.refresh();
+    }, 1000);
+  }
+
+  get commands() {
+    const undo = () => this.#workspace.task?.undo?.() || this.#back();
+    const grid = this.#step && !this.#revisited && suitsGrid(this.#step[0]) ? [this.#gridSwitch] : [];
+    return [...this.#workspace.commands, { label: "Undo", keys: ["mod+z"], run: undo }, ...grid];
+  }
+
+  open() {
+    [this.#open, this.#elsewhere] = [true, false];
+    this.#tabs.postMessage(this.queue.annotator);
+    this.#present();
+    this.queue.refresh();
+  }
+
+  close() {
+    this.#leaveStep();
+    this.#workspace.close();
+    this.#open = false;
+  }
+
+  /** @type {Command} */
+  #gridSwitch = {
+    label: "Grid",
+    keys: ["g"],
+    run: () => {
+      const seconds = this.#clock.stop();
+      memory.set("grids", !memory.get("grids"));
+      [this.#step, this.#draft] = [null, null];
+      this.#present(seconds);
+      if (memory.get("grids") && this.#steps()[0]?.length === 1)
+        hint("Grids are on. This question has no others like it.");
+    },
+  };
+
+  #steps() {
+    const { questions } = this.queue;
+    // A grid that has been begun keeps its pictures, whatever joins the queue.
+    const begun = questions.filter(({ id }) => this.#draft?.ids.includes(id));
+    const rest = inSteps(
+      questions.filter((question) => !begun.includes(question)),
+      Boolean(memory.get("grids")),
+    );
+    return begun.length ? [begun, ...rest] : rest;
+  }
+
+  /** @returns {number[]} */
+  #inUse() {
+    return [...new Set([...(this.#draft?.ids ?? []), ...this.#steps().slice(0, 2).flatMap(idsOf)])];
+  }
+
+  #whyStopped() {
+    if (this.#elsewhere) return "elsewhere";
+    if (campaign.state.budget.left <= this.outbox.seconds) return "budget";
+    if (this.queue.questions.length) return null;
+    if (this.queue.failure) return "failed";
+    return this.queue.empty === "done" || this.queue.empty === "budget" ? this.queue.empty : "waiting";
+  }
+
+  /** Work in hand is never taken off the screen, except for another tab. */
+  #update() {
+    if (!this.#open) return;
+    const leased = new Set(idsOf(this.queue.questions));
+    const stands = this.#step && (this.#revisited || this.#edited || this.#step.every(({ id }) => leased.has(id)));
+    if (stands && !this.#elsewhere) return this.#prefetch();
+    if (this.#step || this.#stop !== `${this.#whyStopped()} ${this.queue.given.length > 0}`) this.#present();
+  }
+
+  #prefetch() {
+    prefetch(this.#steps().slice(0, STEPS_PREFETCHED).flatMap(picturesOf));
+  }
+
+  /** Shows the first step of the queue. */
+  #present(seconds = 0) {
+    this.#leaveStep();
+    const stop = this.#whyStopped();
+    if (stop) {
+      const canGoBack = this.queue.given.length > 0;
+      this.#stop = `${stop} ${canGoBack}`;
+      this.#workspace.say(
+        stopNotice(stop, this.queue, () => this.open()),
+        canGoBack && !this.#elsewhere ? [this.#backCommand] : [],
+      );
+      return;
+    }
+    const [step] = this.#steps();
+    const ids = idsOf(step);
+    const draft = String(this.#draft?.ids) === String(ids) && this.#draft;
+    this.#draft = draft || { ids, replies: [], seconds };
+    this.#ask(step, this.#draft.replies, this.#draft.seconds);
+    this.#prefetch();
+  }
+
+  /** @type {Command} */
+  #backCommand = { label: "Back", keys: ["b"], run: () => this.#back() };
+
+  #back() {
+    const { given } = this.queue;
+    const earlier = given[(this.#revisited ? given.indexOf(this.#revisited) : given.length) - 1];
+    if (!earlier || this.#elsewhere)
+      return hint("There is no earlier answer to go back to. All labels are under Labels.");
+    this.#leaveStep();
+    this.#revisited = earlier;
+    this.#ask(earlier.step, earlier.replies, 0);
+  }
+
+  /** @type {(step: Question[], earlier: Reply[], seconds: number) => void} */
+  #ask(step, earlier, seconds) {
+    const workspace = this.#workspace;
+    const answer = (/** @type {Reply[]} */ replies) => {
+      if (workspace.task !== task) return;
+      this.queue.answer(step, replies, this.#clock.stop());
+      if (!this.#revisited) this.#storeDraft(null);
+      this.#step = null;
+      this.#present();
+    };
+    const changed = () => {
+      if (workspace.task !== task) return;
+      this.#edited = true;
+      workspace.stage.redraw();
+      this.#keepDraft();
+    };
+    const task = makeTask(step, earlier, { answer, changed, cancelDrag: () => workspace.stage.gestures.cancel() });
+    /** @type {Command[]} */
+    const moves = [
+      ...(task.undo ? [{ label: "Undo", keys: ["z"], run: () => task.undo?.() || this.#back() }] : []),
+      { ...this.#backCommand, keys: task.undo ? ["b"] : ["b", "z"] },
+      this.#revisited
+        ? { label: "Leave as it was", keys: ["r"], run: () => this.#present() }
+        : { label: "Skip", keys: ["s"], run: () => answer(step.map(() => ({ skip: true }))) },
+    ];
+    const grids = suitsGrid(step[0]) && !this.#revisited;
+    const tools = grids ? [button(this.#gridSwitch, { "aria-pressed": Boolean(memory.get("grids")) })] : [];
+    [this.#step, this.#stop, this.#edited] = [step, null, false];
+    Object.assign(this.element.dataset, { questions: idsOf(step).join(" "), action: step[0].action });
+    this.element.classList.toggle("revisited", Boolean(this.#revisited));
+    workspace.show(task, { pictures: picturesOf(step), moves, tools, onReady: () => this.#clock.start(seconds) });
+  }
+
+  #leaveStep() {
+    this.#keepDraft();
+    this.#clock.stop();
+    this.#step = this.#revisited = this.#stop = null;
+    this.element.classList.remove("revisited");
+    Object.assign(this.element.dataset, { questions: "", action: "" });
+  }
+
+  #keepDraft() {
+    if (!this.#step || this.#revisited || !this.#draft) return;
+    const replies = (this.#edited && this.#workspace.task?.draft?.()) || this.#draft.replies;
+    this.#storeDraft({ ...this.#draft, replies, seconds: Math.max(this.#clock.read(), this.#draft.seconds) });
+  }
+
+  /** @param {Draft | null} draft */
+  #storeDraft(draft) {
+    this.#draft = draft;
+    memory.set(`draft/${this.queue.annotator}`, draft);
+  }
+}

@@ -1,0 +1,92 @@
+// The top bar's gauges: what is being learnt, whether all answers are saved, and the budget.
+
+import { call } from "../net/api.js";
+import { campaign } from "../net/campaign.js";
+import { openDialog } from "../ui/dialog.js";
+import { byId, h } from "../ui/dom.js";
+import { count, duration, messageOf, percent } from "../ui/format.js";
+import { complain } from "../ui/notices.js";
+import { openBudget } from "./budget.js";
+
+/** @import { Learning } from "../net/types.js" */
+/** @import { Outbox } from "../net/outbox.js" */
+
+const BUSY = {
+  starting: "Starting",
+  features: "Reading images",
+  training: "Training",
+  choosing: "Choosing",
+  final: "Final fit",
+};
+
+/** @type {(method: string, body?: object) => Promise<void>} */
+export const steerTraining = (method, body) =>
+  call(method, "training", body).then(
+    (state) => campaign.update(state),
+    (error) => complain(messageOf(error)),
+  );
+
+/** @type {(learning: Learning) => [string, string]} the text and the tone */
+function learningGauge({ phase, error, round, is_final: isFinal, progress }) {
+  if (phase === "failed" || (phase === "idle" && error)) return ["Training failed", "bad"];
+  if (phase !== "idle") return [BUSY[phase] + (progress == null ? "" : ` ${percent(progress)}`), "busy"];
+  return round == null ? ["No model yet", "idle"] : [isFinal ? "Final model" : `Model ${round}`, "good"];
+}
+
+/** @type {(outbox: Outbox) => [string, string]} */
+function savingGauge({ entries, failure, refused }) {
+  if (entries.length) return failure ? [`${count(entries.length, "answer")} not saved yet`, "bad"] : ["Saving", "busy"];
+  if (campaign.failure) return ["Not connected", "bad"];
+  return refused ? ["Not saved", "bad"] : ["Saved", "good"];
+}
+
+function openLearning() {
+  const { message, error } = campaign.state.learning;
+  const train = () => {
+    dialog.close();
+    steerTraining("POST", {});
+  };
+  const dialog = openDialog(
+    error ? "Training failed" : "Training",
+    "small",
+    h("p", {}, message),
+    error && h("pre", { tabindex: 0 }, error),
+    h(
+      "p",
+      {},
+      error ? "Your answers are safe, and annotation goes on." : "The detector trains by itself as answers come in.",
+    ),
+    h(
+      "p",
+      { class: "row" },
+      h("button", { onclick: () => dialog.close() }, "Close"),
+      h("button", { onclick: train }, "Train now"),
+    ),
+  );
+}
+
+/** @param {Outbox} outbox */
+export function watchHeader(outbox) {
+  /** @type {(id: string, gauge: [string, string]) => void} */
+  const set = (id, [text, tone]) => {
+    if (byId(id).textContent !== text) byId(id).textContent = text;
+    byId(id).dataset.tone = tone;
+  };
+  const draw = () => {
+    const { learning, budget } = campaign.state;
+    set("learning", learningGauge(learning));
+    set("saving", savingGauge(outbox));
+    const left = Math.max(budget.left - outbox.seconds, 0);
+    byId("budget").textContent = `${duration(left)} left`;
+    byId("budget").style.setProperty("--share", percent(left / budget.total || 0));
+    const failure = outbox.failure ?? campaign.failure;
+    const kept = outbox.fragile
+      ? "Keep this page open: the browser cannot store your answers."
+      : "Your answers wait in this browser.";
+    byId("connection").textContent = failure ? `${messageOf(failure)} ${outbox.entries.length ? kept : ""}` : "";
+  };
+  for (const source of [campaign, outbox]) source.addEventListener("change", draw);
+  byId("learning").addEventListener("click", openLearning);
+  byId("budget").addEventListener("click", openBudget);
+  draw();
+}

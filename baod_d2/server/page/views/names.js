@@ -1,0 +1,61 @@
+// The name under which this browser's answers are kept.
+
+import { call } from "../net/api.js";
+import { campaign, memory } from "../net/campaign.js";
+import { oneFieldForm, openDialog } from "../ui/dialog.js";
+import { fill, h } from "../ui/dom.js";
+import { notice } from "../ui/notices.js";
+
+const ALONE = "Me";
+const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
+
+/** @type {(own: string, accept: (name: string) => unknown) => HTMLElement} */
+function nameForm(own, accept) {
+  let warnedOf = own;
+  return oneFieldForm({
+    label: "Your name",
+    action: "Start",
+    field: { value: own, maxlength: 60, autofocus: true },
+    accept(name) {
+      if (!name || /\p{C}/u.test(name)) throw new Error("A name needs letters, and no control characters.");
+      if (name !== warnedOf && campaign.state.annotators.includes(name)) {
+        warnedOf = name;
+        throw new Error(`${name} is working now. Choose another name, or press Start again if that is you.`);
+      }
+      memory.set("name", name);
+      return accept(name);
+    },
+  });
+}
+
+/**
+ * Someone who works alone on their own machine is not asked.
+ * @param {HTMLElement} place
+ * @returns {Promise<string>}
+ */
+export async function nameOfAnnotator(place) {
+  const alone = LOOPBACK.test(location.hostname) && !campaign.state.annotators.length;
+  const known = memory.get("name") ?? (alone ? ALONE : null);
+  if (known) {
+    memory.set("name", known);
+    return known;
+  }
+  return new Promise((resolve) => {
+    const text = "Your answers are kept under this name, and nobody else gets your questions.";
+    fill(place, notice("Who is annotating?", text, nameForm("", resolve)))
+      .querySelector("input")
+      ?.focus();
+  });
+}
+
+/** @param {string} own */
+export function openNames(own) {
+  const others = campaign.state.annotators.filter((name) => name !== own);
+  const text = others.length ? `Also working now: ${others.join(", ")}.` : "Nobody else is working now.";
+  const change = async (/** @type {string} */ name) => {
+    // Unreturned questions come back by themselves when their lease ends.
+    if (name !== own) await call("POST", "leave", { annotator: own }).catch(() => {});
+    location.reload();
+  };
+  openDialog("Annotators", "small", h("p", {}, text), nameForm(own, change));
+}

@@ -1,0 +1,45 @@
+// What stands in place of a question, and why.
+
+import { campaign } from "../net/campaign.js";
+import { h } from "../ui/dom.js";
+import { duration, messageOf } from "../ui/format.js";
+import { notice, waiting } from "../ui/notices.js";
+import { budgetForm } from "./budget.js";
+
+const onwards = () =>
+  h(
+    "p",
+    { class: "row" },
+    h("a", { class: "button", href: "#progress" }, "See the progress"),
+    h("a", { class: "button", href: "#download" }, "Get the detector"),
+  );
+
+/**
+ * @param {"elsewhere" | "budget" | "failed" | "done" | "waiting"} reason
+ * @param {import("../questions/queue.js").Queue} queue
+ * @param {() => void} resume
+ */
+export function stopNotice(reason, queue, resume) {
+  const { total, ordered } = campaign.state.budget;
+  switch (reason) {
+    case "elsewhere": {
+      const here = h("button", { class: "primary", onclick: resume }, "Go on here");
+      return notice("You are annotating in another tab", "One name works in one tab at a time.", here);
+    }
+    case "budget": {
+      const used = ordered ? `used, or on order in other tools (${duration(ordered)})` : "used";
+      const text = `All ${duration(total)} are ${used}. Raise the budget to go on, or finish here.`;
+      return notice("The budget is spent", text, budgetForm(resume), onwards());
+    }
+    case "failed":
+      return waiting("No questions can be fetched", `${messageOf(queue.failure)} The page keeps trying.`);
+    case "done":
+      return notice(
+        "Nothing is left to ask",
+        "Every image is labelled, or was skipped. “baod add” brings in more.",
+        onwards(),
+      );
+    case "waiting":
+      return waiting("Choosing the next questions", "Waiting costs no budget.");
+  }
+}
