@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 _THUMBNAIL_SIDE = 280
 _HOURS = "hours of annotation"
+# Reports are dark on the screen and light on paper, and these show on both.
+_GREY, _BLUE = "#8a93a1", "#5b9bf8"
+_WIDE = (11, 3.4)
 
 
 def _data_uri(media_type: str, content: bytes) -> str:
@@ -44,13 +47,26 @@ def curve_figure(lines: Mapping[str, Sequence[tuple[float, float]]], across: str
 
 
 def _svg(figure: Figure) -> str:
+    from matplotlib.text import Text
+
+    [axes] = figure.axes
+    axes.spines[:].set_color(_GREY)
+    axes.tick_params(colors=_GREY, grid_color=_GREY)
+    for text in figure.findobj(Text):
+        text.set(color=_GREY)
     drawing = io.BytesIO()
-    figure.savefig(drawing, format="svg", metadata={"Date": None, "Creator": None})
+    figure.savefig(drawing, format="svg", transparent=True, metadata={"Date": None, "Creator": None})
     return _data_uri("image/svg+xml", drawing.getvalue())
 
 
 def curve(lines: Mapping[str, Sequence[tuple[float, float]]], across: str = _HOURS) -> str:
-    return _svg(curve_figure(lines, across))
+    figure = curve_figure(lines, across)
+    # A run's one unnamed curve has the report's width to itself.
+    if not any(lines):
+        figure.set_size_inches(_WIDE)
+        for line in figure.axes[0].lines:
+            line.set_color(_BLUE)
+    return _svg(figure)
 
 
 def campaign_curve(points: Sequence[CurvePoint]) -> str | None:
@@ -58,11 +74,12 @@ def campaign_curve(points: Sequence[CurvePoint]) -> str | None:
     if not points:
         return None
     figure = curve_figure({})
+    figure.set_size_inches(_WIDE)
     [axes] = figure.axes
     for _, comparable in itertools.groupby(points, key=lambda point: point.evaluation):
         hours, scores, lows, highs, _ = zip(*comparable, strict=True)
-        axes.plot(hours, scores, marker="o", color="C0")
-        axes.vlines(hours, lows, highs, color="C0", alpha=0.5)
+        axes.plot(hours, scores, marker="o", color=_BLUE)
+        axes.vlines(hours, lows, highs, color=_BLUE, alpha=0.5)
     return _svg(figure)
 
 

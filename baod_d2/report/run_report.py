@@ -13,14 +13,23 @@ from .results import LEDGER_FILE, read_results
 from .templating import render
 
 _PICTURES_IN_A_ROW = 8
+_TITLES = {
+    "box": "Boxed",
+    "upgrade": "Upgraded to boxes",
+    "correct": "Suggestions corrected",
+    "tag": "Tagged",
+    "tag_class": "Tagged for one class",
+    "verify": "A box judged",
+    "pick": "A box picked",
+    "click": "Objects clicked",
+}
 
 
 def order_galleries(ledger: Ledger, number: int) -> dict[str, list[Thumbnail]]:
     """The most valued images of each action in an order, with what came back for them."""
-    titles = {"box": "Boxed", "upgrade": "Upgraded to boxes", "tag": "Tagged"}
-    galleries: dict[str, list[Thumbnail]] = {title: [] for title in titles.values()}
+    galleries: dict[str, list[Thumbnail]] = {title: [] for title in _TITLES.values()}
     for question in ledger.order(number):
-        row = galleries.setdefault(titles.get(question.action, question.action), [])
+        row = galleries.setdefault(_TITLES.get(question.action, question.action), [])
         if len(row) < _PICTURES_IN_A_ROW and (known := ledger.known(question.image)):
             boxes = () if question.action == "tag" else known.boxes
             row.append(thumbnail(ledger.image(question.image), boxes, ", ".join(sorted(known.present)) or "no objects"))

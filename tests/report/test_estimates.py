@@ -99,7 +99,7 @@ def test_the_curve_tells_evaluation_sets_apart():
 
 def test_a_thumbnail_has_no_text_on_its_picture():
     picture = Thumbnail("data:,", "a.jpg", "doubted", [("<cat>", 1, 1, 5, 5), ("Dog", 9, 9, 5, 5), ("dog", 1, 9, 5, 5)])
-    page = render("campaign.html", name="", summary="", curve=None, doubted={"Doubted": [picture]}, orders={})
+    page = render("study.html", name="", summaries=[], figures={}, galleries={"": {"Doubted": [picture]}})
     drawn, caption = page[page.index("<figure") :].split("<figcaption>")
     assert not "".join(part.partition(">")[2] for part in drawn.split("<")).strip()
     assert drawn.count('class="box"') == 3 and all(text in caption for text in ("&lt;cat&gt;", "Dog", "doubted"))

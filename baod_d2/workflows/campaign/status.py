@@ -79,7 +79,7 @@ def write_report(store: Store) -> None:
         page = render(
             "campaign.html",
             name=store.folder.name,
-            summary=str(status),
+            status=status,
             curve=campaign_curve(curve_points(results)),
             doubted={"Labels that the model doubts most": doubted} | mined,
             orders={number: order_galleries(ledger, number) for number in range(ledger.last_order(), 0, -1)},

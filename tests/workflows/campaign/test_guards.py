@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -107,7 +108,10 @@ def test_the_report_follows_every_change(started, tmp_path):
     work = started.work(order / "box", dict(list(truth_for(order).items())[:2]))
     for command in (("ingest", work), ("set", "--budget", "50m"), ("cancel",)):
         started.run(*command)
-        assert started.run("status").splitlines()[0] in (started.folder / "report.html").read_text()
+        line = started.run("status").splitlines()[0]
+        budget, spent, rest = re.fullmatch("Budget  (.*): (.*) spent, (.*)", line).groups()
+        page = (started.folder / "report.html").read_text()
+        assert f">{spent}</p>" in page and f"Of {budget}: {rest}." in page
 
 
 def test_an_open_order_is_dealt_again_and_earlier_work_still_counts(started):
