@@ -24,9 +24,9 @@ export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resol
  * @param {string} method
  * @param {string} path under api/
  * @param {object} [body] a file is sent as it is, and all else as JSON
- * @returns {Promise<Blob>}
+ * @returns {Promise<ArrayBuffer>}
  */
-export async function request(method, path, body, timeout = TIMEOUT_MILLISECONDS) {
+async function request(method, path, body, timeout = TIMEOUT_MILLISECONDS) {
   const type = body instanceof Blob ? "application/octet-stream" : "application/json";
   const content = body && {
     headers: { "Content-Type": type },
@@ -35,7 +35,7 @@ export async function request(method, path, body, timeout = TIMEOUT_MILLISECONDS
   let response, reply;
   try {
     response = await fetch(`api/${path}`, { method, signal: AbortSignal.timeout(timeout), ...content });
-    reply = await response.blob();
+    reply = await response.arrayBuffer();
   } catch {
     throw new ApiError("offline", "The server does not answer. Is “baod annotate” still running?");
   }
@@ -50,9 +50,13 @@ export async function request(method, path, body, timeout = TIMEOUT_MILLISECONDS
 
 /** @type {(method: string, path: string, body?: object, timeout?: number) => Promise<any>} */
 export async function call(method, path, body, timeout) {
-  const text = await (await request(method, path, body, timeout)).text();
+  const text = new TextDecoder().decode(await request(method, path, body, timeout));
   return text ? JSON.parse(text) : null;
 }
+
+/** @type {(path: string, timeout: number) => Promise<Blob>} */
+export const fetchFile = async (path, timeout) =>
+  new Blob([await request("GET", path, undefined, timeout)], { type: "application/octet-stream" });
 
 /**
  * For what needs a model, which may still be loading.

@@ -1,6 +1,6 @@
 // Images, fetched and decoded before they are needed, so that showing one costs a single draw.
 
-import { request } from "./api.js";
+import { fetchFile } from "./api.js";
 
 /** @import { Rect } from "../stage/geometry.js" */
 /** @import { Image } from "./types.js" */
@@ -41,7 +41,7 @@ export function picture(path) {
   const known = pictures.get(path);
   pictures.delete(path);
   /** @type {Picture} */
-  const entry = known ?? { bitmap: null, loaded: request("GET", path, undefined, 60_000).then(createImageBitmap) };
+  const entry = known ?? { bitmap: null, loaded: fetchFile(path, 60_000).then(createImageBitmap) };
   pictures.set(path, entry);
   if (!known) {
     const keep = (/** @type {ImageBitmap} */ bitmap) => {

@@ -1,6 +1,6 @@
 // The end of a campaign: the final fit, and the detector and the labels as files.
 
-import { request } from "../net/api.js";
+import { fetchFile } from "../net/api.js";
 import { campaign } from "../net/campaign.js";
 import { fill, h, refill } from "../ui/dom.js";
 import { count, messageOf } from "../ui/format.js";
@@ -31,7 +31,7 @@ async function download(control, path, name) {
   const label = control.textContent;
   Object.assign(control, { disabled: true, textContent: "Preparing" });
   try {
-    const href = URL.createObjectURL(await request("GET", path, undefined, DOWNLOAD_MILLISECONDS));
+    const href = URL.createObjectURL(await fetchFile(path, DOWNLOAD_MILLISECONDS));
     h("a", { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {

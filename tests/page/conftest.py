@@ -1,0 +1,87 @@
+import contextlib
+import shutil
+
+import pytest
+
+from baod_d2 import Campaign
+from baod_d2.budget import Question
+from baod_d2.budget.ledger import POOL
+from baod_d2.workflows.campaign.store import Store
+from baod_d2.workflows.live.plan import Planned, write_plan
+from browser import WINDOW, Person, chromium
+from serving import served
+
+CLASSES = ["circle", "square", "triangle"]
+SETTINGS = {"BAOD.COST.LIST": "paper", "BAOD.STRATEGY.NAME": "BalancedSampling", "BAOD.SEGMENTER.MODEL": ""}
+
+
+class Project:
+    """A campaign's folder: questions go in as a model's plan would, and answers are read from the ledger."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        with Store.open(folder) as store:
+            self.keys, self.classes = [image.key for image in store.ledger.images(POOL)], store.classes
+
+    def ask(self, action, suggested=(), classes=None, count=1, threshold=0.0):
+        """About the first images. `suggested` may map boxes to scores."""
+        scores = suggested if isinstance(suggested, dict) else {}
+        fields = {"classes": frozenset(classes or self.classes), "suggested": tuple(suggested)}
+        questions = (Question(key, action, 2.0, 1.0, **fields) for key in self.keys[:count])
+        write_plan(self.folder, [Planned(question, scores, threshold) for question in questions])
+
+    def known(self, question):
+        with Store.open(self.folder) as store:
+            return store.ledger.known(question["image"]["key"])
+
+    def boxes(self, question):
+        return sorted((box.name, *map(round, box.corners)) for box in self.known(question).boxes)
+
+    def answers(self, question):
+        with Store.open(self.folder) as store:
+            return store.ledger.history(question["image"]["key"]).answers
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def new_campaign(shapes, tmp_path_factory):
+    """48 images of 128 x 96 pixels. It is copied, never changed."""
+    folder = tmp_path_factory.mktemp("new") / "shapes"
+    Campaign.create(folder, shapes / "JPEGImages", CLASSES, "20m", settings=SETTINGS)
+    return folder
+
+
+@pytest.fixture
+def project(new_campaign, tmp_path):
+    return Project(shutil.copytree(new_campaign, tmp_path / "shapes"))
+
+
+@pytest.fixture
+def make_project(tmp_path):
+    def make(images, classes, budget="20m", **settings):
+        Campaign.create(tmp_path / "own", images, classes, budget, settings=SETTINGS | settings)
+        return Project(tmp_path / "own")
+
+    return make
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens the page of a project or an address in a new browser profile. Any fault of the page fails the test."""
+    with contextlib.ExitStack() as stack:
+        people, addresses = [], {}
+
+        def visit(place, **options):
+            if isinstance(place, Project) and place not in addresses:
+                addresses[place] = stack.enter_context(served(place.folder)).base_url
+            context = stack.enter_context(browser.new_context(**{"viewport": WINDOW} | options))
+            people.append(Person(context, addresses.get(place, place)))
+            return people[-1]
+
+        yield visit
+        assert not [fault for person in people for fault in person.faults]

@@ -1,0 +1,177 @@
+"""Reloads, double clicks, lost connections and pauses lose nothing, and charge nothing twice."""
+
+import time
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect
+
+from baod_d2 import Campaign
+from baod_d2.budget import Box
+from browser import Person
+from serving import annotate
+
+CIRCLE = Box("circle", 10, 10, 40, 40, by_model=True)
+
+
+def test_a_reload_keeps_the_boxes_in_hand_and_the_way_back(project, visit):
+    person = visit(project)
+    first = person.question()
+    person.press("0")
+    second = person.question(after=first)
+    person.drag(10, 10, 40, 40)
+    person.saved()
+    with person.page.expect_response("**/history*"):
+        person.page.reload()
+    assert person.question() == second
+    person.press("Enter")
+    person.question(after=second)
+    person.press("b", "b")
+    person.sees("0 boxes")
+    assert person.question() == first
+    person.saved()
+    assert project.boxes(second) == [("circle", 10, 10, 40, 40)]
+
+
+def test_a_double_click_and_a_held_key_answer_once(project, visit):
+    project.ask("verify", [CIRCLE], ["circle"], count=6)
+    person = visit(project)
+    first = person.question()
+    person.page.wait_for_load_state("networkidle")
+    person.button("Yes").dblclick()
+    second = person.question(after=first)
+    for _ in range(3):
+        person.page.keyboard.down("n")
+    person.saved()
+    assert project.known(first).boxes and project.known(second).rejected
+    assert Campaign.open(project.folder).status().bought["verify"]["answers"] == 2
+
+
+def test_answers_outlive_a_killed_server_and_a_closed_tab(project, visit):
+    with annotate(project.folder) as (server, address):
+        person = visit(address)
+        first = person.question()
+        person.page.wait_for_load_state("networkidle")
+        server.kill()
+        server.wait()
+        person.drag(10, 10, 40, 40)
+        person.press("Enter")
+        second = person.question(after=first)
+        person.press("0")
+        person.sees("2 answers not saved yet")
+        person.sees("Your answers wait in this browser")
+        person.page.close()
+    assert not project.known(first)
+    with annotate(project.folder, "--port", str(urlsplit(address).port)):
+        again = Person(person.page.context, address)
+        assert again.question()["image"] not in (first["image"], second["image"])
+        again.saved()
+    assert project.boxes(first) == [("circle", 10, 10, 40, 40)] and project.known(second).boxed
+
+
+def test_a_lost_receipt_is_not_shown_as_saved_nor_charged_twice(project, visit):
+    person = visit(project)
+    question = person.question()
+
+    def lose_the_receipt(route):
+        route.fetch()
+        route.abort()
+
+    person.page.route("**/api/answers", lose_the_receipt)
+    person.press("0")
+    person.sees("1 answer not saved yet")
+    person.page.unroute_all(behavior="wait")
+    person.saved()
+    assert len(project.answers(question)) == 1
+
+
+def test_an_answer_that_is_refused_is_not_shown_as_saved(project, visit):
+    person = visit(project)
+    question = person.question()
+
+    def misspell(route):
+        route.continue_(post_data=route.request.post_data.replace("circle", "oval"))
+
+    person.page.route("**/api/answers", misspell)
+    person.drag(10, 10, 40, 40)
+    person.press("Enter")
+    person.sees(f"The answer on {question['image']['name']} was not saved")
+    expect(person.page.locator("#saving")).to_have_text("Not saved")
+
+
+def test_active_time_is_charged_and_pauses_are_not(project, visit):
+    person = visit(project)
+    question = person.question()
+    person.page.clock.install()
+    person.page.reload()
+    person.page.clock.pause_at(time.time() + 600)
+    person.question()
+    person.press("0")
+    question = person.question(after=question)
+
+    def wait(seconds):
+        person.page.clock.fast_forward(1000 * seconds)
+
+    for _ in range(3):
+        wait(8)
+        person.press("1")
+    wait(100)
+    person.sees("Paused")
+    person.press("?")
+    wait(9)
+    person.press("Escape")
+    expect(person.page.locator("dialog")).to_have_count(0)
+    wait(1)
+    person.press("0")
+    person.saved()
+    # Three gaps of work, the two seconds with which the pause began, and the last second.
+    assert [answer.seconds for answer in project.answers(question)] == [27]
+
+
+def test_the_page_stops_at_the_budget_and_offers_more(project, visit):
+    Campaign.open(project.folder).set(budget="0.1s")
+    person = visit(project)
+    first = person.question()
+    person.page.wait_for_timeout(150)
+    person.press("0")
+    person.sees("The budget is spent")
+    field = person.page.get_by_label("New total")
+    field.fill("soon")
+    person.press("Enter")
+    expect(person.page.locator(".problem")).to_contain_text("soon")
+    field.fill("1h 30m")
+    person.press("Enter")
+    person.question(after=first)
+    person.sees("1 h 30 min left")
+    assert Campaign.open(project.folder).status().budget_seconds == 5400
+
+
+def test_two_people_get_different_questions_under_their_names(project, visit):
+    first = visit(project)
+    question = first.question()
+    second = visit(project)
+    second.page.get_by_label("Your name").fill("Me")
+    second.press("Enter")
+    second.sees("Me is working now")
+    second.page.get_by_label("Your name").fill("<i>Åsa</i>")
+    second.press("Enter")
+    other = second.question()
+    second.press("0")
+    second.saved()
+    second.go_to("Progress")
+    expect(second.page.get_by_role("rowheader", name="<i>Åsa</i>")).to_be_visible()
+    assert other["image"] != question["image"] and project.answers(other)[0].annotator == "<i>Åsa</i>"
+
+    Person(first.page.context, first.page.url).question()
+    first.sees("You are annotating in another tab")
+
+
+def test_an_image_that_cannot_be_loaded_can_only_be_skipped(project, visit):
+    person = visit(project)
+    question = person.question()
+    person.page.route("**/api/images/**", lambda route: route.abort())
+    person.page.reload()
+    person.sees("This image cannot be shown")
+    person.press("0")
+    person.page.unroute_all()
+    person.button("Try again").click()
+    assert person.question() == question and not project.answers(question)
