@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import torch
 from detectron2.config import CfgNode
@@ -15,7 +14,6 @@ from detectron2.utils import comm
 from detectron2.utils.events import EventStorage
 
 from ..budget.snapshot import Snapshot
-from ..data.augmented_copies import copiable, with_copies
 from ..data.catalog import Record, image_of, registered, to_records
 from ..errors import InputError
 from ..modeling.features import open_features
@@ -28,8 +26,6 @@ from .trainer import HybridTrainer
 
 _TUNED_ON_A_GPU = 0.5
 _SCALES_OF_PIXELS = (0.6, 1.4)
-# Beyond so many boxed images, copies cost more time than they are worth.
-_ENOUGH_BOXED_IMAGES = 1500
 _TIMED_IMAGES, _TIMED_STEPS = 4, 6
 # The presence classifier, the hooks and the checkpoints take time too.
 _BESIDE_THE_STEPS = 1.3
@@ -42,11 +38,10 @@ class Plan:
     iterations: int  # On the frozen encoder, or of a detector that has none.
     tuning_iterations: int  # Then on pixels, with the encoder's later layers.
     tuned_share: float
-    copies: int
 
     def shortened(self, part: float) -> Plan:
-        counts = ("iterations", "tuning_iterations", "copies")
-        return replace(self, **{name: math.ceil(getattr(self, name) * part) for name in counts})  # type: ignore[arg-type]
+        iterations, tuning = math.ceil(self.iterations * part), math.ceil(self.tuning_iterations * part)
+        return replace(self, iterations=iterations, tuning_iterations=tuning)
 
     def first_config(self, cfg: CfgNode) -> CfgNode:
         cfg = cfg.clone()
@@ -74,7 +69,6 @@ class Times:
     """Seconds for the parts of a plan."""
 
     features: float
-    copies: float
     training: float
     tuning: float
     teaching: float
@@ -86,10 +80,10 @@ class Times:
 
     @property
     def flexible(self) -> float:
-        return self.copies + self.training + self.tuning
+        return self.training + self.tuning
 
     def shortened(self, part: float) -> Times:
-        return replace(self, copies=self.copies * part, training=self.training * part, tuning=self.tuning * part)
+        return replace(self, training=self.training * part, tuning=self.tuning * part)
 
 
 def _seconds(cfg: CfgNode, work: Callable[[], object], repeats: int) -> float:
@@ -125,35 +119,25 @@ def time_of(plan: Plan, cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record]
     first, ranks = plan.first_config(cfg), comm.get_world_size()
     tagged = sum(not known.has_boxes for known in snapshot.known.values())
     step, detection = _step_and_detection(first, snapshot)
-    features = encoding = copying = tuning_step = 0.0
+    features = tuning_step = 0.0
     teaching = tagged * detection
     if cfg.BAOD.CACHE.ENABLED:
         store = open_features(first)
-        missing = store.missing([*snapshot.labelled, *map(image_of, test)])
-        encoding = store.seconds_an_image(missing or snapshot.labelled) / ranks if missing or plan.copies else 0.0
-        features = len(missing) * encoding
-    if plan.copies:
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            with_copies(snapshot, _TIMED_IMAGES, Path(folder), 0, True)
-            copying = (time.perf_counter() - start) / _TIMED_IMAGES + encoding
+        if missing := store.missing([*snapshot.labelled, *map(image_of, test)]):
+            features = len(missing) * store.seconds_an_image(missing) / ranks
     if plan.tuning_iterations:
         tuning_step, detection = _step_and_detection(plan.tuning_config(cfg, ""), snapshot)
         teaching += tagged * detection
     training, tuning = plan.iterations * step * _BESIDE_THE_STEPS, plan.tuning_iterations * tuning_step
     scoring = 2 * len(test) * detection + _SECONDS_TO_FINISH
-    return all_gather(Times(features, plan.copies * copying, training, tuning, teaching, scoring))[0]
+    return all_gather(Times(features, training, tuning, teaching, scoring))[0]
 
 
 def _whole_plan(cfg: CfgNode, snapshot: Snapshot, encoder: str, round_length: int) -> Plan:
     final, iterations = cfg.BAOD.FINAL, round(cfg.BAOD.FINAL.LENGTH * round_length)
-    if not cfg.BAOD.CACHE.ENABLED:
-        return Plan(encoder, iterations, 0, 0.0, 0)
-    on_gpu = torch.device(cfg.MODEL.DEVICE).type == "cuda"
-    if share := _TUNED_ON_A_GPU * on_gpu if final.TUNED is None else final.TUNED:
-        return Plan(encoder, iterations, iterations, float(share), 0)
-    boxed = len(copiable(snapshot))
-    return Plan(encoder, iterations, 0, 0.0, min(final.COPIES * boxed, max(_ENOUGH_BOXED_IMAGES - boxed, 0)))
+    by_default = _TUNED_ON_A_GPU if torch.device(cfg.MODEL.DEVICE).type == "cuda" else 0.0
+    share = float(by_default if final.TUNED is None else final.TUNED) if cfg.BAOD.CACHE.ENABLED else 0.0
+    return Plan(encoder, iterations, iterations if share else 0, share)
 
 
 def make_plan(
@@ -177,7 +161,6 @@ def make_plan(
 def describe(plan: Plan, times: Times, cfg: CfgNode) -> str:
     parts = [
         f"features ({duration(times.features)})" if times.features else "",
-        f"{plan.copies} augmented copies ({duration(times.copies)})" if plan.copies else "",
         f"{plan.iterations} steps ({duration(times.training)})",
         f"{plan.tuning_iterations} steps that tune the encoder ({duration(times.tuning)})"
         * bool(plan.tuning_iterations),

@@ -9,17 +9,26 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
+import PIL.ImageEnhance
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..data.augmented_copies import recoloured
 from ..formats.images import read_upright
 from ..formats.records import Image
 from .encoder import Encoder, in_tiles, open_encoder
 from .features import Features
 
 _TILES_IN_A_VIEW = 2
+# The hue stays, since it may be what tells two classes apart.
+_ENHANCERS = (PIL.ImageEnhance.Brightness, PIL.ImageEnhance.Contrast, PIL.ImageEnhance.Color)
+_ENHANCEMENTS = (0.7, 1.3)
+
+
+def _recoloured(picture: PIL.Image.Image, random: np.random.Generator) -> PIL.Image.Image:
+    for enhancer in _ENHANCERS:
+        picture = enhancer(picture).enhance(random.uniform(*_ENHANCEMENTS))
+    return picture
 
 
 def _last_weights(encoder: Encoder, share: float) -> list[Tensor]:
@@ -56,7 +65,7 @@ class TunedFeatures(Features):
         picture = read_upright(image.path, at_least=max(size) * self.tiles)
         window = np.array([left, top, left + width, top + height]) / ([columns, rows] * 2) * (picture.size * 2)
         picture = picture.resize(size, PIL.Image.Resampling.BICUBIC, tuple(window.tolist()))
-        pixels = torch.from_numpy(np.array(recoloured(picture, np.random.default_rng(seed))))
+        pixels = torch.from_numpy(np.array(_recoloured(picture, np.random.default_rng(seed))))
         return pixels.flip(1) if record["flip"] else pixels
 
     def of_views(self, images: Sequence[Image], records: Sequence[dict[str, Any]]) -> list[Tensor]:

@@ -68,8 +68,7 @@ def baod_defaults() -> CfgNode:
     train.MAX_SECONDS = 0.0  # above 0, steps are left out so that a training ends in time; `--minutes` sets it
 
     final = baod.FINAL = CfgNode()
-    final.LENGTH = 3.0  # the final fit takes so many times the steps of a round
-    final.COPIES = 4  # augmented copies of each boxed image, unless the encoder is tuned
+    final.LENGTH = 4.0  # the final fit takes so many times the steps of a round
     final.TUNED = None  # the part of the encoder that it then tunes; None is half on a GPU, and none on a CPU
 
     features = baod.FEATURES = CfgNode()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import shutil
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -17,7 +16,6 @@ from detectron2.utils import comm
 from .. import terminal
 from ..budget.ledger import POOL, Ledger
 from ..budget.snapshot import Snapshot
-from ..data.augmented_copies import with_copies
 from ..data.catalog import Record, to_records
 from ..engine.distributed import on_first_rank
 from ..engine.final_plan import Plan, Times, describe, make_plan, time_of
@@ -64,9 +62,6 @@ def _train(
         return train_round(limited, snapshot, title)[0]
 
     stage = plan.first_config(cfg)
-    if plan.copies:
-        may_flip = cfg.INPUT.RANDOM_FLIP == "horizontal"
-        snapshot = on_first_rank(lambda: with_copies(snapshot, plan.copies, folder / "copies", cfg.SEED, may_flip))
     prepare_features(stage, [*to_records(snapshot.labelled, {}, ()), *test])
     model = train(stage, "training", times.training / (times.training + times.tuning), "Final fit")
     if plan.tuning_iterations:
@@ -87,7 +82,6 @@ def fit_final(cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], length: 
     def finish(stage: CfgNode, result: dict[str, Any]) -> None:
         publish(Path(stage.OUTPUT_DIR, MODEL_FILE), folder / FINAL_MODEL_FILE, stage, final=str(name))
         write_result(folder, result)
-        shutil.rmtree(folder / "copies", ignore_errors=True)
 
     if on_first_rank(lambda: not (folder / RESULT_FILE).exists()):
         cfg = with_resolution(cfg, snapshot)

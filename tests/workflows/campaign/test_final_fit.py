@@ -16,7 +16,7 @@ from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.workflows.jobs import run_here
 from helpers import same_weights, words
 
-SHORT = {"SOLVER.MAX_ITER": 4, "BAOD.FINAL.LENGTH": 2, "BAOD.FINAL.COPIES": 1}
+SHORT = {"SOLVER.MAX_ITER": 4, "BAOD.FINAL.LENGTH": 2}
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_it_states_its_time_and_later_rounds_leave_it_in_place(boxed):
     printed = boxed.run("train", "--final")
     assert re.search(r"takes about \d+ .*8 steps", printed)
     [result] = results(boxed.folder)
-    assert result["iterations"] == 8 and result["copies"] == result["boxed_images"] > 0
+    assert result["iterations"] == 8
     published = boxed.folder / "model_final.pth"
     final = published.read_bytes()
     assert "takes about" not in boxed.run("train", "--final")
@@ -77,7 +77,7 @@ def test_minutes_shorten_the_plan_then_give_up_the_larger_encoder(boxed, small_e
 
     def time_of(plan, *_):
         """A step takes an hour, and the larger encoder's features ten."""
-        return final_plan.Times(36_000 * (plan.encoder == larger), 0, 3600 * plan.iterations, 0, 0, 0)
+        return final_plan.Times(36_000 * (plan.encoder == larger), 3600 * plan.iterations, 0, 0, 0)
 
     monkeypatch.setattr(final_plan, "time_of", time_of)
     assert "Give --minutes 289 or more" in boxed.run("train", "--final", "--minutes", 200, expect=1)
