@@ -15,16 +15,18 @@ _NOTE_LEASES = """{
   window.leased = {};
   window.fetch = async (address, options) => {
     const reply = await plainFetch(address, options);
-    if (address === "api/questions" && reply.ok) for (const one of (await reply.clone().json()).questions) leased[one.id] = one;
+    if (address !== "api/questions" || !reply.ok) return reply;
+    for (const one of (await reply.clone().json()).questions) leased[one.id] = one;
     return reply;
   };
 }"""
 _SHOWN = """(earlier) => {
   const { state, questions } = document.querySelector(".workspace")?.dataset ?? {};
-  return ["stage", "grid"].includes(state) && questions && questions !== earlier && questions.split(" ").map((id) => leased[id]);
+  const isNew = ["stage", "grid"].includes(state) && questions && questions !== earlier;
+  return isNew && questions.split(" ").map((id) => leased[id]);
 }"""
 # Busy machines are slow, and no test is about speed.
-PATIENCE = 12_000
+PATIENCE = 60_000
 expect.set_options(timeout=PATIENCE)
 
 

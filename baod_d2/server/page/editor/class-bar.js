@@ -21,13 +21,11 @@ function numbered() {
 }
 
 /** @param {string} name */
-function noteUse(name) {
+function giveKey(name) {
   const names = numbered();
-  if (!names.includes(name)) {
-    const stalest = names.toReversed().sort((first, second) => used.indexOf(first) - used.indexOf(second))[0];
-    memory.set("class-keys", names.with(names.indexOf(stalest), name));
-  }
-  used = [...used.filter((other) => other !== name), name];
+  if (names.includes(name)) return;
+  const stalest = names.toReversed().sort((first, second) => used.indexOf(first) - used.indexOf(second))[0];
+  memory.set("class-keys", names.with(names.indexOf(stalest), name));
 }
 
 /** @type {(names: string[]) => string} the class that boxes and clicks get at first */
@@ -44,14 +42,20 @@ export class ClassBar {
    * @param {string} options.label what a number key does
    * @param {() => string[]} options.chosen
    * @param {(name: string) => void} options.choose
+   * @param {number} [options.room] up to so many classes are all shown
    */
-  constructor({ names, label, chosen, choose }) {
+  constructor({ names, label, chosen, choose, room = KEYS.length }) {
+    this.room = room;
     this.#asked = new Set(names);
     this.chosen = chosen;
     this.choose = (/** @type {string} */ name) => {
-      noteUse(name);
+      used = [...used.filter((other) => other !== name), name];
       choose(name);
       this.draw();
+    };
+    const found = (/** @type {string} */ name) => {
+      giveKey(name);
+      this.choose(name);
     };
     const press = (/** @type {string} */ key) => {
       const name = numbered()[KEYS.indexOf(key)];
@@ -60,7 +64,7 @@ export class ClassBar {
     /** @type {Command[]} */
     this.commands = [
       { label, keys: KEYS, shown: "1 … 9", run: press },
-      { label: "Find or add a class", keys: ["/"], run: () => findClass(this.names, this.choose) },
+      { label: "Find or add a class", keys: ["/"], run: () => findClass(this.names, found) },
     ];
     this.draw();
   }
@@ -72,10 +76,9 @@ export class ClassBar {
 
   draw() {
     const [names, keyed, chosen] = [this.names, numbered(), this.chosen()];
-    const shown = new Set([
-      ...keyed.filter((name) => names.includes(name)),
-      ...(names.length <= KEYS.length ? names : chosen),
-    ]);
+    const all = names.length <= this.room;
+    const shown = new Set(all ? names : [...keyed.filter((name) => names.includes(name)), ...chosen]);
+    this.element.classList.toggle("changing", !all);
     const chips = [...shown].map((name) => {
       const key = KEYS[keyed.indexOf(name)];
       const attributes = { "aria-pressed": chosen.includes(name), "aria-keyshortcuts": key, title: name };

@@ -130,8 +130,8 @@ export function boxTask([question], [earlier], host) {
 
   const suggested = start.some(({ score }) => score != null);
   return {
-    prompt: [suggested ? "Keep, correct or add: " : "Box ", ...everyObject(question)],
-    note: noteOn(question),
+    prompt: ["Box ", ...everyObject(question)],
+    note: noteOn(question) || (suggested ? "Done keeps the dashed suggestions." : ""),
     scene: {
       image,
       tool: {

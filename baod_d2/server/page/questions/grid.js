@@ -17,7 +17,7 @@ const TOO_FAST_MILLISECONDS = 300;
 
 /** @type {Choice[]} a click steps through them */
 const VERDICTS = [
-  { state: "yes", text: "Fits", reply: { verdict: "yes" } },
+  { state: "fits", text: "Fits", reply: { verdict: "yes" } },
   { state: "no", text: "Wrong", reply: { verdict: "no" } },
   { state: "loose", text: "Loose", reply: { verdict: "loose" } },
 ];

@@ -5,6 +5,9 @@ import { History } from "../editor/history.js";
 import { hint } from "../ui/notices.js";
 import { done, nothing } from "./task.js";
 
+// People overlook the classes that they are not shown.
+const MOST_SHOWN = 30;
+
 /** @type {import("./task.js").MakeTask} */
 export function tagTask([{ image, classes }], [earlier], host) {
   const tags = new History(earlier?.tags ?? [], () => {
@@ -13,6 +16,7 @@ export function tagTask([{ image, classes }], [earlier], host) {
   });
   const bar = new ClassBar({
     names: classes,
+    room: MOST_SHOWN,
     label: "Tag a class, or take the tag back",
     chosen: () => tags.value,
     choose: (name) =>

@@ -52,7 +52,7 @@ export function shifted({ x0, y0, x1, y1 }, across, down, { width, height }) {
  */
 export function withContext({ x0, y0, x1, y1 }, size) {
   const side = Math.max(x1 - x0, y1 - y0);
-  const margin = Math.max(0.35 * side, (SMALLEST_CONTEXT - side) / 2);
+  const margin = Math.max(0.22 * side, (SMALLEST_CONTEXT - side) / 2);
   const padded = { x0: x0 - margin, y0: y0 - margin, x1: x1 + margin, y1: y1 + margin };
   return around(corners(padded).map((corner) => within(corner, size)));
 }

@@ -4,10 +4,10 @@ import { campaign } from "../net/campaign.js";
 import { h } from "./dom.js";
 
 /**
- * Steps of the golden angle keep neighbours apart.
+ * Steps of the golden angle keep neighbours apart, and one lightness keeps all readable.
  * @param {string} name
  */
-export const colourOf = (name) => `hsl(${(48 + 137.5 * campaign.state.classes.indexOf(name)) % 360} 95% 66%)`;
+export const colourOf = (name) => `oklch(80% 0.17 ${(95 + 137.5 * campaign.state.classes.indexOf(name)) % 360})`;
 
 /** @param {string} name */
 export const className = (name) => h("span", { class: "class-name", "--colour": colourOf(name) }, h("bdi", {}, name));

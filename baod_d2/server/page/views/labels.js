@@ -22,7 +22,10 @@ function card({ image, boxes, points, present, boxed, evaluation, doubt }, oncli
   const picture = h("span", { class: "picture" }, photo, marks(whole(image), boxes, points));
   photo.addEventListener("error", () => fill(picture, "This image cannot be loaded."));
   const kind = evaluation ? "evaluation" : boxed ? "boxed" : boxes.length ? "partly boxed" : "tagged";
-  const more = present.length > MOST_NAMES ? `+${present.length - MOST_NAMES}` : !present.length && "No objects";
+  const more =
+    present.length > MOST_NAMES
+      ? `+${present.length - MOST_NAMES}`
+      : !present.length && (boxed ? "No objects" : "None found");
   return h(
     "button",
     { class: "card", onclick },
