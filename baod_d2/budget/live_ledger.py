@@ -91,7 +91,7 @@ class LiveLedger(Ledger):
 
     def question(self, number: int) -> Question | None:
         row = next(self._rows("events WHERE id = ? AND kind = 'ordered'", number), None)
-        return row and self._question(row, self._renaming())
+        return self._question(row, self._renaming()) if row else None
 
     def renamed(self, boxes: Iterable[Box]) -> tuple[Box, ...]:
         """With today's class names, and without the classes that were removed."""

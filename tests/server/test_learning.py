@@ -28,14 +28,30 @@ def truth(shapes):
     return {key: label.boxes for dataset in datasets for key, label in dataset.labels.items()}
 
 
+@pytest.fixture
+def small_segmenter(tmp_path):
+    """A real SAM 2 with a narrow backbone and random weights."""
+    import transformers
+
+    widths = [8, 16, 32, 64]
+    backbone = {"hidden_size": 8, "embed_dim_per_stage": widths, "blocks_per_stage": [1, 1, 1, 1]}
+    vision = {
+        "backbone_config": backbone | {"model_type": "sam2_hiera_det_model"},
+        "backbone_channel_list": widths[::-1],
+    }
+    config = transformers.Sam2Config(vision_config=vision, mask_decoder_config={"mlp_dim": 16})
+    transformers.Sam2Model(config).save_pretrained(tmp_path / "segmenter")
+    return {"BAOD.SEGMENTER.MODEL": tmp_path / "segmenter", "BAOD.SEGMENTER.SIDE": 256}
+
+
 def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
-    folder, small_settings, truth, shapes, tmp_path, monkeypatch
+    folder, small_settings, small_segmenter, truth, shapes, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(learner, "_NICENESS", 1)
     monkeypatch.setattr(learner, "_FIRST_RETRY_SECONDS", 0.5)
     settings = {key: value for key, value in small_settings.items() if not key.startswith("DATASETS")}
     campaign, broken = Campaign.open(folder), {"BAOD.FEATURES.MODEL": tmp_path}
-    campaign.set(settings=settings | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05} | broken)
+    campaign.set(settings=settings | small_segmenter | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05} | broken)
     with served(folder, learn=True) as client:
         ada = Annotator(client)
 
@@ -79,6 +95,16 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
         PIL.Image.open(shapes / "JPEGImages/test_0000.jpg").save(photo, "JPEG", exif=exif)
         assert checked(client.post("/api/detect", content=b"no photo"), 400)["message"].startswith("The photo is not")
         found = checked(client.post("/api/detect", content=photo.getvalue()))
+
+        route = f"/api/images/{asked[0]['image']['key']}"
+        checked(client.post(f"{route}/warm"), 202)
+        checked(client.post(f"{route}/outlines", json={"x": 500, "y": 9}), 400)
+        clicked = eventually(
+            lambda: (
+                (one := client.post(f"{route}/outlines", json={"x": 9, "y": 9})).json().get("code") != "busy" and one
+            )
+        )
+        assert [0 <= one["x0"] < one["x1"] <= 128 for one in checked(clicked)["boxes"]] == [True] * 3
     assert worker.poll() is not None
     expected = Detector.load(tmp_path / "downloaded.pth", "cpu").predict(PIL.Image.open(photo))
     assert (found["width"], found["height"]) == (96, 128)

@@ -18,7 +18,7 @@ ACTIONS = ("box", "upgrade", "correct", "tag", "tag_class", "verify", "pick", "c
 FIRST_BOXED_IMAGES = 15
 _GRID = 9
 _SECONDS_OF_ONE_KIND = 150
-_MOST_SECOND_OPINIONS = 50
+_MOST_SECOND_OPINIONS = 5
 
 # Tries to lease a question. `None` says that it is not for this annotator, and false that it is for nobody.
 Take = Callable[[Planned], bool | None]

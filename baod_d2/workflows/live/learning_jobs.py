@@ -85,8 +85,8 @@ def _with_scores(question: Question, found: Detections | None, inputs: Inputs, t
         return Planned(question)
     classes, known = inputs.snapshot.classes, inputs.snapshot.known.get(question.image, NOTHING_KNOWN)
     detected = [
-        (Box(classes[int(category)], *map(round, corners), by_model=True), round(score, 3))
-        for *corners, score, category, _ in found.rows.tolist()
+        (Box(classes[int(category)], round(x0), round(y0), round(x1), round(y1), by_model=True), round(score, 3))
+        for x0, y0, x1, y1, score, category, _ in found.rows.tolist()
     ]
     scores = {}
     for box in (box for box in question.suggested if box.by_model):

@@ -7,7 +7,7 @@ import math
 import os
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any
 
 from ...budget import ACTION_REGISTRY, Box, Knowledge, Question
@@ -50,7 +50,7 @@ def read_asked(ledger: LiveLedger, number: int) -> Asked | None:
     assert question
     assert question.order
     threshold, scores = ledger.order_details(question.order)["scores"].get(str(first), (0.0, ()))
-    scored = {box: score for *fields, score in scores for box in ledger.renamed([Box(*fields, by_model=True)])}
+    scored = {box: score for *fields, score in scores for box in ledger.renamed([Box(*fields)])}
     hidden = (box for box, score in scored.items() if score < threshold)
     question = replace(question, suggested=(*question.suggested, *hidden))
     known = ledger.history(entry.image).known_when_asked(question).about(ledger.classes())
@@ -184,7 +184,7 @@ class Leases:
             visible = tuple(box for box in question.suggested if scored.get(box, math.inf) >= planned.threshold)
             number = ledger.lease(replace(question, suggested=visible), lease())
             if scored:
-                scores = [[box.name, *box.corners, score] for box, score in scored.items()]
+                scores = [[*astuple(box), score] for box, score in scored.items()]
                 details["scores"][number] = planned.threshold, scores
                 ledger.set_order_details(lease(), details)
             return hold(number)
