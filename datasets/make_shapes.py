@@ -158,4 +158,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--hard", action="store_true", help="ten similar classes, some of them rare, in clutter")
     arguments = parser.parse_args()
-    make_shapes(arguments.folder, *((600, 150) if arguments.hard else ()), hard=arguments.hard)
+    if arguments.hard:
+        make_shapes(arguments.folder, train=600, test=150, hard=True)
+    else:
+        make_shapes(arguments.folder)

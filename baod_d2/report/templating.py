@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+
 import jinja2
 
 from ..terminal import duration
 
 
-def render(template: str, **values: object) -> str:
+@functools.cache
+def _environment() -> jinja2.Environment:
+    """It keeps the compiled templates, and a campaign writes its report after every change."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("baod_d2.report"),
         autoescape=jinja2.select_autoescape(["html"]),
@@ -16,4 +20,8 @@ def render(template: str, **values: object) -> str:
     )
     environment.filters["score"] = lambda value: "-" if value is None else f"{value:.1f}"
     environment.filters["duration"] = duration
-    return environment.get_template(template).render(values)
+    return environment
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
