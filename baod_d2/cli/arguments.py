@@ -88,6 +88,7 @@ def _add_campaign_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     change = command("set", "change the budget, the classes, the prices or other settings", commands.change)
     change.add_argument("--budget", help="the new total, what is spent included")
     change.add_argument("--rate", help="the cost of an hour of annotation")
+    change.add_argument("--target", type=float, metavar="MAP", help="an mAP for `status` to forecast; 0 for none")
     change.add_argument("--classes", metavar="a,b", help="the whole new list; classes that it lacks are removed")
     _add_list(change, "--add-class", "NAME", "add a class", dest="added")
     _add_list(change, "--remove-class", "NAME", "remove a class, keeping its labels", dest="removed")

@@ -8,7 +8,7 @@ a mean over several the added images weigh half.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -32,23 +32,38 @@ def _average_precision(found: NDArray[Any], detected: NDArray[Any], objects: NDA
     return 100 * (best_from_here * np.diff(levels_reached, prepend=0)).sum(axis=1) / len(_RECALL_LEVELS)
 
 
-def resampled_ends(matches: Matches, category: int, weights: NDArray[Any], added: NDArray[Any]) -> NDArray[np.float64]:
-    """(2, resamples): a class's AP with a failed image added, and with a successful one.
+def ranked_ends(
+    ranked: NDArray[Any], hits: NDArray[np.bool_], counts: NDArray[Any], weights: NDArray[Any], added: NDArray[Any]
+) -> NDArray[np.float64]:
+    """(2, resamples): the AP of a ranking with a failed image added, and with a successful one.
 
-    `weights` (resamples, images) weigh the images, and `added` (resamples, 1) the added one.
+    `ranked` (resamples, detections) weighs the detections, `weights` (resamples, images) the images, which have
+    `counts` objects, and `added` (resamples, 1) the added one.
     """
-    own, counts = matches.classes == category, matches.objects[:, category]
-    images, hits = matches.images[own], matches.hits[own]
     # Mistakes come by the image, so the added one has as many objects as that of a random object.
     added = added * (counts**2).sum() / counts.sum()
     objects = (weights @ counts)[:, None] + added
     # Precision peaks at hits, so only their ranks are kept, after a first one for the added image.
-    found = np.cumsum(np.hstack([0 * added, weights[:, images[hits]]]), axis=1)
-    detected = np.hstack([0 * added, np.cumsum(weights[:, images], axis=1)[:, hits]])
+    found = np.cumsum(np.hstack([0 * added, ranked[:, hits]]), axis=1)
+    detected = np.hstack([0 * added, np.cumsum(ranked, axis=1)[:, hits]])
     return np.array([_average_precision(found + gain, detected + added, objects) for gain in (0, added)])
 
 
-def _central(ends: NDArray[Any]) -> Interval:
+def resampled_ends(matches: Matches, category: int, weights: NDArray[Any], added: NDArray[Any]) -> NDArray[np.float64]:
+    """`ranked_ends` of one class."""
+    own = matches.classes == category
+    return ranked_ends(weights[:, matches.images[own]], matches.hits[own], matches.objects[:, category], weights, added)
+
+
+def resampling_weights(matches: Matches, detections: int, rng: np.random.Generator) -> Iterator[NDArray[np.float64]]:
+    """(resamples, images), in batches for which a ranking of so many detections fits in memory."""
+    cells = _RESAMPLES * max(len(matches.objects), detections)
+    for batch in np.array_split(np.arange(_RESAMPLES), min(cells // _CELLS_AT_ONCE + 1, _RESAMPLES)):
+        # Smooth weights, unlike draws with replacement, never lose a rare class from a resample.
+        yield rng.exponential(size=(len(batch), len(matches.objects)))
+
+
+def central(ends: NDArray[Any]) -> list[float]:
     return [round(float(np.percentile(samples, rank)), 1) for samples, rank in zip(ends, (5, 95), strict=True)]
 
 
@@ -57,17 +72,14 @@ def intervals(matches: Matches) -> tuple[Interval, list[Interval]]:
     rng, present = np.random.default_rng(0), matches.objects.any(axis=0)
     if not present.any():
         return None, [None] * len(present)
-    cells = _RESAMPLES * max(len(matches.objects), int(np.bincount(matches.classes, minlength=1).max()))
     categories, alone, in_the_mean = np.flatnonzero(present).tolist(), [], []
-    for batch in np.array_split(np.arange(_RESAMPLES), min(cells // _CELLS_AT_ONCE + 1, _RESAMPLES)):
-        # Smooth weights, unlike draws with replacement, never lose a rare class from a resample.
-        weights = rng.exponential(size=(len(batch), len(matches.objects)))
-        added = rng.exponential(size=(len(present), len(batch), 1))
+    for weights in resampling_weights(matches, int(np.bincount(matches.classes, minlength=1).max()), rng):
+        added = rng.exponential(size=(len(present), len(weights), 1))
         alone.append([resampled_ends(matches, one, weights, added[one]) for one in categories])
         added /= min(len(categories), 2)
         in_the_mean.append([resampled_ends(matches, one, weights, added[one]) for one in categories])
-    by_class = dict(zip(categories, map(_central, np.concatenate(alone, axis=2)), strict=True))
-    return _central(np.concatenate(in_the_mean, axis=2).mean(axis=0)), list(map(by_class.get, range(len(present))))
+    by_class = dict(zip(categories, map(central, np.concatenate(alone, axis=2)), strict=True))
+    return central(np.concatenate(in_the_mean, axis=2).mean(axis=0)), list(map(by_class.get, range(len(present))))
 
 
 def with_intervals(scores: dict[str, Any], matches: Matches, classes: Sequence[str]) -> dict[str, Any]:

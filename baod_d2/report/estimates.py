@@ -10,8 +10,12 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .forecast import Score, forecast, no_forecast
+
 _ENOUGH_IMAGES = 20
 _WIDEST_INTERVAL = 40
+# An estimate that pools the rare classes holds on far fewer images. It is all that a small campaign has.
+_ENOUGH_TO_POOL, _WIDEST_WHEN_POOLED = 5, 50
 _ROUNDS_IN_FORECAST = 3
 _HOUR = 3600
 # VOC07 AP has eleven recall levels. One missed object costs the last, and one lucky detection earns the first.
@@ -41,7 +45,12 @@ def _widened(interval: Sequence[float] | None, images: Sequence[int]) -> list[fl
 
 
 def _upgraded(result: Result) -> Result:
-    """Results without counts of images come from a plain bootstrap. Their counts of objects stand in."""
+    """Results without counts of images come from a plain bootstrap. Their counts of objects stand in.
+
+    Where rare classes were pooled, that estimate takes the place of the plain mean.
+    """
+    if pooled := result.get("pooled"):
+        return {**result, "map": pooled["map"], "map_interval": pooled["interval"]}
     if "images_with_objects" in result:
         return result
     classes = {}
@@ -58,11 +67,12 @@ def _upgraded(result: Result) -> Result:
     }
 
 
-def _too_uncertain(images: int, interval: Sequence[float] | None, what: str) -> str | None:
-    if images < _ENOUGH_IMAGES:
-        return f"too few examples (it takes {_ENOUGH_IMAGES} evaluation images with {what})"
-    if interval is None or interval[1] - interval[0] > _WIDEST_INTERVAL:
-        return f"too few examples (the interval is over {_WIDEST_INTERVAL} points wide)"
+def _too_uncertain(images: int, interval: Sequence[float] | None, what: str, is_pooled: bool = False) -> str | None:
+    enough, widest = (_ENOUGH_TO_POOL, _WIDEST_WHEN_POOLED) if is_pooled else (_ENOUGH_IMAGES, _WIDEST_INTERVAL)
+    if images < enough:
+        return f"too few examples (it takes {enough} evaluation images with {what})"
+    if interval is None or interval[1] - interval[0] > widest:
+        return f"too few examples (the interval is over {widest} points wide)"
     return None
 
 
@@ -73,6 +83,8 @@ def _class_figures(scores: Result) -> dict[str, Any]:
 
 
 def _why_no_map(result: Result) -> str | None:
+    if result.get("pooled"):
+        return _too_uncertain(result["images_with_objects"], result["map_interval"], "objects", is_pooled=True)
     absent = [name for name, scores in result["classes"].items() if not scores["objects"]]
     if absent and result["images_with_objects"] >= _ENOUGH_IMAGES:
         names = ", ".join(absent[:5]) + (f" or {len(absent) - 5} more" if absent[5:] else "")
@@ -120,11 +132,28 @@ def model_figures(results: Sequence[Result]) -> dict[str, Any] | None:
         "map": None if reason else last["map"],
         "map_interval": None if reason else last["map_interval"],
         "map_withheld": reason,
+        "pooled_classes": last["pooled"]["pooled_classes"] if last.get("pooled") else 0,
         "evaluation_images": last["evaluation_images"],
         "classes": {name: _class_figures(scores) for name, scores in last["classes"].items()},
         "gain_of_an_hour": gain,
         "gain_withheld": why_no_gain,
     }
+
+
+def target_figures(results: Sequence[Result], target: float, pool_seconds: float) -> dict[str, Any]:
+    """The figures under `target` in a campaign's status. `pool_seconds` would box the whole pool."""
+    results = [_upgraded(result) for result in results]
+    if not results or _why_no_map(results[-1]):
+        return no_forecast(target, "it needs an mAP")
+    last, scores = results[-1], {}
+    for row in results:
+        if row["classes"].keys() == last["classes"].keys() and not _why_no_map(row):
+            # Timings change the prices between rounds, and with them what the same labels are worth.
+            repricing = last["box_seconds"] / row["box_seconds"] if "box_seconds" in row.keys() & last.keys() else 1
+            seconds = row["label_seconds"] * repricing
+            scores[seconds] = Score(seconds, row["map"], *row["map_interval"])
+    so_far = [scores[seconds] for seconds in sorted(scores) if seconds <= last["label_seconds"]]
+    return forecast(so_far, target, pool_seconds)
 
 
 def curve_points(results: Sequence[Result]) -> list[CurvePoint]:

@@ -2,7 +2,7 @@ import collections
 
 import pytest
 
-from baod_d2.report.estimates import curve_points, model_figures
+from baod_d2.report.estimates import curve_points, model_figures, target_figures
 from baod_d2.report.pictures import Thumbnail, campaign_curve
 from baod_d2.report.templating import render
 from baod_d2.workflows.campaign.values import Status
@@ -26,11 +26,11 @@ def result(hours, score, images=200, margin=3, evaluated_on="same", counts=None,
     return stored if plain_bootstrap else stored | {"images_with_objects": images}
 
 
-def status_text(results):
+def status_text(results, target=None):
     times = dict.fromkeys(("budget_seconds", "spent_seconds", "ordered_seconds", "left_seconds", "overrun_seconds"), 0)
     counts = dict.fromkeys(("images", "boxed_images", "tagged_images", "evaluation_images", "hourly_rate"), 0)
     prices = {key: collections.defaultdict(int) for key in ("assumed", "measured", "planned", "timings")}
-    rest = {"missing_images": [], "classes": [], "open_orders": {}, "warnings": []}
+    rest = {"missing_images": [], "classes": [], "open_orders": {}, "warnings": [], "target": target}
     text = str(Status(**times, **counts, **rest, prices=prices, model=model_figures(results) | {"doubts": []}))
     return text[text.index("Model of") :]
 
@@ -88,6 +88,52 @@ def test_the_gain_of_an_hour_extends_the_logarithmic_trend_of_comparable_rounds(
 )
 def test_no_forecast_that_the_rounds_cannot_carry(earlier, last, reason):
     assert model_figures([earlier, last])["gain_of_an_hour"] is None and reason in status_text([earlier, last])
+
+
+def test_a_pooled_estimate_replaces_the_plain_mean_down_to_five_images():
+    def rounds(images, margin=15):
+        pooled = {"map": 60, "interval": [60 - margin, 60 + margin], "pooled_classes": 2}
+        return [result(1, 75, images, counts={"stop": images, "yield": 0}) | {"pooled": pooled}]
+
+    text = status_text(rounds(11))
+    assert "mAP: 60.0 (45.0 to 75.0)" in text and "2 of 2 classes" in text and "stop, yield: too few" in text
+    assert curve_points(rounds(11))[0].map == 60
+    assert model_figures(rounds(4))["map"] is model_figures(rounds(11, margin=26))["map"] is None
+
+
+def following(power, hours=(0.25, 1, 4)):
+    """Rounds on a large evaluation set, whose error falls with that power of the time to 30 points."""
+    return [result(time, 100 - 30 * (time / hours[-1]) ** -power, margin=1) for time in hours]
+
+
+@pytest.mark.parametrize("power", [0.15, 0.35])
+def test_the_forecast_follows_the_campaigns_own_curve(power):
+    target = 100 - 30 * 2**-power
+    figures = target_figures(following(power), target, 1e6)
+    low, high = figures["hours_range"]
+    assert figures["hours"] == pytest.approx(4, rel=0.2) and low < 4 < high
+    assert "more than this model's labels" in status_text(following(power), figures)
+
+
+def test_rounds_at_other_prices_are_compared_at_the_last_ones():
+    first, second, last = (one | {"box_seconds": 30} for one in following(0.3))
+    slower = first | {"label_seconds": 8 * first["label_seconds"], "box_seconds": 240}
+    assert target_figures([slower, second, last], 76, 1e6) == target_figures([first, second, last], 76, 1e6)
+
+
+@pytest.mark.parametrize(
+    "rounds, target, pool_hours, hours, text",
+    [
+        (following(0.3), 60, 100, 0, "mAP 60: reached."),
+        ([result(1, 70, margin=10)], 68, 100, 0, "probably reached (none to "),
+        (following(0.3), 95, 100, None, "too far to tell."),
+        (following(0.3), 80, 12, None, "more than boxing every image"),
+        ([result(1, 70, 11)], 80, 100, None, "it needs an mAP."),
+    ],
+)
+def test_a_target_that_is_reached_or_cannot_be_forecast(rounds, target, pool_hours, hours, text):
+    figures = target_figures(rounds, target, pool_hours * 3600)
+    assert figures["hours"] == hours and text in status_text(rounds, figures)
 
 
 def test_the_curve_tells_evaluation_sets_apart():

@@ -13,6 +13,7 @@ from ...engine.diagnosis import doubts
 from ...engine.evaluation import evaluate, match
 from ...engine.inference import detect_all
 from ...engine.intervals import with_intervals
+from ...engine.pooled_map import pooled_map
 from .inputs import Inputs
 from .rounds import fingerprint
 
@@ -43,6 +44,8 @@ def assess(cfg: CfgNode, model: nn.Module, inputs: Inputs) -> dict[str, Any]:
     on_test, on_labelled = found[: len(test)], found[len(test) :]
     scores: dict[str, Any] = {"map": None, "classes": {}, "map_interval": None}
     if test:
-        scores = with_intervals(evaluate(test, on_test, classes), match(test, on_test, len(classes)), classes)
+        matches = match(test, on_test, len(classes))
+        scores = with_intervals(evaluate(test, on_test, classes), matches, classes) | {"pooled": pooled_map(matches)}
+    scores |= {"evaluation_images": len(test), "box_seconds": inputs.costs.box}
     # Evaluation labels are never doubted: correcting only those that the model disputes would flatter it.
-    return scores | {"evaluation_images": len(test), "doubts": doubts(labelled, on_labelled, classes)}
+    return scores | {"doubts": doubts(labelled, on_labelled, classes)}

@@ -163,14 +163,15 @@ class Campaign:
         remove_classes: Names = (),
         rename: ClassMap = None,
         encoder: str | None = None,
+        target: float | None = None,
         settings: Settings = None,
     ) -> Changes:
-        """`budget` is the new total, and `classes` the whole new list."""
+        """`budget` is the new total, `classes` the whole new list, and `target` an mAP for `status` to forecast."""
         if not (add_classes or remove_classes or rename or settings) and all(
-            one is None for one in (budget, rate, classes, encoder)
+            one is None for one in (budget, rate, classes, encoder, target)
         ):
             raise InputError(
-                "There is nothing to set. Give --budget, --rate, --encoder, a change of classes, or KEY VALUE."
+                "There is nothing to set. Give --budget, --rate, --target, --encoder, a change of classes, or KEY VALUE."
             )
         with self._changing() as store, store.writing():
             if rate is not None:
@@ -181,6 +182,8 @@ class Campaign:
             done, warnings = change_classes(store, classes, add_classes, remove_classes)
             if settings or encoder is not None:
                 done += change_config(store, command_line_settings(_pairs(settings)) + naming_encoder(encoder))
+            if target is not None:
+                done.append(store.set_target(target))
             return _changes(store, renamed + done, warnings)
 
     def _training_job(self, num_gpus: int, final: FinalRequest | None) -> Job:

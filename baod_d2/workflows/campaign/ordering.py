@@ -11,6 +11,7 @@ from ...budget import Box, Question
 from ...budget.actions import BOX, UPGRADE, clash, task_of
 from ...budget.costs import TOLERANCE_SECONDS
 from ...budget.knowledge import NOTHING_KNOWN, Renaming
+from ...budget.work import purchases, work_in
 from ...errors import InputError
 from ...selection.first_order import first_order
 from ...terminal import duration
@@ -21,6 +22,7 @@ from .store import Store
 from .values import Proposal
 
 _DEFAULT_PART_OF_BUDGET = 0.2
+_EVALUATION_OVERRUN = 1.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,15 @@ class Request:
     processes: int
 
 
+def _left_for_evaluation(store: Store) -> float:
+    """The number of images was set before any was seen. If they turn out crowded, they must not eat the budget."""
+    ledger, keys = store.ledger, set(store.ledger.setting("evaluation_to_box"))
+    spent = purchases(work_in(ledger)).get("evaluation", {}).get("seconds", 0)
+    ordered = sum(question.seconds for question in ledger.open_questions() if question.image in keys)
+    most = _EVALUATION_OVERRUN * store.config.BAOD.CAMPAIGN.EVALUATION_SHARE * ledger.setting("budget")
+    return float(max(most - spent - ordered, 0))
+
+
 def _evaluation_questions(store: Store, inputs: Inputs, seconds: float) -> list[Question]:
     """Twice its share of each order, so that the evaluation set is whole halfway through the budget."""
     snapshot, costs = inputs.snapshot, inputs.costs
@@ -44,8 +55,10 @@ def _evaluation_questions(store: Store, inputs: Inputs, seconds: float) -> list[
     wanted = (Question(key, one.name, costs.price(one.name), 0.0) for key, one in actions.items() if key in readable)
     share = min(2 * store.config.BAOD.CAMPAIGN.EVALUATION_SHARE, 0.5)
     if all(classes <= snapshot.known.get(image.key, NOTHING_KNOWN).complete for image in snapshot.unreserved):
-        share = 1
-    return list(filter(store.ledger.can_order, wanted))[: int(share * seconds / costs.box + TOLERANCE_SECONDS)]
+        allowed = seconds
+    else:
+        allowed = min(share * seconds, _left_for_evaluation(store) if costs.each_box else math.inf)
+    return list(filter(store.ledger.can_order, wanted))[: int(allowed / costs.box + TOLERANCE_SECONDS)]
 
 
 def propose(store: Store, request: Request, run: Runner) -> Proposal:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import collections
+import statistics
 from dataclasses import asdict
 from typing import Any
 
 from filelock import FileLock
 
+from ...budget import Knowledge
 from ...budget.ledger import EVALUATION, POOL
 from ...budget.prices import Prices
 from ...budget.work import purchases, work_in
-from ...budget.worth import image_counts
+from ...budget.worth import image_counts, seconds_worth
 from ...files import write_text
 from ...formats.records import Box
-from ...report.estimates import curve_points, model_figures
+from ...report.estimates import curve_points, model_figures, target_figures
 from ...report.pictures import campaign_curve, thumbnail
 from ...report.results import read_results
 from ...report.run_report import mined_gallery, order_galleries
@@ -33,13 +35,23 @@ def _price_fields(prices: Prices) -> dict[str, dict[str, Any]]:
     return fields
 
 
+def _target_fields(store: Store, results: list[dict[str, Any]], pool: list[Knowledge], images: int) -> Any:
+    if not (target := store.ledger.setting("target")):
+        return None
+    costs, class_count = store.costs, len(store.classes)
+    # Images may be more crowded than the prices assume.
+    worth = [seconds_worth(known, class_count, costs) for known in pool if known.boxed]
+    return target_figures(results, target, images * max(costs.box, statistics.fmean(worth or [0])))
+
+
 def status_of(store: Store) -> Status:
     ledger, results, located = store.ledger, read_results(store.folder), locate_images(store)
     paths = located.paths
     with ledger.snapshot():
         # An evaluation set that came with --val is no part of the campaign's work.
         given, evaluation = set(ledger.setting("given_evaluation")), ledger.knowledge(EVALUATION)
-        answered = [known for key, known in (ledger.knowledge(POOL) | evaluation).items() if key not in given]
+        pool = ledger.knowledge(POOL)
+        answered = [known for key, known in (pool | evaluation).items() if key not in given]
         left = store.left_seconds
         if model := model_figures(results):
             # Results of release 0.1 also doubt evaluation labels.
@@ -63,6 +75,7 @@ def status_of(store: Store) -> Status:
             prices=_price_fields(store.prices),
             bought=purchases(work_in(ledger)),
             model=model,
+            target=_target_fields(store, results, list(pool.values()), len(located.pool)),
             warnings=located.warnings,
         )
 

@@ -86,5 +86,12 @@ class Store:
     def costs(self) -> Costs:
         return self.prices.planned
 
+    def set_target(self, target: float) -> str:
+        """Returns what was done. 0 removes the target."""
+        if isinstance(target, bool) or not isinstance(target, (int, float)) or not (target == 0 or 1 < target < 100):
+            raise InputError(f"The target is an mAP above 1 and below 100, such as 80, or 0 for none; not {target!r}.")
+        self.ledger.set("target", float(target) or None)
+        return f"`baod status` says how far it is to an mAP of {target:g}." if target else "There is no target now."
+
     def order_folder(self, number: int) -> Path:
         return self.folder / ORDERS / f"{number:03d}"

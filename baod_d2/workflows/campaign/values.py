@@ -146,6 +146,7 @@ class Status(_Shown):
     warnings: list[str]
     partly_boxed_images: int = 0
     bought: dict[str, dict[str, float]] = field(default_factory=dict)
+    target: dict[str, Any] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
