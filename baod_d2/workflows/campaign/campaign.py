@@ -171,7 +171,7 @@ class Campaign:
             one is None for one in (budget, rate, classes, encoder, target)
         ):
             raise InputError(
-                "There is nothing to set. Give --budget, --rate, --target, --encoder, a change of classes, or KEY VALUE."
+                "There is nothing to set. Give --budget, --rate, --target, --encoder, other classes, or KEY VALUE."
             )
         with self._changing() as store, store.writing():
             if rate is not None:
