@@ -17,8 +17,9 @@ from ..budget.snapshot import Snapshot
 from ..data.catalog import Record, image_of, registered, to_records
 from ..errors import InputError
 from ..modeling.features import open_features
+from ..modeling.hub import pretrained_file
 from ..ranks import all_gather
-from ..settings.encoders import BASE, may_take_base
+from ..settings.encoders import BASE, MODEL_KEY, may_take_base
 from ..settings.files import flattened
 from ..terminal import duration
 from .inference import predict, prepare_features
@@ -140,12 +141,26 @@ def _whole_plan(cfg: CfgNode, snapshot: Snapshot, encoder: str, round_length: in
     return Plan(encoder, iterations, iterations if share else 0, share)
 
 
+def _encoders(cfg: CfgNode) -> list[str]:
+    """The best first."""
+    own = cfg.BAOD.FEATURES.MODEL
+    if not may_take_base(dict(flattened(cfg))):
+        return [own]
+    try:
+        pretrained_file(BASE, "model.safetensors", MODEL_KEY)
+    except InputError:
+        raise InputError(
+            f"The final fit takes {BASE}, which is not on this machine and could not be downloaded. Give its folder "
+            "as --encoder, or stay with `--encoder small`."
+        ) from None
+    return [BASE, own]
+
+
 def make_plan(
     cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], round_length: int, encoder: str | None, deadline: float
 ) -> tuple[Plan, Times]:
     """The best that ends by `deadline`, in Unix time. It never trains for less than a round does."""
-    own = cfg.BAOD.FEATURES.MODEL
-    for model in [encoder] if encoder else [BASE, own] if may_take_base(dict(flattened(cfg))) else [own]:
+    for model in [encoder] if encoder else _encoders(cfg):
         plan = _whole_plan(cfg, snapshot, model, round_length)
         times, left = time_of(plan, cfg, snapshot, test), all_gather(deadline - time.time())[0]
         part, least = min((left - times.fixed) / times.flexible, 1.0), round_length / plan.iterations

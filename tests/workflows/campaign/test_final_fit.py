@@ -71,9 +71,11 @@ def test_an_interrupted_fit_publishes_nothing_and_resumes_exactly(boxed, tmp_pat
 
 
 def test_minutes_shorten_the_plan_then_give_up_the_larger_encoder(boxed, small_encoder, tmp_path, monkeypatch):
-    larger = str(shutil.copytree(small_encoder, tmp_path / "larger"))
+    larger = str(tmp_path / "larger")
     monkeypatch.setattr("baod_d2.settings.encoders.SMALL", str(small_encoder))
     monkeypatch.setattr(final_plan, "BASE", larger)
+    assert "or stay with `--encoder small`" in boxed.run("train", "--final", expect=1)
+    shutil.copytree(small_encoder, larger)
 
     def time_of(plan, *_):
         """A step takes an hour, and the larger encoder's features ten."""
