@@ -49,6 +49,17 @@ def test_five_people_at_once_box_every_image_exactly_once(client, keys):
     assert 15 <= evaluation[0] <= evaluation[-1] < len(answered) - 5
 
 
+def test_slow_evaluation_images_do_not_eat_the_budget(ada, client, folder):
+    evaluated = 0
+    for _ in range(35):
+        question = ada.questions()[0]
+        evaluated += question["evaluation"]
+        ada.answer(question, 150 if question["evaluation"] else 15, boxes=[CIRCLE])
+        with Store.open(folder) as store:
+            client.live.desk.take_stock(store)
+    assert 2 <= evaluated < 5
+
+
 def test_a_reload_and_a_restart_keep_the_queue_and_the_skips(folder):
     with served(folder) as client:
         ada = Annotator(client)

@@ -36,7 +36,7 @@ class Request:
     processes: int
 
 
-def _left_for_evaluation(store: Store) -> float:
+def left_for_evaluation(store: Store) -> float:
     """The number of images was set before any was seen. If they turn out crowded, they must not eat the budget."""
     ledger, keys = store.ledger, set(store.ledger.setting("evaluation_to_box"))
     spent = purchases(work_in(ledger)).get("evaluation", {}).get("seconds", 0)
@@ -57,7 +57,7 @@ def _evaluation_questions(store: Store, inputs: Inputs, seconds: float) -> list[
     if all(classes <= snapshot.known.get(image.key, NOTHING_KNOWN).complete for image in snapshot.unreserved):
         allowed = seconds
     else:
-        allowed = min(share * seconds, _left_for_evaluation(store) if costs.each_box else math.inf)
+        allowed = min(share * seconds, left_for_evaluation(store) if costs.each_box else math.inf)
     return list(filter(store.ledger.can_order, wanted))[: int(allowed / costs.box + TOLERANCE_SECONDS)]
 
 

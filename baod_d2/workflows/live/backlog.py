@@ -65,7 +65,7 @@ class Backlog:
     """It may hold questions that are no longer on sale: they are dropped when their turn comes."""
 
     def __init__(self, mirror: Mirror, costs: Costs) -> None:
-        self.mirror, self.costs = mirror, costs
+        self.mirror, self.costs, self.evaluation_has_time = mirror, costs, True
         self._plan: dict[str, _Lane] = {}
         self._returned, self._random, self._evaluation = _Lane(), _Lane(), _Lane()
         self._second_opinions: collections.deque[tuple[str, Planned]] = collections.deque(maxlen=_MOST_SECOND_OPINIONS)
@@ -138,7 +138,10 @@ class Backlog:
     def _evaluation_is_due(self) -> bool:
         """So that the set is whole halfway through the budget, or through the pool."""
         mirror = self.mirror
-        if not self._evaluation.items or mirror.images_to_learn_from < FIRST_BOXED_IMAGES:
+        if (
+            not (self._evaluation.items and self.evaluation_has_time)
+            or mirror.images_to_learn_from < FIRST_BOXED_IMAGES
+        ):
             return False
         progress = max(mirror.spent / mirror.budget, len(mirror.finished) / len(mirror.images))
         return 1 - len(self._evaluation.items) / len(mirror.evaluation_to_box) < 2 * progress

@@ -31,7 +31,6 @@ from .progress import progress_of
 from .replies import Reply
 
 _SECONDS_BETWEEN_CHORES = 5
-_LEAST_NEW_EVENTS, _GROWTH_FOR_NEW_PRICES = 10, 1.1
 # A server that was killed a moment ago may still be going down.
 _SECONDS_TO_WAIT = 2
 _logger = logging.getLogger("baod_d2")
@@ -145,20 +144,16 @@ class LiveCampaign:
 
 def _do_chores(desk: Desk, closing: threading.Event) -> None:
     """End the leases of those who have left, and let the timings set the prices."""
-    priced_at = None
+    last_state = None
     while not closing.wait(_SECONDS_BETWEEN_CHORES):
         try:
             desk.end_leases(only_overdue=True)
             with desk.reading() as mirror:
-                now, config = mirror.last_answer, mirror.config
-            if (
-                not priced_at
-                or config != priced_at[1]
-                or now > _GROWTH_FOR_NEW_PRICES * priced_at[0] + _LEAST_NEW_EVENTS
-            ):
-                priced_at = now, config
+                state = mirror.last_answer, mirror.budget, mirror.config
+            if state != last_state:
                 with Store.open(desk.folder) as store:
-                    desk.use_prices(store.costs)
+                    desk.take_stock(store)
+                last_state = state
         except InputError as error:
             _logger.warning("%s", error)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ...budget import ACTION_REGISTRY, Costs
+from ...budget import ACTION_REGISTRY
 from ...budget.actions import task_of
 from ...budget.durations import Amount, seconds_of
 from ...budget.live_ledger import LiveLedger
@@ -16,6 +16,7 @@ from ...errors import InputError
 from ...formats.records import Image
 from ...seeds import derive_seed
 from ..campaign.classes import change_classes
+from ..campaign.ordering import left_for_evaluation
 from ..campaign.store import Store
 from . import labels
 from .answers import Receipt, take_answer
@@ -77,8 +78,9 @@ class Desk:
         with self._lock:
             return self._leases.annotators
 
-    def use_prices(self, costs: Costs) -> None:
-        self._backlog.costs = costs
+    def take_stock(self, store: Store) -> None:
+        """What takes long to work out, from a connection that holds up nobody."""
+        self._backlog.costs, self._backlog.evaluation_has_time = store.costs, left_for_evaluation(store) > 0
 
     def budget(self) -> dict[str, Any]:
         with self.reading() as mirror:

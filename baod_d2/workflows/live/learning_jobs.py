@@ -15,9 +15,9 @@ from ...budget import Box, Question
 from ...budget.actions import task_of
 from ...budget.knowledge import NOTHING_KNOWN, iou
 from ...config_file import build_config
-from ...data.predictions import Detections, Predictions
+from ...data.predictions import Detections, Predictions, write_predictions
 from ...engine.choosing import PREDICTIONS_FILE
-from ...engine.resolution import at_trained_resolution
+from ...engine.resolution import at_trained_resolution, with_resolution
 from ...engine.trainer import MODEL_FILE
 from ...formats.records import Image
 from ...modeling.features import open_features
@@ -30,6 +30,7 @@ from ..campaign.store import Store
 from .plan import Planned, write_plan
 
 _LEAST_FIRST_ITERATIONS = 150
+_UNANSWERED = "BAOD.TRAIN.UNANSWERED"
 _LEAST_SCORE_SHOWN, _MOST_HIDDEN = 0.15, 30
 _SAME_OBJECT = 0.5
 # An order that could box more of its candidates than this would be no choice.
@@ -41,11 +42,11 @@ def _inputs(folder: Path) -> Inputs:
         return read_inputs(store, locate_images(store))
 
 
-def _config(folder: Path, settings: Mapping[str, Any]) -> CfgNode:
-    """At the resolution of the newest model."""
+def _config(folder: Path, settings: Mapping[str, Any], as_trained: bool = True) -> CfgNode:
+    """`as_trained` gives it the resolution of the newest model."""
     cfg = build_config([(key, value, folder) for key, value in settings.items()])
     newest = max(folder.glob(f"rounds/*/{RESULT_FILE}"), default=None)
-    return at_trained_resolution(cfg, newest.with_name(MODEL_FILE)) if newest else cfg
+    return at_trained_resolution(cfg, newest.with_name(MODEL_FILE)) if newest and as_trained else cfg
 
 
 def cache_features(folder: Path, settings: Mapping[str, Any], images: Sequence[Image], seconds: float) -> int | None:
@@ -54,13 +55,37 @@ def cache_features(folder: Path, settings: Mapping[str, Any], images: Sequence[I
     return open_features(cfg).fill(images, seconds) if cfg.BAOD.CACHE.ENABLED else None
 
 
+def _with_settings(inputs: Inputs, most: Mapping[str, int]) -> Inputs:
+    """With those of the campaign's settings lowered that are higher."""
+    lowered = {key: min(value, inputs.settings[key]) for key, value in most.items() if key in inputs.settings}
+    return replace(inputs, settings={**inputs.settings, **lowered})
+
+
+def _without_waiting_for_features(inputs: Inputs) -> Inputs:
+    """Of the images without any answer, training takes the first few. Those become the ones that are cached."""
+    snapshot = inputs.snapshot
+    cfg = with_resolution(_config(inputs.folder, inputs.settings, as_trained=False), snapshot)
+    if not (cfg.BAOD.CACHE.ENABLED and inputs.settings.get(_UNANSWERED)):
+        return inputs
+    unanswered = [image for image in snapshot.pool if image.key not in snapshot.known]
+    missing = set(open_features(cfg).missing(unanswered))
+    inputs = replace(inputs, snapshot=replace(snapshot, pool=sorted(snapshot.pool, key=missing.__contains__)))
+    return _with_settings(inputs, {_UNANSWERED: len(unanswered) - len(missing)})
+
+
 def train(folder: Path) -> None:
     inputs = _inputs(folder)
-    if not published_round(inputs):
-        # People draw every box by hand until there is a model, so a rough one soon is worth more.
-        least = min(inputs.settings.get("BAOD.TRAIN.MIN_ITERATIONS", _LEAST_FIRST_ITERATIONS), _LEAST_FIRST_ITERATIONS)
-        inputs = replace(inputs, settings={**inputs.settings, "BAOD.TRAIN.MIN_ITERATIONS": least})
-    training.train(inputs)
+    # People draw every box by hand until there is a model, so a rough one soon is worth more.
+    hurried = {"BAOD.TRAIN.MIN_ITERATIONS": _LEAST_FIRST_ITERATIONS, _UNANSWERED: 0}
+    training.train(
+        _without_waiting_for_features(inputs) if published_round(inputs) else _with_settings(inputs, hurried)
+    )
+
+
+def _stored(predictions: Predictions, keys: Sequence[str]) -> dict[str, Detections]:
+    """A strategy that looks at no detections leaves no file."""
+    found = zip(keys, predictions.get_all(keys), strict=True) if predictions.path.exists() else ()
+    return {key: detections for key, detections in found if detections is not None}
 
 
 def _candidates(cfg: CfgNode, inputs: Inputs, least: int, most: int, seed: int) -> tuple[list[Image], bool]:
@@ -117,10 +142,12 @@ def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool
     keys = {image.key for image in candidates}
     pool = [image for image in snapshot.pool if image.key in keys or image.key in snapshot.known]
     some = replace(snapshot, pool=pool, reserved=frozenset(snapshot.known.keys() - keys))
+    predictions = Predictions(current.folder / PREDICTIONS_FILE)
+    earlier = _stored(predictions, [*snapshot.known, *snapshot.reserved])
     questions = training.propose(replace(inputs, snapshot=some), seconds, False, True, False) if keys else []
-    # A strategy that looks at no detections leaves none.
-    scored = Predictions(current.folder / PREDICTIONS_FILE)
-    found = scored.get_all(one.image for one in questions) if scored.path.exists() else [None] * len(questions)
-    threshold = cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH
-    write_plan(folder, [_with_scores(*pair, inputs, threshold) for pair in zip(questions, found, strict=True)])
+    found, threshold = _stored(predictions, list(keys)), cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH
+    write_plan(folder, [_with_scores(question, found.get(question.image), inputs, threshold) for question in questions])
+    if earlier:
+        # The next round compares this model's predictions with the answers, also with those to its earlier plans.
+        write_predictions(predictions.path, (earlier | found).items())
     return True
