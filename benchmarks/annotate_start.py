@@ -1,6 +1,7 @@
 """`baod annotate` on 2,500 new images with a cold cache: how long the first question and the first suggestions take."""
 
 import os
+import subprocess
 import sys
 import time
 
@@ -15,6 +16,16 @@ from serving import Annotator, annotate, client_for, true_reply
 SECONDS_AN_IMAGE, BOXED_IMAGES = 2, 30
 
 
+def shows_a_suggestion(question):
+    return any(box["score"] and box["score"] >= question["threshold"] for box in question["boxes"])
+
+
+def processor_seconds_of_children(pid):
+    """On a busy machine, this says what a free core would have taken."""
+    listed = subprocess.run(["ps", "-o", "times=", "--ppid", str(pid)], capture_output=True, text=True, check=False)
+    return sum(map(int, listed.stdout.split()))
+
+
 def main():
     folder = work_folder(__doc__)
     dataset = read_dataset(real_data("VOC2007/ImageSets/Main/train.txt"))
@@ -26,7 +37,7 @@ def main():
     )
     importing, _ = measure_process("-c", "import detectron2.engine")
     started = time.perf_counter()
-    with annotate(folder / "voc", learn=True) as (_, address), client_for(address) as client:
+    with annotate(folder / "voc", learn=True) as (server, address), client_for(address) as client:
         ada = Annotator(client)
         client.get(f"/api/images/{ada.questions()[0]['image']['key']}").raise_for_status()
         report(
@@ -40,7 +51,7 @@ def main():
             question = ada.questions()[0]
             ada.answer(question, 30, **true_reply(question, dataset.labels[question["image"]["key"]].boxes))
         started, phase = time.perf_counter(), None
-        while not any(box["score"] for question in ada.questions() for box in question["boxes"]):
+        while not any(map(shows_a_suggestion, ada.questions())):
             if (learning := ada.state()["learning"])["error"]:
                 sys.exit(learning["error"])
             if phase != (phase := learning["phase"]):
@@ -56,6 +67,7 @@ def main():
             importing,
             "s",
         )
+        print(f"The learner has had {processor_seconds_of_children(server.pid):.0f} s of a processor in all")
     print(f"Load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
 
 

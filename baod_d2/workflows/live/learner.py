@@ -32,7 +32,8 @@ _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 30, 900
 _PLAN_SECONDS_A_PERSON, _PLAN_PART_OF_SPENT, _LOW_PLAN = 900, 0.35, 0.3
 _SECONDS_BETWEEN_PLANS = 10
 # The first plan of all is in a hurry. A pool of any size is sampled anew for each of the others.
-_LEAST_CANDIDATES, _FIRST_CANDIDATES, _MOST_CANDIDATES = 40, 100, 1000
+_LEAST_FIRST_CANDIDATES, _FIRST_CANDIDATES = 20, 100
+_LEAST_CANDIDATES, _MOST_CANDIDATES = 40, 1000
 _IMAGES_CACHED_AHEAD, _CACHED_FOR_EACH_LABELLED = 4000, 4
 _MESSAGES = {
     "starting": "Starting the detector.",
@@ -172,7 +173,8 @@ class Learner:
             seconds = min(max(_PLAN_SECONDS_A_PERSON * people, _PLAN_PART_OF_SPENT * mirror.spent), mirror.left)
             seed = mirror.last_answer
         if seconds:
-            least = min(_LEAST_CANDIDATES * people, most)
+            least = _LEAST_FIRST_CANDIDATES if most == _FIRST_CANDIDATES else _LEAST_CANDIDATES
+            least = min(least * people, most)
             self._has_model = self._run("plan", self._folder, seconds, least, most, seed)
         self._last_plan = _LastPlan(seed if seconds else None, min(self._cached, most), time.monotonic())
         self._succeeded_in("choosing")
