@@ -28,16 +28,15 @@ def part_of(matches, images):
     return Matches(position[matches.images[own]], matches.classes[own], matches.hits[own], matches.objects[images])
 
 
-def split(matches, budget, rng):
+def split(matches, budget, given, rng):
     """The evaluation images, which crowded ones cut short, and the test images."""
     order, seconds = rng.permutation(len(matches.objects)), EVALUATION_SHARE * budget
     spent = np.cumsum(COSTS.base + COSTS.each_box * matches.objects[order].sum(axis=1))
-    return np.split(order, [min(int(seconds / COSTS.box), np.searchsorted(spent, OVERRUN * seconds) + 1)])
+    return np.split(order, [given or min(int(seconds / COSTS.box), np.searchsorted(spent, OVERRUN * seconds) + 1)])
 
 
-def replay(rounds, last, budget, pool_seconds, rng):
+def replay(rounds, last, evaluation, test, pool_seconds):
     """The status's figures, the test set's mAP, and for each later round the forecast of its mAP and its true hours."""
-    evaluation, test = split(rounds[0][1], budget, rng)
     results = [result_of(part_of(one, evaluation)) | {"label_seconds": spent} for spent, one in rounds[: last + 1]]
     truth = [np.nanmean(part_of(one, test).average_precisions()) for _, one in rounds[last:]]
     forecasts = [
@@ -77,7 +76,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path, help="simulations on one data set, at the prices by_object")
     parser.add_argument("--hours", nargs="+", type=float, default=[0.75, 3], help="the campaigns' budgets")
-    parser.add_argument("--draws", type=int, default=50, help="the campaigns for each budget and simulation")
+    parser.add_argument("--draws", type=int, default=100, help="the campaigns for each budget and simulation")
+    parser.add_argument("--val", type=int, help="so many evaluation images are given, instead of bought")
     parser.add_argument("--seed", type=int, default=100)
     options = parser.parse_args()
     for hours in options.hours:
@@ -91,7 +91,8 @@ def main():
             ]
             last = int(np.argmin([abs(spent - (1 - EVALUATION_SHARE) * hours * HOUR) for spent, _ in rounds]))
             an_image = max(COSTS.box, COSTS.price("box", rounds[0][1].objects.sum(axis=1).mean()))
-            campaigns += [replay(rounds, last, hours * HOUR, images * an_image, rng) for _ in range(options.draws)]
+            splits = (split(rounds[0][1], hours * HOUR, options.val, rng) for _ in range(options.draws))
+            campaigns += [replay(rounds, last, *parts, images * an_image) for parts in splits]
             used.append(f"{rounds[last][0] / HOUR:.2f}")
         print(f"{len(campaigns)} campaigns of {hours:g} h, with models of {', '.join(used)} h")
         print(f"  {describe_intervals(campaigns)}\n  {describe_forecasts(campaigns)}", flush=True)

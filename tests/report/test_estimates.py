@@ -126,6 +126,7 @@ def test_rounds_at_other_prices_are_compared_at_the_last_ones():
     [
         (following(0.3), 60, 100, 0, "mAP 60: reached."),
         ([result(1, 70, margin=10)], 68, 100, 0, "probably reached (none to "),
+        ([result(1, 70, margin=10)], 69, 100, 0, "only a guess"),
         (following(0.3), 95, 100, None, "too far to tell."),
         (following(0.3), 80, 12, None, "more than boxing every image"),
         ([result(1, 70, 11)], 80, 100, None, "it needs an mAP."),

@@ -13,6 +13,7 @@ from detectron2.utils import comm
 from numpy.typing import NDArray
 
 from ...budget import Question
+from ...budget.worth import image_counts
 from ...config_file import build_config
 from ...data.loader import require_divisible_batch
 from ...engine.choosing import choose, with_suggestions
@@ -90,7 +91,7 @@ def train(inputs: Inputs) -> None:
                 "spent_seconds": inputs.spent_seconds,
                 "spent_percent": round(100 * inputs.spent_seconds / (len(snapshot.pool) * inputs.costs.box), 3),
                 "label_seconds": inputs.label_seconds,
-                **snapshot.counts(),
+                **image_counts(snapshot.known.values(), snapshot.classes),
                 **assess(cfg, model, inputs),
                 **mined,
                 "iterations": current.iterations,
