@@ -30,7 +30,7 @@ class Work:
             return self
         actions = tuple(dict.fromkeys((*self.actions, *(row[3] for row in deliveries))))
         position = {name: index for index, name in enumerate(actions)}
-        new = np.array([(*row[:3], position[row[3]], *row[4 : len(ROW)]) for row in deliveries], dtype=ROW)
+        new = np.array([(*row[:3], position[row[3]], *row[4 : 3 + len(_COUNTS)]) for row in deliveries], dtype=ROW)
         # Joining them as bytes is ten times as fast as joining them field by field.
         return Work(np.concatenate([self.rows.view(np.uint8), new.view(np.uint8)]).view(ROW), actions, deliveries[-1])
 

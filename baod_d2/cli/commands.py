@@ -90,7 +90,7 @@ def add(folder: str, **options: Any) -> None:
 def change(
     folder: str, added: list[str], removed: list[str], renames: list[str], opts: list[str], **options: Any
 ) -> None:
-    names = {"add_classes": ",".join(added), "remove_classes": ",".join(removed)}
+    names: dict[str, Any] = {"add_classes": ",".join(added), "remove_classes": ",".join(removed)}
     _show(_campaign(folder).set(**names, rename=renames, settings=opts, **options))
 
 
