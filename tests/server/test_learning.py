@@ -85,6 +85,10 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
         confirmed = {"annotator": "Ada", "version": doubted["version"], "boxes": doubted["boxes"]}
         assert checked(client.put(f"/api/labels/{doubted['image']['key']}", json=confirmed))["doubt"] is None
 
+        checked(client.post("/api/training", json={}), 202)
+        later = eventually(lambda: (now := learning())["phase"] in ("idle", "failed") and now)
+        assert (later["round"] > 1, later["error"]) == (True, None)
+
         checked(client.post("/api/training", json={"final": True, "minutes": 5}), 202)
         checked(client.post("/api/training", json={"final": True}), 409)
         assert eventually(lambda: (now := learning())["phase"] != "final" and now)["is_final"]
@@ -110,6 +114,23 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
     assert (found["width"], found["height"]) == (96, 128)
     assert found["boxes"]
     assert [one["x1"] for one in found["boxes"]] == pytest.approx(expected.boxes[: len(found["boxes"]), 2], abs=0.01)
+
+
+def test_a_stopped_final_fit_is_no_failure_and_a_killed_training_is_one(ada, client):
+    def start(**request):
+        checked(client.post("/api/training", json=request), 202)
+        worker = client.live.learner._worker
+        return eventually(lambda: worker._process and worker._process.poll() is None and worker._process)
+
+    ada.answer(ada.questions()[0], boxes=[CIRCLE])
+    process = start(final=True)
+    assert checked(client.delete("/api/training"))["learning"]["phase"] == "idle"
+    assert process.poll() is not None
+    process = start()
+    assert ada.state()["learning"]["error"] is None
+    process.kill()
+    assert "killed" in eventually(lambda: ada.state()["learning"]["error"])
+    assert ada.answer(ada.questions()[0], boxes=[])["outcome"] == "saved"
 
 
 def test_training_is_due_as_the_labels_grow_and_when_people_pause(ada, client):
