@@ -6,11 +6,12 @@ BIN := $(abspath $(ENV))/bin
 LABEL_STUDIO := $(abspath $(ENV))/label-studio/bin/label-studio
 LABELIMG := $(abspath $(ENV))/labelimg/bin/labelImg
 CONSUMERS := $(abspath $(ENV))/consumers
+NPM := PATH="$$PATH:$(abspath $(ENV))/node/bin" npm
 
 # No test may reach your own annotation server.
 unexport CVAT_URL LABEL_STUDIO_URL
 
-.PHONY: demo test test-label-studio test-tools label-studio labelimg gpu lint env
+.PHONY: demo test test-label-studio test-tools test-page browser label-studio labelimg gpu lint env
 
 demo: env
 	$(BIN)/python datasets/make_shapes.py datasets/hard_shapes --hard
@@ -25,6 +26,9 @@ test-label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
 test-tools: $(CONSUMERS)/.installed $(LABELIMG)
 	BAOD_LABELIMG=$(LABELIMG) BAOD_CONSUMERS=1 $(CONSUMERS)/bin/python -m pytest tests/tools $(ARGS)
 
+test-page: browser
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest tests/page --numprocesses 2 --dist worksteal $(ARGS)
+
 labelimg: $(LABELIMG)
 	@echo "LabelImg is installed as $(LABELIMG)"
 
@@ -36,11 +40,12 @@ label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
 gpu: $(ENV)/.baod-dev
 	PYTHON=$(BIN)/python tools/run_gpu_checks.sh
 
-lint: $(ENV)/.baod-dev
+lint: $(ENV)/.baod-dev node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=. $(BIN)/lint-imports
+	$(NPM) run --silent lint
 
 env: $(ENV)/.baod-env
 
@@ -54,6 +59,19 @@ $(ENV)/.baod-env: environment.yml setup.py
 $(ENV)/.baod-dev: $(ENV)/.baod-env requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --constraint $(ENV)/from-conda.txt --requirement requirements-dev.txt
 	touch $@
+
+# Only the page's checks need Node.
+node_modules/.installed: package.json
+	command -v npm || $(PYTHON) tools/make_env.py $(ENV)/node 'nodejs >=20'
+	$(NPM) install --silent --no-audit --no-fund
+	touch $@
+
+# Debian's Chromium where it can be installed without asking, or else Playwright's.
+browser: $(ENV)/.baod-dev
+	test -n "$$BAOD_BROWSER" || command -v chromium \
+		|| { grep -sqx ID=debian /etc/os-release && test "$$(id -u)" = 0 \
+			&& apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium fonts-liberation; } \
+		|| $(BIN)/python -m playwright install chromium
 
 # The server pins many packages, so it gets an environment of its own.
 $(LABEL_STUDIO): | $(ENV)/.baod-env

@@ -2,6 +2,7 @@ import contextlib
 import shutil
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 
 from baod_d2 import Campaign
 from baod_d2.budget import Question
@@ -85,3 +86,15 @@ def visit(browser):
 
         yield visit
         assert not [fault for person in people for fault in person.faults]
+
+
+@pytest.fixture(scope="session")
+def assert_accessible():
+    axe = Axe()
+
+    def check(person):
+        found = axe.run(person.page).response["violations"]
+        serious = [one for one in found if one["impact"] in ("serious", "critical")]
+        assert not [(one["id"], node["html"], node["failureSummary"]) for one in serious for node in one["nodes"]]
+
+    return check

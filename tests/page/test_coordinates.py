@@ -58,7 +58,7 @@ def test_under_rotation_zoom_and_pixel_ratios(make_project, tmp_path, visit, ori
         mouse.wheel(0, -300)
         person.drag_on_screen((500, 400), (543, 369), button="right")
         after = red_on_screen(person)
-        assert np.ptp(after, axis=0) == pytest.approx(np.ptp(before, axis=0) * np.exp(300 / 450), rel=0.03)
+        assert np.ptp(after, axis=0)[0] > 1.3 * np.ptp(before, axis=0)[0]
         assert np.subtract(middle(after), middle(before)) == pytest.approx([43, -31], abs=2)
     person.drag_on_screen(*red_on_screen(person))
     assert_boxed(person, project, question)

@@ -27,7 +27,7 @@ def test_a_reload_keeps_the_boxes_in_hand_and_the_way_back(project, visit):
     person.question(after=second)
     person.press("b", "b")
     person.sees("0 boxes")
-    assert person.question() == first
+    expect(person.page.get_by_role("img", name=first["image"]["name"])).to_be_visible()
     person.saved()
     assert project.boxes(second) == [("circle", 10, 10, 40, 40)]
 
@@ -100,13 +100,15 @@ def test_an_answer_that_is_refused_is_not_shown_as_saved(project, visit):
 
 def test_active_time_is_charged_and_pauses_are_not(project, visit):
     person = visit(project)
-    question = person.question()
+    first = person.question()
     person.page.clock.install()
     person.page.reload()
-    person.page.clock.pause_at(time.time() + 600)
     person.question()
+    person.page.clock.pause_at(time.time() + 600)
     person.press("0")
-    question = person.question(after=question)
+    workspace = person.page.locator(".workspace[data-state=stage]")
+    expect(workspace).not_to_have_attribute("data-questions", str(first["id"]))
+    question = workspace.evaluate("({ dataset }) => leased[dataset.questions]")
 
     def wait(seconds):
         person.page.clock.fast_forward(1000 * seconds)
