@@ -95,11 +95,15 @@ class Person:
             self.page.mouse.click(*point)
 
     def answer(self, question, truth, classes):
-        """From the image's true boxes, of up to nine `classes`. Suggestions are kept only if all of them are right."""
+        """From the image's true boxes. Suggestions are kept only if all of them are right."""
         from baod_d2.budget.knowledge import Box, iou
 
         def choose(name):
-            self.press(str(classes.index(name) + 1))
+            if len(classes) <= 9:
+                return self.press(str(classes.index(name) + 1))
+            self.press("/")
+            self.page.keyboard.insert_text(name)
+            return self.press("Enter")
 
         truth = [box for box in truth if box.name in question["classes"]]
         match true_reply(question, truth):

@@ -1,0 +1,101 @@
+"""The annotation page in Chromium, on 2,500 new images while the detector trains: how long a person waits."""
+
+import os
+import sys
+import time
+
+import numpy as np
+
+from common import ROOT, measure_process, real_data, report, work_folder
+
+sys.path.append(str(ROOT / "tests"))
+from baod_d2 import Campaign
+from baod_d2.formats.dataset import read_dataset
+from browser import WINDOW, Person, chromium
+from serving import annotate
+
+# Several times as fast as a person, which leaves the learner and the prefetching less time.
+SECONDS_TO_BOX, SECONDS_FOR_OTHERS = 2, 0.5
+BOXED_IMAGES, KEYS_IN_TRAINING = 30, 100
+# From a key's own timestamp to the end of the first frame that shows another question. Shift, which changes nothing,
+# is timed to the end of the next frame.
+TIME_KEYS = """() => {
+  window.waits = { answer: [], idle: [] };
+  const shown = document.querySelector(".workspace").dataset;
+  let last;
+  const afterPaint = (list, { start, training }) => {
+    const channel = new MessageChannel();
+    channel.port1.onmessage = () => training && list.push(performance.now() - start);
+    requestAnimationFrame(() => channel.port2.postMessage(null));
+  };
+  addEventListener("keydown", ({ key, timeStamp }) => {
+    const training = document.querySelector("#learning").textContent.startsWith("Training");
+    last = { start: timeStamp, training, before: shown.questions };
+    if (key === "Shift") afterPaint(waits.idle, last);
+  }, { capture: true });
+  new MutationObserver(() => {
+    if (!last || shown.questions === last.before || !["stage", "grid"].includes(shown.state)) return;
+    afterPaint(waits.answer, last);
+    last = null;
+  }).observe(document.querySelector(".workspace"), { attributes: true });
+}"""
+
+
+def note_load():
+    print(f"  load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores", flush=True)
+
+
+def main():
+    folder = work_folder(__doc__)
+    dataset = read_dataset(real_data("VOC2007/ImageSets/Main/train.txt"))
+    (folder / "photos").mkdir()
+    for image in dataset.images.values():
+        (folder / "photos" / os.path.basename(image.path)).symlink_to(image.path)
+    settings = {"BAOD.CACHE.DIR": folder / "cache"}
+    Campaign.create(folder / "voc", folder / "photos", dataset.classes, "5h", settings=settings)
+    importing, _ = measure_process("-c", "import detectron2.engine")
+    with chromium() as browser:
+        context, started = browser.new_context(viewport=WINDOW), time.perf_counter()
+        with annotate(folder / "voc", learn=True) as (_, address):
+            person = Person(context, address)
+            question, page = person.question(), person.page
+            report("To the first question, against importing Detectron2", time.perf_counter() - started, importing, "s")
+            note_load()
+            page.evaluate(TIME_KEYS)
+
+            def answer(question):
+                time.sleep(SECONDS_TO_BOX if question["action"] == "box" else SECONDS_FOR_OTHERS)
+                person.press("Shift")
+                person.answer(question, dataset.labels[question["image"]["key"]].boxes, dataset.classes)
+                return person.question(after=question)
+
+            def has_suggestions(question):
+                return any((box["score"] or 0) >= max(question["threshold"], 1e-6) for box in question["boxes"])
+
+            boxed, thirtieth = 0, None
+            while not has_suggestions(question):
+                boxed += question["action"] == "box"
+                question = answer(question)
+                if boxed == BOXED_IMAGES and not thirtieth:
+                    thirtieth = time.perf_counter()
+                if page.locator("#learning").inner_text() == "Training failed":
+                    sys.exit("The training failed.")
+            waited = time.perf_counter() - thirtieth if thirtieth else 0
+            report("From the 30th boxed image to suggestions, against importing Detectron2", waited, importing, "s")
+            print(f"  they came after {boxed} boxed images")
+            note_load()
+
+            while len((waits := page.evaluate("waits"))["answer"]) < KEYS_IN_TRAINING:
+                if page.locator("#learning").inner_text().startswith("Model"):
+                    page.request.post(f"{address}api/training", data={})
+                question = answer(question)
+    for percentile in 50, 95:
+        ours, idle = (np.percentile(waits[kind], percentile) for kind in ("answer", "idle"))
+        report(
+            f"From a key to the next question painted, {percentile}th percentile, against an idle key", ours, idle, "ms"
+        )
+    note_load()
+
+
+if __name__ == "__main__":
+    main()
