@@ -20,6 +20,8 @@ def test_installed_from_a_wheel_it_simulates_outside_the_checkout(small_settings
     assert result.returncode == 0, result.stderr
     shutil.rmtree(tmp_path / "source")
     assert (tmp_path / "site/baod_d2/configs/paper/rs.yaml").is_file()
+    page = [path.relative_to(ROOT) for path in (ROOT / "baod_d2/server/page").rglob("*.*")]
+    assert page and all((tmp_path / "site" / path).is_file() for path in page)
 
     settings = small_settings | {"BAOD.BUDGETS": 20}
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}

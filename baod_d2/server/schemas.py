@@ -208,6 +208,9 @@ class Progress(BaseModel):
     map: float | None
     map_interval: list[float] | None
     map_withheld: str | None
+    pooled_classes: int = Field(
+        0, description="So many rare classes are scored together, which makes `map` an estimate."
+    )
     gain_of_an_hour: float | None
     gain_withheld: str | None
     evaluation_images: int

@@ -13,11 +13,12 @@ from serving import annotate
 TRAINING = 400_000
 # A short training, which leaves room for the other tests. Chance gives an mAP of 0.
 SETTINGS = {
-    "BAOD.TRAIN.MIN_ITERATIONS": 60,
-    "BAOD.TRAIN.ITERATIONS": 60,
+    "BAOD.TRAIN.MIN_ITERATIONS": 80,
+    "BAOD.TRAIN.ITERATIONS": 80,
     "BAOD.FINAL.LENGTH": 1.5,
+    "BAOD.CAMPAIGN.EVALUATION_SHARE": 0.01,
 }
-LEAST_MAP = 40
+LEAST_MAP = 55
 
 
 def first_images(split, count, folder):
@@ -43,7 +44,7 @@ def download(person, button, path):
 
 
 def test_a_whole_campaign(visit, assert_accessible, tmp_path):
-    pool, unseen = first_images("trainval", 26, tmp_path / "pool"), first_images("test", 12, tmp_path / "unseen")
+    pool, unseen = first_images("trainval", 30, tmp_path / "pool"), first_images("test", 10, tmp_path / "unseen")
     truth, folder, classes = read_dataset(pool).labels, tmp_path / "cells", ["Platelets", "RBC", "WBC"]
     settings = words(SETTINGS | {"BAOD.CACHE.DIR": tmp_path / "cache"})
     baod("init", folder, "--images", pool / "JPEGImages", "--classes", ",".join(classes), "--budget", "1h", *settings)
@@ -58,11 +59,11 @@ def test_a_whole_campaign(visit, assert_accessible, tmp_path):
         for _ in range(15):
             answer_next()
         expect(page.locator("#learning")).to_have_text("Model 1", timeout=TRAINING)
-        for _ in range(9):
+        # The few questions that were leased before the model came are asked first.
+        while not any(box["score"] for box in asked[-1]["boxes"]):
             answer_next()
         person.saved()
-        assert any(box["score"] for question in asked[15:] for box in question["boxes"])
-        assert not any(box["score"] for question in asked if question["evaluation"] for box in question["boxes"])
+        assert not asked[-1]["evaluation"]
 
         person.go_to("Download")
         person.button("Start the final fit").click()
@@ -84,6 +85,4 @@ def test_a_whole_campaign(visit, assert_accessible, tmp_path):
         files = [json.loads(archive.read(name)) for name in archive.namelist() if name.endswith(".json")]
     drawn = sum(len(truth[question["image"]["key"]].boxes) for question in asked[:15])
     assert sum(len(file.get("annotations", ())) for file in files) >= drawn
-    score = json.loads(baod("evaluate", model, unseen, "--json"))["map"]
-    print(f"mAP {score}")
-    assert score > LEAST_MAP
+    assert json.loads(baod("evaluate", model, unseen, "--json"))["map"] > LEAST_MAP

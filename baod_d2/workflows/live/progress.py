@@ -90,7 +90,7 @@ def progress_of(folder: Path, classes: Sequence[str], known: Sequence[Knowledge]
         ],
         **{name: figures.get(name) for name in ("map", "map_interval", "gain_of_an_hour")},
         **{name: figures.get(name, _NO_MODEL) for name in ("map_withheld", "gain_withheld")},
-        "evaluation_images": figures.get("evaluation_images", 0),
+        **{name: figures.get(name, 0) for name in ("evaluation_images", "pooled_classes")},
         "classes": _classes(classes, known, figures.get("classes", {})),
         "annotators": _totals((who, answers, seconds) for who, _, answers, seconds in work if who),
         "actions": _totals((action, answers, seconds) for _, action, answers, seconds in work),

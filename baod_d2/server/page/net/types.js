@@ -48,6 +48,7 @@
  * @property {Budget} budget
  * @property {number} images
  * @property {number} boxed_images
+ * @property {number} partly_boxed_images
  * @property {number} tagged_images
  * @property {string[]} annotators
  * @property {Learning} learning
@@ -74,6 +75,7 @@
  * @property {number | null} gain_of_an_hour
  * @property {string | null} gain_withheld
  * @property {number} evaluation_images
+ * @property {number} pooled_classes
  * @property {ClassProgress[]} classes
  * @property {Work[]} annotators
  * @property {Work[]} actions
@@ -90,7 +92,7 @@
  * @property {number} version
  *
  * @typedef {{total: number, doubted: number, labels: Label[]}} Labels
- * @typedef {{width: number, height: number, boxes: Box[], threshold: number, preview?: string}} Detected
+ * @typedef {{width: number, height: number, boxes: Box[], threshold: number}} Detected
  */
 
 export {};

@@ -84,7 +84,8 @@ export class DownloadView {
   }
 
   open() {
-    const { learning, boxed_images: boxed, tagged_images: tagged } = campaign.state;
+    const { learning, tagged_images: tagged } = campaign.state;
+    const boxed = campaign.state.boxed_images + campaign.state.partly_boxed_images;
     const [running, hasModel] = [learning.phase === "final", learning.round != null];
     const stop = h("button", { onclick: () => steerTraining("DELETE") }, "Stop");
     const bar = h("progress", { "aria-label": "Final fit", value: learning.progress });
@@ -102,7 +103,7 @@ export class DownloadView {
     this.#aboutModel.textContent = hasModel
       ? which
       : "There is none yet. The first is trained as soon as enough images are boxed.";
-    this.#aboutLabels.textContent = `${count(boxed, "boxed image")} and ${count(tagged, "tagged one")}, in a zip file.`;
+    this.#aboutLabels.textContent = `${count(boxed, "image")} with boxes and ${tagged} with only tags, in a zip file.`;
   }
 
   close() {}

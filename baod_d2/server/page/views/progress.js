@@ -32,22 +32,26 @@ const actionName = (action) => ACTIONS[action] ?? action;
 const span = ([low, high]) => `${score(low)} to ${score(high)}`;
 
 /** @param {Progress} progress */
-function tiles({
-  map,
+function aboutMap({
   map_interval: interval,
-  map_withheld: noMap,
-  gain_of_an_hour: gain,
-  gain_withheld: noGain,
-  ...rest
+  map_withheld: withheld,
+  evaluation_images: images,
+  pooled_classes: pooled,
 }) {
-  const { budget, images, boxed_images: boxed, tagged_images: tagged } = campaign.state;
-  const measured =
-    interval && `90% interval: ${span(interval)}, on ${count(rest.evaluation_images, "evaluation image")}.`;
+  if (!interval) return sentence(withheld ?? "there is no model yet");
+  const estimate = pooled ? ` An estimate, with ${count(pooled, "rare class", "rare classes")} scored together.` : "";
+  return `90% interval: ${span(interval)}, on ${count(images, "evaluation image")}.${estimate}`;
+}
+
+/** @param {Progress} progress */
+function tiles(progress) {
+  const { gain_of_an_hour: gain, gain_withheld: noGain } = progress;
+  const { budget, images, boxed_images: boxed, partly_boxed_images: partly, tagged_images: tagged } = campaign.state;
   const rise = gain == null ? "–" : gain < 0.1 ? "under 0.1" : `+${score(gain)}`;
   return h(
     "div",
     { class: "tiles" },
-    tile("mAP", score(map), measured ?? sentence(noMap ?? "there is no model yet")),
+    tile("mAP", score(progress.map), aboutMap(progress)),
     tile(
       "Another hour",
       rise,
@@ -56,8 +60,8 @@ function tiles({
     tile("Time spent", duration(budget.spent), `Of ${duration(budget.total)}; ${duration(budget.left)} left.`),
     tile(
       "Images labelled",
-      (boxed + tagged).toLocaleString("en"),
-      `Of ${count(images, "image")}: ${boxed} boxed, ${tagged} tagged.`,
+      (boxed + partly + tagged).toLocaleString("en"),
+      `Of ${count(images, "image")}: ${boxed} boxed, ${partly ? `${partly} partly boxed, ` : ""}${tagged} tagged.`,
     ),
   );
 }
