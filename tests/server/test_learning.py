@@ -51,7 +51,7 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
     monkeypatch.setattr(learner, "_FIRST_RETRY_SECONDS", 0.5)
     settings = {key: value for key, value in small_settings.items() if not key.startswith("DATASETS")}
     campaign, broken = Campaign.open(folder), {"BAOD.FEATURES.MODEL": tmp_path}
-    campaign.set(settings=settings | small_segmenter | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05} | broken)
+    campaign.set(settings=settings | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05} | broken)
     with served(folder, learn=True) as client:
         ada = Annotator(client)
 
@@ -66,7 +66,7 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
         assert str(tmp_path) in eventually(lambda: learning()["error"])
         for _ in range(15):
             answer(ada.questions()[0])
-        campaign.set(settings=settings)
+        campaign.set(settings=settings | small_segmenter)
         assert eventually(lambda: (now := learning())["round"] and now["phase"] == "idle" and now)["error"] is None
         worker = client.live.learner._worker._process
         assert os.getpriority(os.PRIO_PROCESS, worker.pid) == min(os.getpriority(os.PRIO_PROCESS, 0) + 1, 19)
