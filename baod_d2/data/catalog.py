@@ -2,8 +2,9 @@
 
 A dict with `tags` (class numbers) is a tagged image, and its `annotations` are never read. Otherwise a dict with
 `annotations` is boxed, and one without is not annotated. `unknown_classes` are never taught as absent. Those of them
-that a boxed image is known to hold are its `present_classes`. `points` holds (x, y, class), and `rejected` annotations
-that are known to be wrong.
+that a boxed image is known to hold are its `present_classes`. `points` holds (x, y, class), and every object of the
+`clicked_classes` has a point or a box. `rejected` annotations are known to be wrong, and `loose` ones to fit badly. A
+tagged image's `accepted` annotations are single boxes that are known to be right.
 """
 
 from __future__ import annotations
@@ -52,15 +53,24 @@ def _supervision(known: Knowledge, numbers: Mapping[str, int]) -> Record:
     def numbered(names: Iterable[str]) -> list[int]:
         return sorted(numbers[name] for name in names)
 
-    fields: Record = {"annotations": [_annotation(box, numbers[box.name]) for box in known.boxes]}
-    if not known.has_boxes:
+    def annotations(boxes: Iterable[Box]) -> list[Record]:
+        return [_annotation(box, numbers[box.name]) for box in boxes]
+
+    # A few accepted suggestions leave the rest of an image to be mined, as its tags do.
+    drawn = known.boxed or not all(box.by_model for box in known.boxes)
+    boxed = drawn or (known.boxes and len(known.complete) == len(numbers))
+    fields: Record = {"annotations": annotations(known.boxes)} if boxed else {"annotations": []}
+    if not boxed:
         fields["tags"] = numbered(known.present)
-    settled = known.complete if known.has_boxes else known.searched
+    settled = known.complete if boxed else known.searched
     optional = {
         "unknown_classes": numbered(numbers.keys() - settled) if len(settled) < len(numbers) else (),
         "present_classes": numbered(known.present - settled),
+        "clicked_classes": numbered(known.clicked),
         "points": [(point.x, point.y, numbers[point.name]) for point in known.points],
-        "rejected": [_annotation(box, numbers[box.name]) for box in known.rejected],
+        "accepted": () if boxed else annotations(known.boxes),
+        "rejected": annotations(known.rejected),
+        "loose": annotations(known.loose),
     }
     return fields | {name: value for name, value in optional.items() if value}
 
@@ -88,18 +98,30 @@ def known_of(record: Record, classes: Sequence[str]) -> Knowledge:
     if not is_annotated(record):
         return NOTHING_KNOWN
     settled = frozenset(classes).difference(classes[number] for number in record.get("unknown_classes", ()))
+    drawn = record["annotations"] if is_boxed(record) else record.get("accepted", ())
+    boxes, rejected, loose = (
+        tuple(_box(annotation, classes) for annotation in part)
+        for part in (drawn, record.get("rejected", ()), record.get("loose", ()))
+    )
     return Knowledge(
-        tuple(_box(annotation, classes) for annotation in (record["annotations"] if is_boxed(record) else ())),
+        boxes,
         tuple(Point(classes[number], x, y) for x, y, number in record.get("points", ())),
-        tuple(_box(annotation, classes) for annotation in record.get("rejected", ())),
+        rejected,
         frozenset(classes[number] for number in classes_in(record)),
         settled,
         settled if is_boxed(record) else NO_CLASSES,
+        frozenset(classes[number] for number in record.get("clicked_classes", ())),
+        loose,
     )
 
 
+def unanswered(record: Record, class_count: int) -> Record:
+    """An image with no answer, in the form in which training takes it."""
+    return record | {"annotations": [], "tags": [], "unknown_classes": list(range(class_count))}
+
+
 def _annotation(box: Box, category: int) -> Record:
-    flags = {"iscrowd": int(box.crowd), "difficult": int(box.difficult)}
+    flags = {"iscrowd": int(box.crowd), "difficult": int(box.difficult)} | ({"by_model": 1} if box.by_model else {})
     return {"bbox": list(box.corners), "bbox_mode": BoxMode.XYXY_ABS, "category_id": category, **flags}
 
 
@@ -177,7 +199,7 @@ def _entries_of(name: str) -> Iterator[Entry]:
 
 
 def _box(annotation: Record, classes: Sequence[str]) -> Box:
-    flags = bool(annotation.get("difficult")), bool(annotation.get("iscrowd"))
+    flags = (bool(annotation.get(name)) for name in ("difficult", "iscrowd", "by_model"))
     return Box(classes[annotation["category_id"]], 0, 0, 0, 0, *flags).moved(*corners_of(annotation))
 
 

@@ -16,6 +16,7 @@ from detectron2.utils.registry import Registry
 from ..errors import InputError
 from ..formats.images import read_upright
 from .catalog import Record, corners_of, is_tagged, key_of
+from .completion import NO_DETECTIONS, completed
 from .mining import Miner, build_miner
 from .predictions import TeacherStore
 from .views import place_view
@@ -48,6 +49,8 @@ class PseudoLabelMapper(DatasetMapper):
         scales: tuple[float, float] = (1.0, 1.0),
         flip: bool = False,
         tiles: int = 1,
+        unknown_thresh: float = 1.0,
+        class_count: int | None = None,
         **kwargs: Any,
     ) -> None:
         """
@@ -56,10 +59,11 @@ class PseudoLabelMapper(DatasetMapper):
                 which the model fetches and transforms the cached features.
             scales, flip: the augmentation of those features.
             tiles: how many grids of `patches` lie along each side of an image.
+            unknown_thresh: the score above which classes that nobody looked for are mined.
         """
         super().__init__(is_train, **kwargs)
         self.miner, self.teacher, self.patches, self.scales, self.flip = miner, teacher, patches, scales, flip
-        self.tiles = tiles
+        self.tiles, self.unknown_thresh, self.class_count = tiles, unknown_thresh, class_count
 
     @classmethod
     def from_config(cls, cfg: CfgNode, is_train: bool = True) -> dict[str, Any]:
@@ -71,6 +75,8 @@ class PseudoLabelMapper(DatasetMapper):
             "teacher": TeacherStore(cfg.OUTPUT_DIR),
             "patches": cfg.BAOD.FEATURES.PATCHES if cfg.BAOD.CACHE.ENABLED else None,
             "tiles": cfg.BAOD.FEATURES.TILES,
+            "unknown_thresh": cfg.BAOD.MINING.UNKNOWN_THRESH,
+            "class_count": cfg.MODEL.ROI_HEADS.NUM_CLASSES,
             "scales": tuple(cfg.BAOD.FEATURES.SCALES),
             "flip": cfg.INPUT.RANDOM_FLIP == "horizontal",
         }
@@ -81,11 +87,8 @@ class PseudoLabelMapper(DatasetMapper):
         if self.is_train:
             record["weak"] = is_tagged(record)
             annotations = self._mine(record) if record["weak"] else copy.deepcopy(annotations)
-            if annotations is None and not (record.get("points") or record.get("rejected")):
+            if annotations is None and record["weak"]:
                 return record
-            if annotations is None:
-                # Its points and rejected boxes can teach, but its objects must not pass for background.
-                annotations, record["unknown_classes"] = [], [*record.get("unknown_classes", ()), *record["tags"]]
         if self.patches:
             record["image_key"], shown = key_of(record), annotations if self.is_train else None
             transforms, shape = place_view(record, shown, self.patches, self.tiles, self.scales, self.flip)
@@ -106,12 +109,14 @@ class PseudoLabelMapper(DatasetMapper):
         return record
 
     def _mine(self, record: Record) -> list[Record] | None:
-        """`None` where the tags name objects that the teacher did not find: such an image is not background."""
-        if not record["tags"]:
-            return []
-        detections = self.teacher.latest(key_of(record))
-        if not detections or not (mined := self.miner(detections, record["tags"])):
+        """`None` where the image has nothing to teach. Objects that the teacher did not find are no background."""
+        found = self.teacher.latest(key_of(record)) or NO_DETECTIONS
+        mined, unknown = completed(record, found, self.miner, self.unknown_thresh)
+        hinted = record.get("points") or record.get("rejected")
+        if not (mined or hinted) and (record["tags"] or len(unknown) == self.class_count):
             return None
+        if unknown:
+            record["unknown_classes"] = unknown
         return [
             {"bbox": box, "bbox_mode": BoxMode.XYXY_ABS, "category_id": category}
             for box, category in zip(mined.boxes.tolist(), mined.classes.tolist(), strict=True)

@@ -13,7 +13,7 @@ from detectron2.utils import comm
 from detectron2.utils.registry import Registry
 from torch import Tensor, nn
 
-from ..data.catalog import key_of, records_of
+from ..data.catalog import is_tagged, key_of, records_of
 from ..data.loader import burn_in_length
 from ..data.predictions import Detections, Predictions, TeacherStore
 from ..errors import InputError
@@ -21,6 +21,7 @@ from ..modeling.weights import load_if_trained
 from ..ranks import all_gather
 from .averaging import MovingAverage
 from .inference import build_detector, predict_by_key, prepare_features, recall_or_predict, save_predictions, unwrapped
+from .outlines import Outliner
 
 __all__ = ["HOOK_REGISTRY", "HybridLossHook", "PseudoLabelHook"]
 
@@ -45,7 +46,13 @@ class PseudoLabelHook(HookBase):
     def before_train(self) -> None:
         records = records_of(self.cfg.DATASETS.TRAIN)
         prepare_features(self.cfg, records)
-        self.tagged = [record for record in records if record.get("tags")]
+        guesses = self.cfg.BAOD.MINING.UNKNOWN_THRESH < 1
+        self.tagged = [
+            record
+            for record in filter(is_tagged, records)
+            if record["tags"] or (guesses and record.get("unknown_classes"))
+        ]
+        self.outliner = Outliner(self.cfg, records)
         if comm.is_main_process():
             # What an interrupted run predicted after its last checkpoint belongs to a future that will be redone.
             self.store.discard_from(self.trainer.start_iter)
@@ -91,7 +98,12 @@ class PseudoLabelHook(HookBase):
         self._publish(0, recall_or_predict(self.cfg, teacher.PREDICTIONS, model, tagged, "Predicting on tagged images"))
 
     def _publish(self, iteration: int, predictions: Iterable[tuple[str, Detections]]) -> None:
-        save_predictions(self.store.path(iteration), predictions)
+        pointed = {key_of(record): record for record in self.tagged if record.get("points") and comm.is_main_process()}
+        improved = (
+            (key, self.outliner.improved(pointed[key], found) if key in pointed else found)
+            for key, found in predictions
+        )
+        save_predictions(self.store.path(iteration), improved)
         # In any other trainer, the few batches already prefetched keep the older predictions.
         if hasattr(self.trainer, "drop_prefetched_batches"):
             self.trainer.drop_prefetched_batches()

@@ -12,7 +12,7 @@ from detectron2.utils import comm
 from torch import nn
 
 from ..budget.snapshot import Snapshot
-from ..data.catalog import Record, key_of, registered, to_records
+from ..data.catalog import Record, key_of, registered, to_records, unanswered
 from ..data.mining import build_miner
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
@@ -49,11 +49,17 @@ def round_config(cfg: CfgNode, folder: Path, previous: Path | None, seed: int, i
     return cfg
 
 
+def _unanswered(cfg: CfgNode, snapshot: Snapshot) -> list[Record]:
+    """The first by their keys, which is a random choice that changes little from round to round."""
+    images = [image for image in snapshot.pool if image.key not in snapshot.known][: cfg.BAOD.TRAIN.UNANSWERED]
+    return [unanswered(record, len(snapshot.classes)) for record in to_records(images, {}, ())]
+
+
 def train_round(cfg: CfgNode, snapshot: Snapshot, title: str) -> tuple[nn.Module, dict[str, Any]]:
     """Train into `OUTPUT_DIR`. Returns the model, and a summary of what was mined."""
     cfg = cfg.clone()
     labelled = to_records(snapshot.labelled, snapshot.known, snapshot.classes)
-    with registered("baod_labelled", labelled, snapshot.classes) as name:
+    with registered("baod_labelled", labelled + _unanswered(cfg, snapshot), snapshot.classes) as name:
         cfg.DATASETS.TRAIN, cfg.BAOD.ORDER.POOL = (name,), ()
         trainer = HybridTrainer(cfg, snapshot.classes, title)
         try:

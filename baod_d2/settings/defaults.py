@@ -32,12 +32,18 @@ def baod_defaults() -> CfgNode:
 
     strategy = baod.STRATEGY = CfgNode()
     strategy.NAME = "UncertaintySampling"  # a name in STRATEGY_REGISTRY
+    strategy.ACTIONS = ()  # the actions that MixedSampling, or instead of boxing RandomSampling, may buy
     strategy.TAG_SHARE = None  # the part of each order that buys tags (0 for boxes only); None lets Eq. 1 decide
     strategy.FIRST_TAG_SHARE = 0.0  # the same for the first order, of which 20 boxed images come first
     strategy.COVER_FIRST = False  # box first the images that best stand for the pool, by their frozen features
     strategy.SCORE_THRESH = 0.3  # detections above this score count towards an image's uncertainty
     strategy.SPREAD_OVER_SCENES = False  # keep near-duplicates, such as video frames, from crowding an order
     strategy.MAX_CANDIDATES = 0  # consider only this many random images each round; 0 for the whole pool
+
+    annotator = baod.ANNOTATOR = CfgNode()
+    annotator.ACCEPTED_IOU = 0.7  # a simulated annotator accepts a suggestion that overlaps its object by this much
+    annotator.ERROR_RATE = 0.05  # the part of its verdicts that are wrong, and of its picks that are random
+    annotator.SCATTER = 0.1  # the standard deviation of its clicks about an object's centre, in sides of the box
 
     learn = baod.LEARN = CfgNode()
     learn.FROM = ""  # a lessons.json that LAL or RL left in a round's folder, on these or other data
@@ -50,6 +56,7 @@ def baod_defaults() -> CfgNode:
     mining.BETA = 3  # the most boxes mined from one image
     mining.ACROSS_CLASSES = False  # suppress overlaps between classes too, as Eq. 7 does and Algorithm 1 does not
     mining.SCORE_THRESH = 0.5  # the teacher's detections above this score are its positive predictions
+    mining.UNKNOWN_THRESH = 1.0  # classes that nobody looked for are mined above this score; 1 for never
 
     loss = baod.LOSS = CfgNode()
     loss.STRONG_WEIGHT = 1.0  # of a boxed image
@@ -61,6 +68,7 @@ def baod_defaults() -> CfgNode:
     train.GROWTH = 0.5  # iterations grow with the budget to this power
     train.MIN_ITERATIONS = 400  # however small the budget
     train.BOXED_SHARE = 0.5  # the least part of each batch that is boxed images
+    train.UNANSWERED = 0  # at most so many images without any answer are trained on too; see MINING.UNKNOWN_THRESH
     train.BURN_IN = 0.0  # the part of training on boxed images alone, after which the model is its own teacher
     train.WARM_START = False  # start each round from the last one's weights
     train.OPTIMIZER = "AdamW"  # or "Muon", or "SGD"

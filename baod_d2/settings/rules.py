@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ..budget import Costs
+from ..budget import ACTION_REGISTRY, Costs
 from ..errors import InputError
 
 # These name something that only Detectron2 or torch can vouch for.
@@ -40,6 +40,10 @@ _RANGES = {
     "BAOD.MINING.ALPHA": (0, 1),
     "BAOD.MINING.BETA": (1, math.inf),
     "BAOD.MINING.SCORE_THRESH": (0, 1),
+    "BAOD.MINING.UNKNOWN_THRESH": (0, 1),
+    "BAOD.TRAIN.UNANSWERED": (0, math.inf),
+    **{f"BAOD.ANNOTATOR.{name}": (0, 1) for name in ("ACCEPTED_IOU", "ERROR_RATE", "SCATTER")},
+    "BAOD.SEGMENTER.SIDE": (64, 2048),
     "BAOD.LOSS.STRONG_WEIGHT": (0, 1000),
     "BAOD.LOSS.WEAK_WEIGHT": (0, 1000),
     "BAOD.LOSS.WEAK_RAMP": (0, 1),
@@ -81,6 +85,10 @@ def check_values(values: Mapping[str, Any]) -> None:
     if (precision := values["BAOD.PRECISION"]) not in _PRECISIONS:
         raise InputError(f"BAOD.PRECISION cannot be {precision!r}. Choose from {', '.join(_PRECISIONS)}.")
     Costs.from_settings({key.removeprefix("BAOD.COST."): value for key, value in values.items()})
+    if values["BAOD.SEGMENTER.SIDE"] % 32:
+        raise InputError(f"BAOD.SEGMENTER.SIDE must be a multiple of 32, not {values['BAOD.SEGMENTER.SIDE']}.")
+    for action in values["BAOD.STRATEGY.ACTIONS"]:
+        ACTION_REGISTRY.get(action)
     budgets = values["BAOD.BUDGETS"]
     if not (budgets and budgets[-1] <= 100 and all(low < high for low, high in itertools.pairwise((0, *budgets)))):
         raise InputError(

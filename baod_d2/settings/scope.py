@@ -20,7 +20,7 @@ WITHOUT_EFFECT = (
     "BAOD.INFERENCE_BATCH",
 )
 # These change what is ordered, but not what a model learns from given labels.
-_OF_ORDERS = ("BAOD.COST.", "BAOD.STRATEGY.", "BAOD.LEARN.", "BAOD.ALLOCATOR", "BAOD.CAMPAIGN.")
+_OF_ORDERS = ("BAOD.COST.", "BAOD.STRATEGY.", "BAOD.LEARN.", "BAOD.ALLOCATOR", "BAOD.CAMPAIGN.", "BAOD.ANNOTATOR.")
 
 
 def affecting_results(values: Mapping[str, Any]) -> dict[str, Any]:
