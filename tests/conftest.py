@@ -59,12 +59,14 @@ def small_settings(shapes, small_encoder, tmp_path_factory):
         "SOLVER.WARMUP_ITERS": 2,
         "SOLVER.CHECKPOINT_PERIOD": 4,
         "BAOD.PRECISION": "float32",
+        "BAOD.COST.LIST": "paper",
         "BAOD.BUDGETS": (20, 37, 54),
         "BAOD.FEATURES.MODEL": small_encoder,
         "BAOD.FEATURES.LAYERS": (1, 2),
         "BAOD.FEATURES.PATCHES": 48,
         "BAOD.FEATURES.CHANNELS": 16,
         "BAOD.CACHE.DIR": tmp_path_factory.mktemp("cache"),
+        "BAOD.SEGMENTER.MODEL": "",
         "BAOD.MINING.SCORE_THRESH": 0,
         "BAOD.STRATEGY.SCORE_THRESH": 0,
     }
@@ -92,7 +94,7 @@ def small_resnet():
 def make_cfg(small_settings, tmp_path):
     from baod_d2 import load_config
 
-    def make(more=None, config="baod.yaml"):
+    def make(more=None, config="baod_tags.yaml"):
         return load_config(config, words({**small_settings, "OUTPUT_DIR": tmp_path / "run", **(more or {})}))
 
     return make

@@ -99,8 +99,8 @@ def clash(first: Question, second: Question) -> bool:
     return "image" in subjects or (subjects == {"class"} and not first.classes.isdisjoint(second.classes))
 
 
-def _untouched(known: Knowledge, classes: Classes) -> bool:
-    return not known.searched
+def _unsearched(known: Knowledge, classes: Classes) -> bool:
+    return not (known.boxed or classes <= known.searched)
 
 
 def _unfinished(known: Knowledge, classes: Classes) -> bool:
@@ -135,10 +135,10 @@ def _true_tags(question: Question, truth: tuple[Box, ...]) -> set[str]:
 
 
 BOX = ACTION_REGISTRY.register(
-    Action("box", "Box every object.", _untouched, _price_of_boxing, _from_boxes, _true_boxes, "box")
+    Action("box", "Box every object.", _unsearched, _price_of_boxing, _from_boxes, _true_boxes, "box")
 )
 TAG = ACTION_REGISTRY.register(
-    Action("tag", "Name every class present.", _untouched, lambda costs, _: costs.tag, _from_tags, _true_tags, "tag")
+    Action("tag", "Name every class present.", _unsearched, lambda costs, _: costs.tag, _from_tags, _true_tags, "tag")
 )
 UPGRADE = ACTION_REGISTRY.register(
     Action("upgrade", "Box what is not boxed yet.", _unfinished, _price_of_upgrading, _from_boxes, _true_boxes, "box")

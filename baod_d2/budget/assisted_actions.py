@@ -138,3 +138,6 @@ def require_askable(question: Question) -> None:
         raise InputError(f"A question to {PICK.name} needs 1 to {MOST_CANDIDATES} boxes in `suggested`, not {shown}.")
     if question.action == TAG_CLASS.name and len(question.classes) != 1:
         raise InputError(f"A question to {TAG_CLASS.name} needs one class in `classes`, not {len(question.classes)}.")
+
+
+WITH_SUGGESTIONS = (VERIFY.name, PICK.name, CORRECT.name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import InputError
 from .actions import PAPER_ACTIONS
 from .costs import Costs
+from .questions import Question
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -26,6 +27,9 @@ class Offer:
     `tag_share` fixes the part of the budget that goes to tags. With `None`, the values decide. `objects` is
     the number expected in each image, which sets its price where boxes are charged one by one. `more` holds the
     values of any further registered actions, by name. An image gets at most one action.
+
+    Where a strategy knows an action's price on each image, it is in `seconds`. Where the action stands for several
+    questions, or for one with suggestions, `questions` makes them from the image's position.
     """
 
     box: Floats
@@ -34,6 +38,8 @@ class Offer:
     tag_share: float | None = None
     objects: Floats | None = None
     more: Mapping[str, Floats] = field(default_factory=dict)
+    seconds: Mapping[str, Floats] = field(default_factory=dict)
+    questions: Mapping[str, Callable[[int], Sequence[Question]]] = field(default_factory=dict)
 
     @classmethod
     def from_scores(cls, scores: ArrayLike, tagged: ArrayLike, tag_share: float | None = None) -> Offer:
@@ -70,6 +76,12 @@ class Offer:
 
     def prices(self, costs: Costs) -> Floats:
         """(actions + 1, N): the seconds that go with `table()`."""
+        listed = self._listed_prices(costs)
+        if not self.seconds:
+            return listed
+        return np.stack([self.seconds.get(action, row) for action, row in zip([*self.values, ""], listed, strict=True)])
+
+    def _listed_prices(self, costs: Costs) -> Floats:
         if self.objects is None or not (costs.each_box or self.more):
             flat = np.array([*map(costs.price, self.values), 0.0])
             return np.broadcast_to(flat[:, None], (len(flat), len(self.box)))

@@ -45,7 +45,10 @@ class _Reply:
         """The verdict, and the object that the box is taken for."""
         own = max((one for one in objects if one.name == box.name), key=lambda one: iou(box, one), default=None)
         nearest = max(objects, key=lambda one: iou(box, one), default=None)
-        overlap, errs = iou(box, own) if own else 0.0, self._luck(box.name, box.corners).random() < self.habits.error_rate
+        overlap, errs = (
+            iou(box, own) if own else 0.0,
+            self._luck(box.name, box.corners).random() < self.habits.error_rate,
+        )
         if overlap >= self.habits.accepted_iou:
             return NO if errs else YES, own
         near = own if overlap >= _IOU_OF_THE_SAME_OBJECT else None

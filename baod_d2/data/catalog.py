@@ -17,6 +17,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from detectron2.config import CfgNode
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
@@ -117,7 +118,16 @@ def known_of(record: Record, classes: Sequence[str]) -> Knowledge:
 
 def unanswered(record: Record, class_count: int) -> Record:
     """An image with no answer, in the form in which training takes it."""
-    return record | {"annotations": [], "tags": [], "unknown_classes": list(range(class_count))}
+    return record | {"annotations": [], "tags": [], "unknown_classes": list(range(class_count)), "unanswered": True}
+
+
+def is_unanswered(record: Record) -> bool:
+    return "unanswered" in record
+
+
+def guesses_unknown_classes(cfg: CfgNode) -> bool:
+    """Whether the teacher also predicts the classes that nobody has looked for."""
+    return bool(cfg.BAOD.TRAIN.UNANSWERED or cfg.BAOD.MINING.UNKNOWN_THRESH < 1)
 
 
 def _annotation(box: Box, category: int) -> Record:

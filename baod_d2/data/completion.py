@@ -33,7 +33,9 @@ def apart_from(found: Detections, others: Detections, iou: float) -> Detections:
     """Without those that overlap another of their class by so much."""
     if not (len(found) and len(others)):
         return found
-    return found[~((overlaps(found.boxes, others.boxes) > iou) & (found.classes[:, None] == others.classes)).any(axis=1)]
+    return found[
+        ~((overlaps(found.boxes, others.boxes) > iou) & (found.classes[:, None] == others.classes)).any(axis=1)
+    ]
 
 
 def off_centre(x: float, y: float, boxes: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from ..errors import InputError
 from ..seeds import derive_seed
-from .catalog import Record, is_tagged
+from .catalog import Record, is_tagged, is_unanswered
 from .mapper import build_mapper
 
 # The position of a record, and the seed of its augmentation.
@@ -97,6 +97,8 @@ def burn_in_length(cfg: CfgNode) -> int:
 
 def training_batches(cfg: CfgNode, records: Sequence[Record], start: int) -> Iterator[list[Record]]:
     """This rank's part of each batch, from iteration `start` on."""
+    if cfg.BAOD.MINING.UNKNOWN_THRESH >= 1:
+        records = [record for record in records if not is_unanswered(record)]
     batches = HybridBatches(
         list(map(is_tagged, records)),
         cfg.SOLVER.IMS_PER_BATCH,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +11,16 @@ from torch import nn
 
 from ..budget import Question
 from ..budget.actions import task_of
+from ..budget.assisted_actions import CLICK, CORRECT, TAG_CLASS
 from ..budget.knowledge import NOTHING_KNOWN
 from ..budget.snapshot import Snapshot
 from ..data.catalog import Record, is_boxed, key_of, to_records
 from ..data.predictions import Detections, Predictions
 from ..formats.records import Box
 from ..selection.orders import choose_questions
+from ..selection.suggestions import suggestions
 from .inference import detect_all, recall_or_predict, save_predictions
+from .outlines import Outliner
 from .trials import trials
 
 PREDICTIONS_FILE = "predictions.sqlite"
@@ -41,9 +44,15 @@ def choose_from_records(
         save_predictions(path, recall_or_predict(cfg, scored_in, lambda: model, records, "Scoring the pool"))
         return (found for found in Predictions(path).get_all(map(key_of, records)) if found is not None)
 
+    def foreseen() -> Iterator[tuple[Record, Detections]]:
+        if earlier := cfg.BAOD.TEACHER.PREDICTIONS:
+            stored = zip(labelled, Predictions(Path(earlier)).get_all(map(key_of, labelled)), strict=True)
+            yield from ((record, found) for record, found in stored if found is not None)
+
     with trials(cfg) as fit_and_score:
         boxed = list(filter(is_boxed, labelled))
-        return choose_questions(cfg, pool, seconds, score, boxed, fit_and_score, classes, tasks_only)
+        more = {"answered": labelled, "foreseen": foreseen, "outlines": Outliner(cfg, boxed).candidates}
+        return choose_questions(cfg, pool, seconds, score, boxed, fit_and_score, classes, tasks_only, **more)
 
 
 def choose(
@@ -52,23 +61,33 @@ def choose(
     pool, labelled = (
         to_records(part, snapshot.known, snapshot.classes) for part in (snapshot.unreserved, snapshot.labelled)
     )
-    return choose_from_records(cfg, model, pool, labelled, seconds, snapshot.classes, scored_in, tasks_only)
+    questions = choose_from_records(cfg, model, pool, labelled, seconds, snapshot.classes, scored_in, tasks_only)
+    return with_suggestions(cfg, model, snapshot, questions, lambda action: action == CORRECT.name)
+
+
+def _takes_suggestions(action: str) -> bool:
+    return task_of(action) != "tag" and action not in (CLICK.name, TAG_CLASS.name)
 
 
 def with_suggestions(
-    cfg: CfgNode, model: nn.Module, snapshot: Snapshot, questions: Sequence[Question]
+    cfg: CfgNode,
+    model: nn.Module,
+    snapshot: Snapshot,
+    questions: Sequence[Question],
+    takes_them: Callable[[str], bool] = _takes_suggestions,
 ) -> list[Question]:
-    """Each question that is not for tags gets the model's confident boxes, of the classes that are still in doubt."""
-    wanted = {question.image for question in questions if task_of(question.action) != "tag"}
+    """Each question that lacks them gets the model's confident boxes, of the classes that are still in doubt."""
+    wanted = {question.image for question in questions if takes_them(question.action) and not question.suggested}
+    if not wanted:
+        return list(questions)
     images = [image for image in snapshot.pool if image.key in wanted]
     suggested: dict[str, list[Box]] = {}
     for image, found in zip(
         images, detect_all(cfg, model, to_records(images, {}, ()), "Suggesting boxes"), strict=True
     ):
         complete = snapshot.known.get(image.key, NOTHING_KNOWN).complete
-        for *corners, _, category, _ in found[found.scores > cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH].rows.tolist():
-            # Whole pixels pass through every format unchanged, which is how an untouched suggestion is recognised.
-            name, (x0, y0, x1, y1) = snapshot.classes[int(category)], map(round, corners)
-            if min(x1 - x0, y1 - y0) >= 2 and name not in complete:
-                suggested.setdefault(image.key, []).append(Box(name, x0, y0, x1, y1, by_model=True))
-    return [replace(question, suggested=tuple(suggested.get(question.image, ()))) for question in questions]
+        boxes = suggestions(found[found.scores > cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH], snapshot.classes)
+        suggested[image.key] = [box for box in boxes if box.name not in complete]
+    return [
+        replace(question, suggested=tuple(suggested.get(question.image, question.suggested))) for question in questions
+    ]

@@ -13,7 +13,7 @@ from detectron2.utils import comm
 from detectron2.utils.registry import Registry
 from torch import Tensor, nn
 
-from ..data.catalog import is_tagged, key_of, records_of
+from ..data.catalog import guesses_unknown_classes, is_tagged, key_of, records_of
 from ..data.loader import burn_in_length
 from ..data.predictions import Detections, Predictions, TeacherStore
 from ..errors import InputError
@@ -46,7 +46,7 @@ class PseudoLabelHook(HookBase):
     def before_train(self) -> None:
         records = records_of(self.cfg.DATASETS.TRAIN)
         prepare_features(self.cfg, records)
-        guesses = self.cfg.BAOD.MINING.UNKNOWN_THRESH < 1
+        guesses = guesses_unknown_classes(self.cfg)
         self.tagged = [
             record
             for record in filter(is_tagged, records)

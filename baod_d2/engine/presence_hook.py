@@ -11,12 +11,14 @@ from detectron2.config import CfgNode
 from detectron2.engine import HookBase
 from numpy.typing import NDArray
 
-from ..data.catalog import Record, classes_in, image_of, records_of
+from ..data.catalog import Record, classes_in, guesses_unknown_classes, image_of, key_of, records_of
 from ..data.loader import HybridBatches
+from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
 from ..modeling.features import open_features
 from ..modeling.presence import Batch, PresenceClassifier
 from ..seeds import derive_seed
+from ..selection.calibration import LEAST_SCORE, Calibration
 from .hooks import HOOK_REGISTRY
 from .inference import prepare_features, unwrapped
 
@@ -33,32 +35,60 @@ def _tags(records: Sequence[Record], class_count: int) -> NDArray[np.float32]:
     return tags
 
 
+def _chances(found: Detections, class_count: int) -> NDArray[np.float64]:
+    best = np.zeros(class_count)
+    np.maximum.at(best, found.classes, found.scores)
+    return np.where(best > LEAST_SCORE, Calibration.present(best), 0)
+
+
 @HOOK_REGISTRY.register()
 class PresenceHook(HookBase):
-    """Before training, fits the classifier of `BAOD.FEATURES.PRESENCE` to every image of `DATASETS.TRAIN`."""
+    """Before training, fits the classifier of `BAOD.FEATURES.PRESENCE` to every image of `DATASETS.TRAIN`.
+
+    With `BAOD.TRAIN.UNANSWERED`, it is fitted again at the end, with the teacher's guesses for unknown tags.
+    """
 
     def __init__(self, cfg: CfgNode) -> None:
         self.cfg = cfg
 
     def before_train(self) -> None:
         # A checkpoint holds the fitted classifier.
-        if not self.cfg.BAOD.FEATURES.PRESENCE or self.trainer.start_iter:
+        if self.cfg.BAOD.FEATURES.PRESENCE and not self.trainer.start_iter:
+            records = records_of(self.cfg.DATASETS.TRAIN)
+            self._fit(records, _tags(records, self.cfg.MODEL.ROI_HEADS.NUM_CLASSES))
+
+    def after_step(self) -> None:
+        guesses = self.cfg.BAOD.FEATURES.PRESENCE and guesses_unknown_classes(self.cfg)
+        if not guesses or self.trainer.iter + 1 < self.trainer.max_iter:
             return
+        records, teacher = records_of(self.cfg.DATASETS.TRAIN), TeacherStore(self.cfg.OUTPUT_DIR)
+        tags = _tags(records, self.cfg.MODEL.ROI_HEADS.NUM_CLASSES)
+        guessed = tags.copy()
+        for row, record in zip(guessed, records, strict=True):
+            if np.isnan(row).any() and (found := teacher.latest(key_of(record))) is not None:
+                np.copyto(row, _chances(found, len(row)), where=np.isnan(row))
+        if not np.array_equal(tags, guessed, equal_nan=True):
+            self._fit(records, guessed)
+
+    def _fit(self, records: Sequence[Record], tags: NDArray[np.float32]) -> None:
         classifier = getattr(unwrapped(self.trainer.model).backbone, "presence", None)
         if not isinstance(classifier, PresenceClassifier):
             raise InputError("BAOD.FEATURES.PRESENCE needs the frozen backbone. Set it to False.")
-        records, class_count = records_of(self.cfg.DATASETS.TRAIN), len(classifier.bias)
+        # Tags that only say yes, as verdicts do, would teach that everything is there.
+        useful = np.flatnonzero((tags < 1).any(axis=1) | (tags == 1).all(axis=1))
+        if not len(useful):
+            return
+        records, tags = [records[position] for position in useful], tags[useful]
         prepare_features(self.cfg, records)
         features = open_features(self.cfg)
         draws = HybridBatches([False] * len(records), _BATCH, 1.0, derive_seed(self.cfg.SEED, "presence"))
 
         def batch_of(step: int) -> Batch:
-            drawn = [records[position] for position, _ in draws.batch(step)]
-            maps = features.get([image_of(record) for record in drawn])
+            drawn = [position for position, _ in draws.batch(step)]
+            maps = features.get([image_of(records[position]) for position in drawn])
             # Neighbouring patches are much alike, so every second one does.
             patches = [cells.flatten(0, 1)[step % 2 :: 2] for cells in maps]
-            return patches, torch.from_numpy(_tags(drawn, class_count))
+            return patches, torch.from_numpy(tags[drawn])
 
-        present = np.bincount([number for record in records for number in classes_in(record)], minlength=class_count)
         steps = math.ceil(max(self.trainer.max_iter / 2, len(records) / _BATCH))
-        classifier.fit(batch_of, steps, torch.from_numpy(present / len(records)))
+        classifier.fit(batch_of, steps, torch.from_numpy(np.nansum(tags, axis=0, dtype=float) / len(records)))

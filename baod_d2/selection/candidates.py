@@ -39,7 +39,9 @@ class Candidates:
     """The images whose objects are not all known. `detections()` runs the model over them, and yields in their order.
 
     `seconds` is what the order may spend. A strategy that learns can try things out on `boxed`, the images whose
-    boxes are paid for.
+    boxes are paid for. `answered` has every image with an answer, and `foreseen()` those of them that the last model
+    had scored before they were asked about, with its detections. `outlines` gives boxes to pick from for each point of
+    an image, from the image's detections.
     """
 
     records: Sequence[Record]
@@ -47,6 +49,10 @@ class Candidates:
     seconds: float = 0.0
     boxed: Sequence[Record] = ()
     fit_and_score: FitAndScore | None = None
+    classes: Sequence[str] = ()
+    answered: Sequence[Record] = ()
+    foreseen: Callable[[], Iterable[tuple[Record, Detections]]] = tuple
+    outlines: Callable[[Record, Detections], list[NDArray[np.float32]]] | None = None
 
     @property
     def tagged(self) -> NDArray[np.bool_]:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import collections
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from detectron2.config import CfgNode
 
 from ..budget import ACTION_REGISTRY, Offer, Question
+from ..budget.actions import BOX, UPGRADE, clash, is_answered, task_of
 from ..budget.allocator import spend
 from ..data.catalog import Record, is_complete, key_of, known_of
 from ..data.predictions import Detections
 from ..errors import InputError
 from ..seeds import derive_seed
-from . import balance, learned_gain, learned_split  # noqa: F401  (they register themselves)
+from . import balance, learned_gain, learned_split, mixed  # noqa: F401  (they register themselves)
 from .allocators import ALLOCATOR_REGISTRY
 from .candidates import Candidates, FitAndScore, costs_of
 from .offers import questions_of, spread_over_scenes
@@ -35,6 +38,26 @@ def _only_on_sale(offer: Offer, records: Sequence[Record], classes: Sequence[str
     return replace(offer, more=more)
 
 
+def _askable(questions: Sequence[Question], records: Mapping[str, Record], classes: Sequence[str]) -> list[Question]:
+    """Without those that repeat an answer or an earlier question, as two points on one object would."""
+    of_image, askable = collections.defaultdict[str, list[Question]](list), []
+    for question in questions:
+        repeats = not task_of(question.action) and is_answered(question, known_of(records[question.image], classes))
+        if not (repeats or any(clash(question, other) for other in of_image[question.image])):
+            of_image[question.image].append(question)
+            askable.append(question)
+    return askable
+
+
+def with_actions(cfg: CfgNode, allowed: Callable[[str], object]) -> CfgNode:
+    """With only those of `BAOD.STRATEGY.ACTIONS` that are allowed; and with drawing, if that leaves none."""
+    cfg = cfg.clone()
+    cfg.defrost()
+    if actions := cfg.BAOD.STRATEGY.ACTIONS:
+        cfg.BAOD.STRATEGY.ACTIONS = tuple(filter(allowed, actions)) or (BOX.name, UPGRADE.name)
+    return cfg
+
+
 def choose_questions(
     cfg: CfgNode,
     records: Sequence[Record],
@@ -44,8 +67,12 @@ def choose_questions(
     fit_and_score: FitAndScore | None = None,
     classes: Sequence[str] = (),
     tasks_only: bool = False,
+    **more: Any,
 ) -> list[Question]:
-    """`tasks_only` leaves out the actions that annotation tools cannot ask."""
+    """`tasks_only` leaves out the actions that annotation tools cannot ask. `more` goes to `Candidates`."""
+    if tasks_only:
+        cfg = with_actions(cfg, task_of)
+    names = classes or [str(number) for number in range(cfg.MODEL.ROI_HEADS.NUM_CLASSES)]
     rng = np.random.default_rng(derive_seed(cfg.SEED, "order"))
     records, costs = [record for record in records if not is_complete(record)], costs_of(cfg)
     if not records:
@@ -54,15 +81,16 @@ def choose_questions(
         records = [
             records[index] for index in np.sort(rng.choice(len(records), cfg.BAOD.STRATEGY.MAX_CANDIDATES, False))
         ]
-    offer = build_strategy(cfg)(Candidates(records, lambda: score(records), seconds, boxed, fit_and_score), rng)
+    candidates = Candidates(records, lambda: score(records), seconds, boxed, fit_and_score, names, **more)
+    offer = build_strategy(cfg)(candidates, rng)
     if offer.tag_share is None:
         offer = replace(offer, tag_share=cfg.BAOD.STRATEGY.TAG_SHARE)
     if offer.objects is None and boxed:
         offer = replace(offer, objects=np.full(len(records), np.mean([len(record["annotations"]) for record in boxed])))
     if offer.more:
-        names = classes or [str(number) for number in range(cfg.MODEL.ROI_HEADS.NUM_CLASSES)]
         offer = _only_on_sale(offer, records, names, tasks_only)
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES and all("perceptual_hash" in record for record in records):
         offer = spread_over_scenes(offer, [record["perceptual_hash"] for record in records], seconds, costs)
     plan = spend(offer, seconds, costs, ALLOCATOR_REGISTRY.get(cfg.BAOD.ALLOCATOR)(cfg))
-    return questions_of(offer, plan, costs, lambda index: key_of(records[index]))
+    questions = questions_of(offer, plan, costs, lambda index: key_of(records[index]))
+    return _askable(questions, {key_of(record): record for record in records}, names) if offer.questions else questions

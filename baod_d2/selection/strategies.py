@@ -11,6 +11,7 @@ from detectron2.utils.registry import Registry
 from numpy.typing import NDArray
 
 from ..budget import Offer
+from ..budget.assisted_actions import CORRECT
 from ..data.predictions import Detections
 from .candidates import Candidates
 
@@ -31,10 +32,12 @@ def build_strategy(cfg: CfgNode) -> Strategy:
 @STRATEGY_REGISTRY.register()
 class RandomSampling:
     def __init__(self, cfg: CfgNode | None = None) -> None:
-        pass
+        self.corrects = cfg is not None and CORRECT.name in cfg.BAOD.STRATEGY.ACTIONS
 
     def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
-        return Offer.from_scores(rng.random(len(candidates.records)), candidates.tagged)
+        scores = rng.random(len(candidates.records))
+        offer, none = Offer.from_scores(scores, candidates.tagged), np.full(len(scores), np.nan)
+        return offer.with_values({"box": none, "upgrade": none, CORRECT.name: scores}) if self.corrects else offer
 
 
 def uncertainties(detections: Iterable[Detections], score_thresh: float) -> NDArray[np.float64]:

@@ -18,6 +18,7 @@ from .. import terminal
 from ..budget import Question
 from ..budget.ledger import EVALUATION, POOL, Ledger
 from ..budget.order_file import ORDER_FILE, write_order
+from ..budget.simulated import Habits
 from ..budget.snapshot import Snapshot
 from ..config import add_baod_config
 from ..data.catalog import Record, to_records
@@ -45,6 +46,8 @@ from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_te
 
 _logger = logging.getLogger(__name__)
 
+_RESERVE = 0.25
+
 
 class Simulation:
     """Every rank trains and scores. The first alone reads the labels, and writes the ledger and the results."""
@@ -59,8 +62,8 @@ class Simulation:
             self._held.enter_context(logging_to(None))
             self.cfg.SEED, self.classes, self.pool, self.test = on_first_rank(self._open)
             self.cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(self.classes)
-            pool_seconds = len(self.pool) * self.cfg.BAOD.COST.BOX
-            self.budgets = [percent / 100 * pool_seconds for percent in self.cfg.BAOD.BUDGETS]
+            self.pool_seconds = on_first_rank(self._seconds_to_box_the_pool)
+            self.budgets = [percent / 100 * self.pool_seconds for percent in self.cfg.BAOD.BUDGETS]
             for number in range(1, len(self.budgets) + 1):
                 self._play_round(number)
             on_first_rank(self._publish)
@@ -84,10 +87,25 @@ class Simulation:
             _logger.warning(warning)
         sizes = f"{len(pool.images)} images in the pool, {len(test.images)} for testing, {len(pool.classes)} classes"
         self._introduce(pool.warnings + test.warnings, f"{sizes}, on {cfg.MODEL.DEVICE}")
-        self._annotator = SimulatedAnnotator(pool.labels)
+        self._annotator = SimulatedAnnotator(
+            pool.labels, Habits(**{key.lower(): value for key, value in cfg.BAOD.ANNOTATOR.items()}), seed
+        )
         self._ledger = self._held.enter_context(Ledger(self.folder / LEDGER_FILE))
         test_records = to_records(self._ledger.images(EVALUATION), test.labels, pool.classes)
         return seed, pool.classes, self._ledger.images(POOL), test_records
+
+    def _seconds_to_box_the_pool(self) -> float:
+        costs = costs_of(self.cfg)
+        return self._annotator.seconds_to_box(self.pool, costs) if self._is_listed else len(self.pool) * costs.box
+
+    @property
+    def _is_listed(self) -> bool:
+        """Whether the prices are by the object, from a list, which has no average that suits every data set."""
+        return bool(self.cfg.BAOD.COST.LIST and costs_of(self.cfg).each_box)
+
+    def _with_reserve(self, seconds: float) -> float:
+        """Work stops at the budget, so a method whose questions are quicker than it expected loses no time."""
+        return seconds * (1 + _RESERVE) if self._is_listed else seconds
 
     def _introduce(self, warnings: list[str], summary: str) -> None:
         terminal.warn_all(warnings, f"see {self.folder / 'log.txt'}")
@@ -103,8 +121,8 @@ class Simulation:
             return None
         if not ledger.last_order():
             unlabelled = Snapshot(self.classes, self.pool, {})
-            questions = first_order(self.cfg, unlabelled, self.budgets[0], partial(mean_features, self.cfg))
-            ledger.place_order(questions, self.budgets[0])
+            seconds = self._with_reserve(self.budgets[0])
+            ledger.place_order(first_order(self.cfg, unlabelled, seconds, partial(mean_features, self.cfg)), seconds)
         self._annotator.answer(ledger, number, costs_of(self.cfg), self.budgets[number - 1])
         known = ledger.knowledge(POOL, up_to_order=number)
         return Snapshot(self.classes, self.pool, known), ledger.spent_seconds(up_to_order=number)
@@ -115,7 +133,7 @@ class Simulation:
             return
         snapshot, spent = bought
         started, folder = time.monotonic(), round_folder(self.folder, number)
-        iterations = training_length(self.cfg, self.budgets[number - 1] / self.cfg.BAOD.COST.BOX)
+        iterations = training_length(self.cfg, self.cfg.BAOD.BUDGETS[number - 1] / 100 * len(self.pool))
         previous = round_folder(self.folder, number - 1) if number > 1 else None
         cfg = round_config(self.cfg, folder, previous, derive_seed(self.cfg.SEED, "round", number), iterations)
         cfg = with_resolution(cfg, snapshot)
@@ -123,12 +141,12 @@ class Simulation:
         model, scores = self._train_and_score(number, cfg, snapshot)
         if number < len(self.budgets):
             # What an order could not spend is carried over, since each budget is a running total.
-            questions = self._choose(cfg, model, snapshot, max(0.0, self.budgets[number] - spent))
+            questions = self._choose(cfg, model, snapshot, self._with_reserve(max(0.0, self.budgets[number] - spent)))
             on_first_rank(lambda: self._order(number, questions))
         result = {
             "round": number,
             "spent_seconds": spent,
-            "spent_percent": round(100 * spent / (len(self.pool) * cfg.BAOD.COST.BOX), 3),
+            "spent_percent": round(100 * spent / self.pool_seconds, 3),
             **snapshot.counts(),
             **scores,
             "iterations": iterations,
@@ -156,7 +174,9 @@ class Simulation:
         paths = {image.key: image.path for image in self.pool}
         write_order(round_folder(self.folder, number) / ORDER_FILE, questions, paths)
         if self._ledger.last_order() == number:
-            self._ledger.place_order((replace(one, model=number) for one in questions), self.budgets[number])
+            self._ledger.place_order(
+                (replace(one, model=number) for one in questions), self._with_reserve(self.budgets[number])
+            )
 
     def _record(self, folder: Path, result: dict[str, Any]) -> None:
         if not (folder / RESULT_FILE).exists():

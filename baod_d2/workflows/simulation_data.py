@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from detectron2.config import CfgNode
 
-from ..budget.actions import ACTION_REGISTRY
+from ..budget.actions import ACTION_REGISTRY, BOX
 from ..budget.costs import TOLERANCE_SECONDS, Costs
 from ..budget.ledger import Ledger
 from ..budget.questions import Answer
+from ..budget.simulated import Habits, simulated_reply
 from ..data.catalog import open_sources, to_records
 from ..data.predictions import Detections
 from ..engine.evaluation import match
 from ..errors import InputError
 from ..formats.dataset import Dataset, with_classes
-from ..formats.records import Label, folded
+from ..formats.records import Image, Label, folded
 from ..formats.similarity import near_copies
 from ..report.results import LEDGER_FILE
 from .run_folder import data_fingerprint
@@ -108,10 +110,13 @@ def require_a_first_image(cfg: CfgNode, pool: Dataset) -> None:
 
 
 class SimulatedAnnotator:
-    """The only holder of the pool's hidden labels. They leave it through the ledger alone, and as two figures."""
+    """The only holder of the pool's hidden labels. They leave it through the ledger alone, and as totals."""
 
-    def __init__(self, hidden: Mapping[str, Label]) -> None:
-        self._hidden = hidden
+    def __init__(self, hidden: Mapping[str, Label], habits: Habits, seed: int) -> None:
+        self._hidden, self._habits, self._seed = hidden, habits, seed
+
+    def seconds_to_box(self, images: Iterable[Image], costs: Costs) -> float:
+        return math.fsum(costs.price(BOX.name, len(self._hidden[image.key].boxes or ())) for image in images)
 
     def answer(self, ledger: Ledger, order: int, costs: Costs, budget: float) -> None:
         """Tags first, then the best value for the time. Work stops with the image that uses up the budget."""
@@ -123,12 +128,11 @@ class SimulatedAnnotator:
                 if left <= 0:
                     ledger.cancel(question)
                     continue
-                action, truth = ACTION_REGISTRY.get(question.action), self._hidden[question.image].boxes or ()
-                if action.simulate is None:
-                    raise InputError(f"The action {action.name!r} has no `simulate`, so it cannot be simulated.")
-                facts = action.adds(question, action.simulate(question, truth))
-                seconds = action.price(costs, len(truth)) if costs.each_box else question.seconds
-                ledger.record(Answer(question.image, action.name, facts, seconds, question.number, closes=True))
+                image, truth = ledger.image(question.image), self._hidden[question.image].boxes or ()
+                reply = simulated_reply(question, image, truth, self._habits, self._seed)
+                facts = ACTION_REGISTRY.get(question.action).adds(question, reply)
+                seconds = costs.charge(question, facts)
+                ledger.record(Answer(question.image, question.action, facts, seconds, question.number, closes=True))
                 left -= seconds
 
     def audit(self, ledger: Ledger, mined: Mapping[str, Detections]) -> dict[str, float | None]:

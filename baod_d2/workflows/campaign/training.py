@@ -13,6 +13,7 @@ from detectron2.utils import comm
 from numpy.typing import NDArray
 
 from ...budget import Question
+from ...budget.assisted_actions import WITH_SUGGESTIONS
 from ...budget.worth import image_counts
 from ...config_file import build_config
 from ...data.loader import require_divisible_batch
@@ -27,6 +28,7 @@ from ...formats.records import Image
 from ...modeling.weights import publish
 from ...report.results import RESULT_FILE, write_result, write_rounds_csv
 from ...seeds import derive_seed
+from ...selection.orders import with_actions
 from ..final_fit import fit_final
 from ..final_model import FinalRequest, file_for_a_round
 from ..guards import logging_to, sole_writer
@@ -117,6 +119,8 @@ def propose(inputs: Inputs, seconds: float, retrain: bool, suggest: bool, tasks_
         assert current
         cfg = at_trained_resolution(_config_of_round(_config_of(inputs), current), current.folder / MODEL_FILE)
         model = build_detector(cfg, str(current.folder / MODEL_FILE))
+        if not suggest:
+            cfg = with_actions(cfg, lambda action: action not in WITH_SUGGESTIONS)
         questions = choose(cfg, model, inputs.snapshot, seconds, tasks_only=tasks_only)
         if suggest:
             questions = with_suggestions(cfg, model, inputs.snapshot, questions)

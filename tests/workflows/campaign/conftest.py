@@ -27,7 +27,9 @@ class Player:
 
     def init(self, images, *arguments, classes="circle,square,triangle", budget="20m", expect=0):
         options = ("--images", images, "--classes", classes, "--budget", budget)
-        return self.run("init", *options, *words(self.settings), *arguments, expect=expect)
+        return self.run(
+            "init", "--config-file", "baod_tags.yaml", *options, *words(self.settings), *arguments, expect=expect
+        )
 
     def next(self, spend, *arguments):
         self.run("next", "--spend", spend, "--to", self.tool, *arguments)
