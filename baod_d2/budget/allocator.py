@@ -114,13 +114,6 @@ def _price_of_a_second(values: Floats, prices: Floats, low: float, high: float) 
     return (below + above) / 2
 
 
-def best_choices(offer: Offer, budget: float, costs: Costs) -> Indices:
-    """(N,) each image's row in the offer's table: a quick plan that may miss the budget by the price of a few."""
-    values, prices = offer.table(), offer.prices(costs)
-    choices: Indices = (values - _price_of_a_second(values, prices, 0, budget) * prices).argmax(axis=0)
-    return choices
-
-
 def _solve_core(values: Floats, prices: Floats, low: float, high: float) -> Indices | None:
     # Images with equal values and prices are one variable, or a pool of ties would be one enormous core.
     groups, group_of, sizes = np.unique(np.vstack([values, prices]), axis=1, return_inverse=True, return_counts=True)

@@ -253,6 +253,10 @@ class Ledger:
         query = "SELECT TOTAL(seconds) FROM events WHERE kind = 'delivered' AND (?1 IS NULL OR order_number <= ?1)"
         return round(self._scalar(query, up_to_order), 6)
 
+    def seconds_by_action(self, up_to_order: int) -> dict[str, float]:
+        query = "SELECT action, TOTAL(seconds) FROM events WHERE kind = 'delivered' AND order_number <= ? GROUP BY 1"
+        return {action: round(seconds, 6) for action, seconds in self._db.execute(query, (up_to_order,))}
+
     def ordered_seconds(self) -> float:
         """Reserved for work that has not come back."""
         return round(self._scalar("SELECT TOTAL(seconds) FROM open_questions"), 6)

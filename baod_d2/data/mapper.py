@@ -87,7 +87,7 @@ class PseudoLabelMapper(DatasetMapper):
         if self.is_train:
             record["weak"] = is_tagged(record)
             annotations = self._mine(record) if record["weak"] else copy.deepcopy(annotations)
-            if annotations is None and record["weak"]:
+            if annotations is None:
                 return record
         if self.patches:
             record["image_key"], shown = key_of(record), annotations if self.is_train else None

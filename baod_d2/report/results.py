@@ -47,8 +47,9 @@ def read_results(folder: Path) -> list[dict[str, Any]]:
 def table_row(result: dict[str, Any]) -> dict[str, Any]:
     classes = result["classes"].items()
     by_class = {f"{metric}/{name}": scores[metric] for metric in ("map", "coco_ap") for name, scores in classes}
+    bought = {f"seconds/{action}": seconds for action, seconds in result.get("bought", {}).items()}
     # A campaign's round may have no scores, and is not timed.
-    return {column: result.get(column) for column in COLUMNS} | by_class
+    return {column: result.get(column) for column in COLUMNS} | by_class | bought
 
 
 def write_rounds_csv(folder: Path) -> None:

@@ -53,7 +53,7 @@ def cell_of(row: Mapping[str, Any]) -> CellKey:
 def _value(column: str, cell: str) -> Any:
     if not cell and column in _NEEDED:
         raise ValueError(f"has no {column}")
-    if column in _TEXTS or not (column in COLUMNS or column.startswith(("map/", "coco_ap/"))):
+    if column in _TEXTS or not (column in COLUMNS or column.startswith(("map/", "coco_ap/", "seconds/"))):
         return cell
     if not cell:
         return None

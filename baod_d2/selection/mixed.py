@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,6 @@ from detectron2.config import CfgNode
 
 from ..budget import Offer, Question
 from ..budget.actions import BOX, PAPER_ACTIONS, TAG, UPGRADE
-from ..budget.allocator import best_choices
 from ..budget.assisted_actions import CLICK, CORRECT, PICK, TAG_CLASS, VERIFY
 from ..budget.offer import Floats
 from ..data.catalog import Record, classes_in, is_annotated, is_boxed, key_of
@@ -19,33 +18,13 @@ from ..data.predictions import Detections
 from ..errors import InputError
 from .calibration import LEAST_SCORE, Calibration
 from .candidates import Candidates, costs_of
-from .prospects import ImageProspects, Outlook, Prospect, Worth
+from .margins import Column, marginal_values
+from .prospects import ImageProspects, Outlook, Prospect, Worth, examples_of, headroom_of
 from .strategies import STRATEGY_REGISTRY
 from .suggestions import in_whole_pixels, suggestions
 
 _ACTIONS = tuple(action.name for action in (BOX, TAG, UPGRADE, CORRECT, VERIFY, CLICK, PICK, TAG_CLASS))
 _PRICED_BY_THE_STRATEGY = (CORRECT.name, VERIFY.name, PICK.name, TAG_CLASS.name)
-_TRIAL_ORDERS = 30
-
-
-class _Column:
-    """One action's prospects on all images, laid end to end."""
-
-    def __init__(self, prospects: Sequence[Prospect | None]) -> None:
-        self.prospects, self.on_sale = prospects, np.array([one is not None for one in prospects])
-        some = [one for one in prospects if one is not None]
-        self.images = np.repeat(np.flatnonzero(self.on_sale), [len(one.accounts) for one in some])
-        self.accounts = np.concatenate([np.zeros(0, np.int64), *(one.accounts for one in some)])
-        self.examples, self.weights = (
-            np.concatenate([[], *(getattr(one, part) for one in some)]) for part in ("examples", "weights")
-        )
-
-    def values(self, learned: Floats) -> Floats:
-        gains = self.weights * np.log1p(self.examples / learned[self.accounts])
-        return np.where(self.on_sale, np.bincount(self.images, gains, len(self.on_sale)), np.nan)
-
-    def adds(self, bought: Floats, accounts: int) -> Floats:
-        return np.bincount(self.accounts, self.examples * bought[self.images], accounts).astype(float)
 
 
 @STRATEGY_REGISTRY.register()
@@ -71,9 +50,9 @@ class MixedSampling:
             parts = [(record["annotations"], 1.0)] if is_boxed(record) else []
             for boxes, worth in [*parts, (record.get("accepted", ()), self.worth.accepted)]:
                 numbers = np.array([box["category_id"] for box in boxes], dtype=np.intp)
-                placing += worth * np.sqrt(np.bincount(numbers, minlength=self.class_count))
+                placing += worth * examples_of(np.bincount(numbers, minlength=self.class_count))
             numbers = np.array([point[2] for point in record.get("points", ())], dtype=np.intp)
-            placing += self.worth.point * np.sqrt(np.bincount(numbers, minlength=self.class_count))
+            placing += self.worth.point * examples_of(np.bincount(numbers, minlength=self.class_count))
             naming[[*classes_in(record)]] += 1
         return learned.ravel()
 
@@ -82,19 +61,19 @@ class MixedSampling:
         found = np.mean([one.scores[one.scores > LEAST_SCORE].sum() for one in detections])
         boxed = np.mean([len(record["annotations"]) for record in candidates.boxed] or [found])
         calibration = Calibration.fit(candidates.foreseen(), max(float(boxed - found), 0))
-        return Outlook(self.costs, calibration, self.worth, self.class_count)
+        return Outlook(self.costs, calibration, self.worth, headroom_of(detections, self.class_count))
 
-    def _columns(self, images: Sequence[ImageProspects]) -> dict[str, _Column]:
+    def _columns(self, images: Sequence[ImageProspects]) -> dict[str, Column]:
         def prospect(image: ImageProspects, action: str) -> Prospect | None:
             # An upgrade saves the look, which must have been paid for.
             looked = is_annotated(image.record) and (is_boxed(image.record) or not len(image.unsearched))
             on_sale = {BOX.name: not looked, TAG.name: not looked, UPGRADE.name: looked}.get(action, True)
             return getattr(image, action)() if on_sale else None
 
-        return {action: _Column([prospect(image, action) for image in images]) for action in self.actions}
+        return {action: Column([prospect(image, action) for image in images]) for action in self.actions}
 
     def _questions(
-        self, candidates: Candidates, detections: Sequence[Detections], action: str, column: _Column, index: int
+        self, candidates: Candidates, detections: Sequence[Detections], action: str, column: Column, index: int
     ) -> list[Question]:
         record, names, prospect = candidates.records[index], candidates.classes, column.prospects[index]
         assert prospect and prospect.seconds
@@ -129,20 +108,10 @@ class MixedSampling:
                 for action, column in own.items()
             },
         )
-        return self._at_the_margin(
-            offer, columns, self._learned(candidates.answered or candidates.boxed), candidates.seconds
+        offer = offer.with_values(dict.fromkeys(columns, none))
+        prices = dict(zip(offer.values, offer.prices(self.costs), strict=False))
+        learned = self._learned(candidates.answered or candidates.boxed)
+        values = marginal_values(
+            [*columns.values()], np.array([prices[action] for action in columns]), learned, candidates.seconds
         )
-
-    def _at_the_margin(self, offer: Offer, columns: Mapping[str, _Column], learned: Floats, seconds: float) -> Offer:
-        """With the values that hold once the order itself is answered, found by the Frank-Wolfe method.
-
-        At today's values, the whole order would go to the class that has fewest examples.
-        """
-        added = np.zeros_like(learned)
-        for trial in range(_TRIAL_ORDERS):
-            offer = offer.with_values({action: column.values(learned + added) for action, column in columns.items()})
-            choices = best_choices(offer, seconds, self.costs)
-            rows = {action: row for row, action in enumerate(offer.values)}
-            adds = sum(column.adds(choices == rows[action], len(learned)) for action, column in columns.items())
-            added += (adds - added) * 2 / (trial + 2)
-        return offer.with_values({action: column.values(learned + added) for action, column in columns.items()})
+        return offer.with_values(dict(zip(columns, values, strict=True)))

@@ -6,11 +6,11 @@ Teaching is counted in examples of each class, of two kinds: for placing its box
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 
 from ..budget import Costs
@@ -26,6 +26,7 @@ _WEIGHT_OF_THE_FOUND = 0.5
 _LEAST_BITS_OF_A_QUESTION, _LEAST_CHANCE_OF_A_YES = 0.5, 0.25
 _IOU_OF_ONE_OBJECT, _IOU_OF_A_JUDGED_BOX = 0.7, 0.5
 _CHANCE_OF_A_PICK = 0.7
+_POWER_OF_OBJECTS = 0.9
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,29 @@ class Prospect:
 
 @dataclass(frozen=True)
 class Outlook:
-    """What holds for every image of an order."""
+    """What holds for every image of an order. `headroom` (K,) is how much there is to gain in each class."""
 
     costs: Costs
     calibration: Calibration
     worth: Worth
-    class_count: int
+    headroom: Floats
+
+
+def examples_of(objects: ArrayLike) -> Floats:
+    """What so many objects of one class in one image count for, since they are somewhat alike."""
+    examples: Floats = np.power(objects, _POWER_OF_OBJECTS)
+    return examples
+
+
+def headroom_of(detections: Iterable[Detections], class_count: int) -> Floats:
+    """(K,) near 1 on average: higher for the classes whose detections are seldom sure."""
+    # One doubtful detection of each class stands for those that the model never finds.
+    total, doubt = np.full(class_count, 0.5), np.full(class_count, 0.25)
+    for found in detections:
+        total += np.bincount(found.classes, found.scores, class_count)
+        doubt += np.bincount(found.classes, found.scores * (1 - found.scores), class_count)
+    headroom: Floats = doubt / total / np.mean(doubt / total)
+    return headroom
 
 
 def _bits(chances: Floats) -> Floats:
@@ -88,7 +106,7 @@ class ImageProspects:
     """Each method gives one action's prospect, or `None` where it would ask nothing."""
 
     def __init__(self, record: Record, found: Detections, outlook: Outlook) -> None:
-        self.record, self.outlook, self.class_count = record, outlook, outlook.class_count
+        self.record, self.outlook, self.class_count = record, outlook, len(outlook.headroom)
         held = np.array(sorted(classes_in(record)), dtype=np.int64)
         unknown = np.array(record.get("unknown_classes", ()) if is_annotated(record) else range(self.class_count))
         self.unsearched = np.setdiff1d(unknown, held)
@@ -101,7 +119,9 @@ class ImageProspects:
         best, is_held = scores.max(axis=1, initial=0), np.isin(self.classes, held)
         self.chances = np.where(is_held, 1, outlook.calibration.present(best))
         self.counts = scores.sum(axis=1).clip(min=1)
-        self.weights = _WEIGHT_OF_THE_FOUND + 1 - best
+        typical = np.square(scores).sum(axis=1) / scores.sum(axis=1).clip(min=1e-9)
+        self.headroom = outlook.headroom[self.classes]
+        self.weights = (_WEIGHT_OF_THE_FOUND + 1 - typical) * self.headroom
         constant, share = outlook.calibration.missed
         expected = float(self.chances @ self.counts)
         self.objects = max(expected, (1 + share) * float(scores.sum()) + constant)
@@ -109,15 +129,15 @@ class ImageProspects:
 
     def _placing(self, of_the_found: Floats | float = 1.0, of_the_missed: float = 1.0) -> Prospect:
         """The arguments are what those objects are worth."""
-        # The objects of one image are much alike, so they count by their square root.
-        found = Prospect(self.classes, self.chances * np.sqrt(self.counts), self.weights * of_the_found)
+        found = Prospect(self.classes, self.chances * examples_of(self.counts), self.weights * of_the_found)
         # Only a look at the whole image shows what the model misses. That is mostly more of the classes that it holds.
-        more = np.sqrt(self.counts + self.missed * self.chances / (self.chances.sum() or 1)) - np.sqrt(self.counts)
-        return found.plus(Prospect(self.classes, more, np.full(len(more), (_WEIGHT_OF_THE_FOUND + 1) * of_the_missed)))
+        missed = self.missed * self.chances / (self.chances.sum() or 1)
+        more = examples_of(self.counts + missed) - examples_of(self.counts)
+        return found.plus(Prospect(self.classes, more, (_WEIGHT_OF_THE_FOUND + 1) * self.headroom * of_the_missed))
 
     def _naming(self, asked: NDArray[np.bool_] | slice = slice(None)) -> Prospect:
         bits = _bits(self.chances[asked])
-        return Prospect(self.classes[asked] + self.class_count, bits, np.full(len(bits), self.outlook.worth.bit))
+        return Prospect(self.classes[asked] + self.class_count, bits, self.headroom[asked] * self.outlook.worth.bit)
 
     def _unjudged(self) -> Detections:
         """The best detection of each object that nobody has judged."""
@@ -157,7 +177,7 @@ class ImageProspects:
             return None
         asked = np.isin(self.classes, found.classes)
         tight = np.where(found.classes == self.classes[asked, None], self.outlook.calibration.tight(found.scores), 0)
-        examples = tight.sum(axis=1) / np.sqrt(tight.sum(axis=1).clip(min=1))
+        examples = np.minimum(tight.sum(axis=1), examples_of(tight.sum(axis=1)))
         placing = Prospect(self.classes[asked], examples, self.weights[asked] * self.outlook.worth.accepted)
         return placing.plus(self._naming(asked), len(found) * self.outlook.costs.verdict, found)
 
@@ -172,7 +192,7 @@ class ImageProspects:
         if not asked:
             return None
         classes, counts = np.unique([points[position][2] for position in asked], return_counts=True)
-        weights = np.full(len(classes), (_WEIGHT_OF_THE_FOUND + 0.5) * self.outlook.worth.accepted)
+        weights = self.outlook.headroom[classes] * self.outlook.worth.accepted
         return Prospect(
-            classes, _CHANCE_OF_A_PICK * np.sqrt(counts), weights, len(asked) * self.outlook.costs.pick, asked
+            classes, _CHANCE_OF_A_PICK * examples_of(counts), weights, len(asked) * self.outlook.costs.pick, asked
         )

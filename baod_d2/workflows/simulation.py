@@ -148,6 +148,7 @@ class Simulation:
             "spent_seconds": spent,
             "spent_percent": round(100 * spent / self.pool_seconds, 3),
             **snapshot.counts(),
+            "bought": on_first_rank(lambda: self._ledger.seconds_by_action(up_to_order=number)),
             **scores,
             "iterations": iterations,
             "compute_seconds": round(time.monotonic() - started, 1),
