@@ -2,15 +2,16 @@
 _BASE_: edge_dinov2.yaml
 OUTPUT_DIR: output/baod
 BAOD:
+  COST:
+    LIST: by_object
   STRATEGY:
-    NAME: BalancedSampling
+    NAME: MixedSampling
     COVER_FIRST: true
-    FIRST_TAG_SHARE: 0.4
-    TAG_SHARE: 0.1
     SPREAD_OVER_SCENES: true
   MINING:
     NAME: EveryTag
   TRAIN:
+    UNANSWERED: 1500
     BURN_IN: 0.5
     BOXED_SHARE: 0.75
   TEACHER:

@@ -1,5 +1,5 @@
 # The recipe on Detectron2's own RPN and heads, for the weights of release 0.1.
-_BASE_: baod.yaml
+_BASE_: baod_tags.yaml
 MODEL:
   PROPOSAL_GENERATOR: {NAME: HybridRPN}
   RPN: {PRE_NMS_TOPK_TRAIN: 500, POST_NMS_TOPK_TRAIN: 200, PRE_NMS_TOPK_TEST: 500, POST_NMS_TOPK_TEST: 100}

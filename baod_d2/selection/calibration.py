@@ -52,30 +52,37 @@ class Calibration:
         present: the chance that an image holds a class, by the best score of that class.
         tight: the chance that an annotator accepts a box, by its score.
         missed: the objects in an image beyond the sum of its scores, as a constant and as a share of that sum.
+        overlooked: the chance that an image holds a class of which nothing was detected.
     """
 
     present: Curve = Curve(1.5, 6.0)
     tight: Curve = Curve(-1.1, 5.2)
     missed: tuple[float, float] = (0.0, 0.0)
+    overlooked: float = 0.01
 
     @classmethod
-    def fit(cls, answered: Iterable[tuple[Record, Detections]], missed: float) -> Calibration:
+    def fit(cls, answered: Iterable[tuple[Record, Detections]], missed: float, class_count: int) -> Calibration:
         """`answered` has what a model found in images before it learned from them. `missed` is a first guess."""
         present: list[tuple[float, bool]] = []
         tight: list[tuple[float, bool]] = []
         counts = [(1.0, 0.0, missed), (0.0, 1.0, 0.0)] * _IMAGES_OF_THE_ASSUMPTION
+        unseen = _IMAGES_OF_THE_ASSUMPTION * class_count
+        overlooked = unseen * cls.overlooked
         for record, found in answered:
             found, held = found[found.scores > LEAST_SCORE], classes_in(record)
             searched = found[~np.isin(found.classes, [*{*record.get("unknown_classes", ())} - held])]
             classes, first = np.unique(searched.classes, return_index=True)
             present += zip(searched.scores[first].tolist(), np.isin(classes, [*held]).tolist(), strict=True)
+            if not record.get("unknown_classes"):
+                unseen, overlooked = unseen + class_count - len(classes), overlooked + len(held.difference(classes))
             tight += _verdicts(record, found)
             if is_boxed(record) and is_complete(record):
                 total = float(found.scores.sum())
                 counts.append((1.0, total, len(record["annotations"]) - total))
         table = np.array(counts)
         constant, share = np.linalg.lstsq(table[:, :2], table[:, 2], rcond=None)[0]
-        return cls(cls.present.updated(present), cls.tight.updated(tight), (float(constant), float(share)))
+        curves = cls.present.updated(present), cls.tight.updated(tight)
+        return cls(*curves, (float(constant), float(share)), overlooked / unseen)
 
 
 def _verdicts(record: Record, found: Detections) -> list[tuple[float, bool]]:

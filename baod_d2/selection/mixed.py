@@ -54,13 +54,13 @@ class MixedSampling:
             numbers = np.array([point[2] for point in record.get("points", ())], dtype=np.intp)
             placing += self.worth.point * examples_of(np.bincount(numbers, minlength=self.class_count))
             naming[[*classes_in(record)]] += 1
-        return learned.ravel()
+        return np.append(learned, naming.mean())
 
     def _outlook(self, candidates: Candidates, detections: Sequence[Detections]) -> Outlook:
         # The first images are like the pool, and show how many objects the model does not see.
         found = np.mean([one.scores[one.scores > LEAST_SCORE].sum() for one in detections])
         boxed = np.mean([len(record["annotations"]) for record in candidates.boxed] or [found])
-        calibration = Calibration.fit(candidates.foreseen(), max(float(boxed - found), 0))
+        calibration = Calibration.fit(candidates.foreseen(), max(float(boxed - found), 0), self.class_count)
         return Outlook(self.costs, calibration, self.worth, headroom_of(detections, self.class_count))
 
     def _columns(self, images: Sequence[ImageProspects]) -> dict[str, Column]:

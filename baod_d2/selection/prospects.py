@@ -1,7 +1,7 @@
 """What each question about one image would probably teach, and cost.
 
 Teaching is counted in examples of each class, of two kinds: for placing its boxes, and for naming it. K classes make
-2 x K accounts, those for placing first.
+2 x K accounts, those for placing first. A last one is for naming the classes that the model overlooks in an image.
 """
 
 from __future__ import annotations
@@ -139,6 +139,13 @@ class ImageProspects:
         bits = _bits(self.chances[asked])
         return Prospect(self.classes[asked] + self.class_count, bits, self.headroom[asked] * self.outlook.worth.bit)
 
+    def _looking(self) -> Prospect:
+        """What a search for every class adds to naming."""
+        unseen = len(np.setdiff1d(self.unsearched, self.classes))
+        bits = unseen * _bits(np.array([self.outlook.calibration.overlooked])) / self.class_count
+        weight = np.array([self.outlook.worth.bit * self.class_count])
+        return self._naming().plus(Prospect(np.array([2 * self.class_count]), bits, weight))
+
     def _unjudged(self) -> Detections:
         """The best detection of each object that nobody has judged."""
         judged = as_detections([box for part in ("accepted", "loose") for box in self.record.get(part, ())])
@@ -146,12 +153,12 @@ class ImageProspects:
         return found[~np.triu(overlaps(found.boxes, found.boxes) > _IOU_OF_ONE_OBJECT, 1).any(axis=0)]
 
     def box(self) -> Prospect:
-        return self._placing().plus(self._naming())
+        return self._placing().plus(self._looking())
 
     upgrade = box
 
     def tag(self) -> Prospect | None:
-        return self._naming() if len(self.unsearched) else None
+        return self._looking() if len(self.unsearched) else None
 
     def tag_class(self) -> Prospect | None:
         asked = _bits(self.chances) >= _LEAST_BITS_OF_A_QUESTION
@@ -168,7 +175,7 @@ class ImageProspects:
         found, tight = found[pays], tight[pays]
         shares = (np.where(found.classes == self.classes[:, None], tight, 0).sum(axis=1) / self.counts).clip(max=1)
         seconds = price_of_corrections(costs, len(found), max(self.objects - tight.sum(), 0))
-        return self._placing(1 - (1 - kept) * shares).plus(self._naming(), round(seconds), found)
+        return self._placing(1 - (1 - kept) * shares).plus(self._looking(), round(seconds), found)
 
     def verify(self) -> Prospect | None:
         found = self._unjudged()
@@ -183,7 +190,7 @@ class ImageProspects:
 
     def click(self) -> Prospect | None:
         point = self.outlook.worth.point
-        return None if self.record.get("clicked_classes") else self._placing(point, point).plus(self._naming())
+        return None if self.record.get("clicked_classes") else self._placing(point, point).plus(self._looking())
 
     def pick(self) -> Prospect | None:
         """For the points that no pick has failed on. A loose verdict leaves one box; a failed pick, more."""

@@ -110,7 +110,8 @@ def test_calibration_finds_the_true_chances_and_the_missed_objects():
     for score in rng.uniform(0.15, 0.95, 600):
         bottom = 10 if rng.random() < score**2 else 20
         answered.append((boxed(0, 1, 1), detections((0, 0, 10, bottom, score, 0))))
-    calibration = Calibration.fit(answered, 0)
+    calibration = Calibration.fit(answered, 0, 3)
     assert calibration.tight([0.3, 0.6, 0.9]) == pytest.approx([0.09, 0.36, 0.81], abs=0.07)
     assert calibration.present(0.3) > 0.9
     assert calibration.missed == pytest.approx((3, -1), abs=0.4)
+    assert calibration.overlooked == pytest.approx(0.5, abs=0.02)

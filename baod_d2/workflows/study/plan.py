@@ -90,7 +90,7 @@ def _grid_settings(grid: Any, source: Path) -> list[Setting]:
 def _method_file(name: str, study_file: Path) -> Path:
     if not name.lower().endswith((".yaml", ".yml")):
         stem = re.sub("[- ]", "_", name.lower())
-        places = ["baod.yaml"] if stem == "baod" else [f"baselines/{stem}.yaml", f"paper/{stem}.yaml"]
+        places = [f"{stem}.yaml"] if stem.startswith("baod") else [f"baselines/{stem}.yaml", f"paper/{stem}.yaml"]
         name = next((place for place in places if (SHIPPED / place).is_file()), places[-1])
     return find_config(name, Path() if Path(name).is_file() else study_file.parent)
 
