@@ -43,7 +43,7 @@ class Worth:
     kept: float = 0.7
     accepted: float = 0.1
     point: float = 0.15
-    bit: float = 0.04
+    bit: float = 0.2
 
 
 @dataclass(frozen=True, slots=True)
