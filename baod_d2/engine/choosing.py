@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from detectron2.config import CfgNode
 from torch import nn
@@ -14,12 +15,13 @@ from ..budget.actions import task_of
 from ..budget.assisted_actions import CLICK, CORRECT, TAG_CLASS
 from ..budget.knowledge import NOTHING_KNOWN
 from ..budget.snapshot import Snapshot
-from ..data.catalog import Record, is_boxed, key_of, to_records
+from ..data.catalog import Record, image_of, is_boxed, key_of, to_records
 from ..data.predictions import Detections, Predictions
 from ..formats.records import Box
 from ..selection.orders import choose_questions
 from ..selection.suggestions import suggestions
-from .inference import detect_all, recall_or_predict, save_predictions
+from .distributed import on_first_rank
+from .inference import detect_all, mean_features, recall_or_predict, save_predictions
 from .outlines import Outliner
 from .trials import trials
 
@@ -51,7 +53,8 @@ def choose_from_records(
 
     with trials(cfg) as fit_and_score:
         boxed = list(filter(is_boxed, labelled))
-        more = {"answered": labelled, "foreseen": foreseen, "outlines": Outliner(cfg, boxed).candidates}
+        more: dict[str, Any] = {"answered": labelled, "foreseen": foreseen, "outlines": Outliner(cfg, boxed).candidates}
+        more["describe"] = lambda records: on_first_rank(lambda: mean_features(cfg, list(map(image_of, records))))
         return choose_questions(cfg, pool, seconds, score, boxed, fit_and_score, classes, tasks_only, **more)
 
 

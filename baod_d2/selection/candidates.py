@@ -41,7 +41,7 @@ class Candidates:
     `seconds` is what the order may spend. A strategy that learns can try things out on `boxed`, the images whose
     boxes are paid for. `answered` has every image with an answer, and `foreseen()` those of them that the last model
     had scored before they were asked about, with its detections. `outlines` gives boxes to pick from for each point of
-    an image, from the image's detections.
+    an image, from the image's detections. `describe` gives each image's mean features.
     """
 
     records: Sequence[Record]
@@ -53,6 +53,7 @@ class Candidates:
     answered: Sequence[Record] = ()
     foreseen: Callable[[], Iterable[tuple[Record, Detections]]] = tuple
     outlines: Callable[[Record, Detections], list[NDArray[np.float32]]] | None = None
+    describe: Callable[[Sequence[Record]], NDArray[np.float32]] | None = None
 
     @property
     def tagged(self) -> NDArray[np.bool_]:

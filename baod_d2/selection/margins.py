@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..budget.offer import Floats
+from .cover import Novelty
 from .prospects import Prospect
 
 _SLICES_OF_AN_ORDER = 100
 
 
 class Column:
-    """One action's prospects on all N images, laid end to end."""
+    """One action's prospects on all N images, laid end to end. `covers` says that it locates all their objects."""
 
-    def __init__(self, prospects: Sequence[Prospect | None]) -> None:
+    def __init__(self, prospects: Sequence[Prospect | None], covers: bool) -> None:
+        self.covers = covers
         self.prospects, self.on_sale = prospects, np.array([one is not None for one in prospects])
         some = [one for one in prospects if one is not None]
         self.images = np.repeat(np.flatnonzero(self.on_sale), [len(one.accounts) for one in some])
@@ -33,16 +35,24 @@ class Column:
         return np.bincount(self.accounts, self.examples * bought[self.images], accounts).astype(float)
 
 
-def marginal_values(columns: Sequence[Column], prices: Floats, learned: Floats, seconds: float) -> Floats:
+def marginal_values(
+    columns: Sequence[Column], prices: Floats, learned: Floats, seconds: float, novelty: Novelty | None
+) -> Floats:
     """(actions, N) like `prices`. At today's values, a whole order would go to the class with the fewest examples.
 
     So an order is rehearsed in slices, best value for the time first. What it takes keeps the value that it had then.
     """
     images = np.arange(prices.shape[1])
     choices, paid, frozen = np.full(len(images), -1), np.zeros(len(images)), np.zeros(len(images))
+    covers, factors = np.array([column.covers for column in columns]), np.ones(len(images))
     while True:
         added = sum(column.adds(choices == row, len(learned)) for row, column in enumerate(columns))
         values = np.array([column.values(learned + added) for column in columns])
+        if novelty:
+            covering = covers[choices] & (choices >= 0)
+            # A chosen image has covered its neighbours, but another action in its place would do so too.
+            factors = np.where(covering, factors, novelty(covering))
+            values[covers] *= factors
         # An image that has an action may still get a dearer one in its place.
         more_value, more_time = values - np.where(choices < 0, 0, values[choices, images]), prices - paid
         rates = np.where((more_time > 0) & np.isfinite(values), more_value / more_time.clip(min=1e-9), 0)

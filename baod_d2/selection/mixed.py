@@ -18,12 +18,14 @@ from ..data.predictions import Detections
 from ..errors import InputError
 from .calibration import LEAST_SCORE, Calibration
 from .candidates import Candidates, costs_of
+from .cover import Novelty
 from .margins import Column, marginal_values
 from .prospects import ImageProspects, Outlook, Prospect, Worth, examples_of, headroom_of
 from .strategies import STRATEGY_REGISTRY
 from .suggestions import in_whole_pixels, suggestions
 
 _ACTIONS = tuple(action.name for action in (BOX, TAG, UPGRADE, CORRECT, VERIFY, CLICK, PICK, TAG_CLASS))
+_COVERING = (BOX.name, UPGRADE.name, CORRECT.name, CLICK.name)
 _PRICED_BY_THE_STRATEGY = (CORRECT.name, VERIFY.name, PICK.name, TAG_CLASS.name)
 
 
@@ -33,7 +35,7 @@ class MixedSampling:
 
     def __init__(self, cfg: CfgNode) -> None:
         self.costs, self.class_count = costs_of(cfg), cfg.MODEL.ROI_HEADS.NUM_CLASSES
-        self.worth = Worth()
+        self.worth, self.covers = Worth(), cfg.BAOD.STRATEGY.COVER_FIRST
         listed = cfg.BAOD.STRATEGY.ACTIONS or _ACTIONS
         if unknown := [action for action in listed if action not in _ACTIONS]:
             raise InputError(f"MixedSampling cannot value {unknown[0]!r}. Choose from {', '.join(_ACTIONS)}.")
@@ -70,7 +72,16 @@ class MixedSampling:
             on_sale = {BOX.name: not looked, TAG.name: not looked, UPGRADE.name: looked}.get(action, True)
             return getattr(image, action)() if on_sale else None
 
-        return {action: Column([prospect(image, action) for image in images]) for action in self.actions}
+        return {
+            action: Column([prospect(image, action) for image in images], action in _COVERING)
+            for action in self.actions
+        }
+
+    def _novelty(self, candidates: Candidates, rng: np.random.Generator) -> Novelty | None:
+        if not (self.covers and candidates.describe):
+            return None
+        vectors = candidates.describe([*candidates.records, *candidates.boxed])
+        return Novelty(*np.split(vectors, [len(candidates.records)]), rng)
 
     def _questions(
         self, candidates: Candidates, detections: Sequence[Detections], action: str, column: Column, index: int
@@ -111,7 +122,8 @@ class MixedSampling:
         offer = offer.with_values(dict.fromkeys(columns, none))
         prices = dict(zip(offer.values, offer.prices(self.costs), strict=False))
         learned = self._learned(candidates.answered or candidates.boxed)
+        table = np.array([prices[action] for action in columns])
         values = marginal_values(
-            [*columns.values()], np.array([prices[action] for action in columns]), learned, candidates.seconds
+            [*columns.values()], table, learned, candidates.seconds, self._novelty(candidates, rng)
         )
         return offer.with_values(dict(zip(columns, values, strict=True)))
