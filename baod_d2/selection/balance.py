@@ -1,4 +1,4 @@
-"""The recipe's strategy: boxes for the classes that have few and are found badly, and tags where they would be news."""
+"""Boxes for the classes that have few and are found badly, and tags where they would be news."""
 
 from __future__ import annotations
 

@@ -4,6 +4,7 @@ BAOD:
   BUDGETS: [10, 20]
 STUDY:
   METHODS: [baod]
+  RATIOS: [by_object]
   SEEDS: [0, 1, 2, 3, 4]
   BASELINE: random
   SUBJECT: baod
