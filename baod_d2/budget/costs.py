@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError
@@ -30,10 +30,10 @@ class Costs:
     tag: float = 1.6
     each_box: float = 0.0
     base: float = 3.0
-    verdict: float = 1.8
-    click: float = 2.4
-    pick: float = 2.5
-    class_tag: float = 1.0
+    verdict: float = field(default=1.8, repr=False)
+    click: float = field(default=2.4, repr=False)
+    pick: float = field(default=2.5, repr=False)
+    class_tag: float = field(default=1.0, repr=False)
 
     def __post_init__(self) -> None:
         if not 0 < self.tag < self.box < math.inf:

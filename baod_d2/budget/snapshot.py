@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..formats.records import Image
 from .knowledge import Knowledge
+from .worth import image_counts
 
 
 @dataclass(frozen=True)
@@ -31,5 +32,4 @@ class Snapshot:
         return any(known.boxes for known in self.known.values())
 
     def counts(self) -> dict[str, int]:
-        boxed = sum(known.has_boxes for known in self.known.values())
-        return {"boxed_images": boxed, "tagged_images": len(self.known) - boxed}
+        return image_counts(self.known.values(), self.classes)

@@ -37,7 +37,7 @@ class Outliner:
         for record in tried if self.cfg.BAOD.SEGMENTER.MODEL else ():
             boxes = np.array(_drawn(record)[:_OBJECTS_TRIED_IN_EACH], dtype=np.float32)
             found = open_segmenter(self.cfg).outlines(image_of(record), ((boxes[:, :2] + boxes[:, 2:]) / 2).tolist())
-            best += [overlaps(box[None], outlines).max() for box, outlines in zip(boxes, found, strict=True)]
+            best += [float(overlaps(box[None], own).max()) for box, own in zip(boxes, found, strict=True)]
         share = float(np.mean(np.array(best) >= _TIGHT)) if best else 0.0
         _logger.info(f"The segmenter has a tight box for {share:.0%} of {len(best)} drawn ones")
         return share
@@ -55,7 +55,7 @@ class Outliner:
             guess = detection_at(point, found).boxes
             if len(outlines):
                 agreement = overlaps(guess, outlines).sum(axis=0)
-                best = (2 * agreement + outlines[:, 4] - off_centre(*point[:2], outlines) / 5).argmax()
+                best = (2 * agreement + outlines[:, 4] - off_centre(point[0], point[1], outlines) / 5).argmax()
                 if not len(guess) or agreement[best] > _IOU_THAT_AGREES:
                     rows.append([*np.vstack([guess, outlines[best, :4]]).mean(axis=0), 1, point[2], 0])
         return Detections(np.vstack([*rows, found.rows]).astype(np.float32))

@@ -78,7 +78,7 @@ class PresenceHook(HookBase):
         useful = np.flatnonzero((tags < 1).any(axis=1) | (tags == 1).all(axis=1))
         if not len(useful):
             return
-        records, tags = [records[position] for position in useful], tags[useful]
+        records, tags = [records[position] for position in useful.tolist()], tags[useful]
         prepare_features(self.cfg, records)
         features = open_features(self.cfg)
         draws = HybridBatches([False] * len(records), _BATCH, 1.0, derive_seed(self.cfg.SEED, "presence"))

@@ -39,7 +39,7 @@ _LEAST_PART_OF_A_MASK = 0.05
 
 def _box_of(logits: NDArray[np.float32]) -> list[float]:
     """In parts of the mask's sides. Specks would stretch the box, so only the larger pieces count."""
-    _, _, pieces, _ = cv2.connectedComponentsWithStats((logits >= min(logits.max(), 0)).astype(np.uint8))
+    _, _, pieces, _ = cv2.connectedComponentsWithStats((logits >= min(float(logits.max()), 0)).astype(np.uint8))
     pieces = pieces[1:][pieces[1:, cv2.CC_STAT_AREA] >= _LEAST_PART_OF_A_MASK * pieces[1:, cv2.CC_STAT_AREA].max()]
     return (np.r_[pieces[:, :2].min(axis=0), (pieces[:, :2] + pieces[:, 2:4]).max(axis=0)] / len(logits)).tolist()
 

@@ -61,7 +61,7 @@ class MixedSampling:
     def _outlook(self, candidates: Candidates, detections: Sequence[Detections]) -> Outlook:
         # The first images are like the pool, and show how many objects the model does not see.
         found = np.mean([one.scores[one.scores > LEAST_SCORE].sum() for one in detections])
-        boxed = np.mean([len(record["annotations"]) for record in candidates.boxed] or [found])
+        boxed = np.mean([len(record["annotations"]) for record in candidates.boxed]) if candidates.boxed else found
         calibration = Calibration.fit(candidates.foreseen(), max(float(boxed - found), 0), self.class_count)
         return Outlook(self.costs, calibration, self.worth, headroom_of(detections, self.class_count))
 
@@ -81,7 +81,7 @@ class MixedSampling:
         if not (self.covers and candidates.describe):
             return None
         vectors = candidates.describe([*candidates.records, *candidates.boxed])
-        return Novelty(*np.split(vectors, [len(candidates.records)]), rng)
+        return Novelty(vectors[: len(candidates.records)], vectors[len(candidates.records) :], rng)
 
     def _questions(
         self, candidates: Candidates, detections: Sequence[Detections], action: str, column: Column, index: int

@@ -15,7 +15,7 @@ from ..formats.similarity import ranks_within, scenes
 
 def questions_of(offer: Offer, plan: Plan, costs: Costs, key_at: Callable[[int], str]) -> list[Question]:
     """Action by action, the most valued first."""
-    questions = []
+    questions: list[Question] = []
     for (action, values), prices in zip(offer.values.items(), offer.prices(costs), strict=False):
         for index in sorted(plan.images.get(action, ()), key=lambda index: -values[index]):
             if action in offer.questions:

@@ -60,8 +60,8 @@ class Prospect:
     about: Detections | Sequence[int] = ()
 
     def plus(self, other: Prospect, seconds: float | None = None, about: Detections | Sequence[int] = ()) -> Prospect:
-        parts = ((self.accounts, other.accounts), (self.examples, other.examples), (self.weights, other.weights))
-        accounts, examples, weights = (np.concatenate(pair) for pair in parts)
+        accounts, examples = np.r_[self.accounts, other.accounts], np.r_[self.examples, other.examples]
+        weights = np.r_[self.weights, other.weights]
         return Prospect(accounts, examples, weights, seconds, about)
 
 

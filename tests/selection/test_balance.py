@@ -75,7 +75,7 @@ def test_tags_are_bought_only_where_they_say_something(make_cfg, paid, buys_tags
 @pytest.mark.parametrize(("images", "boxes", "tags"), [(100, 60, 862), (25, 20, 107), (12, 12, 0)])
 def test_the_first_order_buys_tags_once_there_are_boxes_enough(make_cfg, images, boxes, tags):
     pool = unlabelled_pool(2000)
-    configs = (make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}, name) for name in ("baod.yaml", "paper/rs.yaml"))
+    configs = (make_cfg({"BAOD.STRATEGY.COVER_FIRST": False}, name) for name in ("baod_tags.yaml", "paper/rs.yaml"))
     items, random = (first_order(cfg, pool, images * 34.5, describe=None) for cfg in configs)
     assert [item.action for item in items] == ["box"] * boxes + ["tag"] * tags
     assert items[:boxes] == random[:boxes]

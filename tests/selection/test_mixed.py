@@ -55,9 +55,9 @@ def most_bought(questions):
     ("prices", "action"),
     [
         ({"EACH_BOX": 0.5, "BOX": 5}, "box"),
-        ({"VERDICT": 0.5, "EACH_BOX": 6}, "correct"),
+        ({"CLASS_TAG": 5, "TAG": 9, "BASE": 0.5, "CLICK": 9}, "correct"),
         ({"VERDICT": 0.1, "EACH_BOX": 60}, "verify"),
-        ({"CLICK": 0.05, "VERDICT": 30, "EACH_BOX": 60}, "click"),
+        ({"CLICK": 0.05, "VERDICT": 30, "EACH_BOX": 60, "CLASS_TAG": 5}, "click"),
         ({"CLASS_TAG": 0.01, "VERDICT": 30, "CLICK": 30, "EACH_BOX": 60}, "tag_class"),
     ],
 )
@@ -115,3 +115,15 @@ def test_calibration_finds_the_true_chances_and_the_missed_objects():
     assert calibration.present(0.3) > 0.9
     assert calibration.missed == pytest.approx((3, -1), abs=0.4)
     assert calibration.overlooked == pytest.approx(0.5, abs=0.02)
+
+
+def test_an_image_unlike_those_that_are_boxed_comes_first(order):
+    pool, paid = [image(number, (0.6, 0)) for number in range(30)], [boxed(0, image_key=str(key)) for key in (30, 31)]
+    # Three scenes, of which the boxed images show the first two.
+    scenes = np.eye(3, dtype=np.float32)[np.arange(32) % 3] + np.random.default_rng(0).normal(0, 0.01, (32, 3))
+
+    def describe(records):
+        return scenes[[int(record["image_key"]) for record in records]].astype(np.float32)
+
+    [question] = order(pool, 14, {"BAOD.STRATEGY.ACTIONS": ("box",)}, paid, describe=describe)
+    assert int(question.image) % 3 == 2

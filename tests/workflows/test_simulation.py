@@ -13,6 +13,7 @@ from baod_d2.budget.ledger import POOL, Ledger
 from baod_d2.cli import main
 from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.report import results
+from baod_d2.selection import prospects
 from baod_d2.workflows import simulation
 from helpers import ROOT, child_environment, read_csv, same_weights, voc_object, words, write_xml
 
@@ -125,7 +126,7 @@ def test_resuming_goes_on_from_the_checkpoint_with_workers_and_a_refreshed_teach
 
 def test_the_recipe_teaches_itself_after_its_burn_in_and_resumes_exactly(simulate, tmp_path, monkeypatch):
     settings, unbroken = {"BAOD.BUDGETS": (52, 70)}, tmp_path / "unbroken"
-    assert simulate(settings | {"OUTPUT_DIR": unbroken}, config="baod.yaml") == 0
+    assert simulate(settings | {"OUTPUT_DIR": unbroken}, config="baod_tags.yaml") == 0
     first = read_csv(unbroken / "rounds.csv")[0]
     assert first["boxed_images"] == "20" and int(first["mined_boxes"]) > 0
     for folder in (unbroken / "rounds").iterdir():
@@ -136,7 +137,26 @@ def test_the_recipe_teaches_itself_after_its_burn_in_and_resumes_exactly(simulat
     # Once between the burn-in's end and the next checkpoint, and once after it.
     for call, flags in ((8, ()), (6, ["--resume"])):
         fail_on_call(monkeypatch, HybridTrainer, "run_step", call)
-        assert simulate(settings, *flags, config="baod.yaml") == 130
+        assert simulate(settings, *flags, config="baod_tags.yaml") == 130
+    assert simulate(settings, "--resume", config="baod_tags.yaml") == 0
+    assert_same_run(tmp_path / "run", unbroken)
+
+
+def test_cheap_answers_are_bought_charged_and_learned_from_and_the_run_resumes(simulate, tmp_path, monkeypatch):
+    # The model is barely trained, and would otherwise have no box worth a verdict.
+    monkeypatch.setattr(prospects, "_LEAST_CHANCE_OF_A_YES", 0.1)
+    prices = {"LIST": "by_object", "VERDICT": 0.05, "CLICK": 0.3, "CLASS_TAG": 0.5}
+    settings = {f"BAOD.COST.{name}": value for name, value in prices.items()} | {"BAOD.BUDGETS": (20, 23, 40)}
+    unbroken = tmp_path / "unbroken"
+    assert simulate(settings | {"OUTPUT_DIR": unbroken}, config="baod.yaml") == 0
+    last = read_csv(unbroken / "rounds.csv")[-1]
+    bought = {name.removeprefix("seconds/"): float(value) for name, value in last.items() if "seconds/" in name}
+    assert bought.keys() >= {"box", "verify", "click"}
+    assert sum(bought.values()) == pytest.approx(float(last["spent_seconds"]))
+    assert 38 < float(last["spent_percent"]) < 45
+    assert json.loads((unbroken / "rounds/002/metrics.json").read_text().splitlines()[-1])["loss_weak"] > 0
+    fail_on_call(monkeypatch, HybridTrainer, "run_step", 12 + 10)
+    assert simulate(settings, config="baod.yaml") == 130
     assert simulate(settings, "--resume", config="baod.yaml") == 0
     assert_same_run(tmp_path / "run", unbroken)
 

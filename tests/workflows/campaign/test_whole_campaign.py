@@ -72,7 +72,7 @@ def test_a_campaign_on_playing_cards(player, tool):
 
 def test_a_campaign_places_the_orders_of_a_simulation(started, small_settings, tmp_path):
     run = tmp_path / "simulation"
-    assert main(["simulate", *words(small_settings | {"OUTPUT_DIR": run})]) == 0
+    assert main(["simulate", "--config-file", "baod_tags.yaml", *words(small_settings | {"OUTPUT_DIR": run})]) == 0
     for percent in (20, 37, 54):
         started.finish(started.next(f"{percent / 100 * 40 * 34.5 - started.status()['spent_seconds']}s"))
     with Ledger(run / "ledger.sqlite") as simulated, Ledger(started.folder / "ledger.sqlite") as real:
