@@ -11,7 +11,7 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from ..budget import ACTION_REGISTRY, Offer, Question
-from ..budget.actions import BOX, UPGRADE, clash, is_answered, task_of
+from ..budget.actions import BOX, UPGRADE, clash, is_answered, subject_of, task_of
 from ..budget.allocator import spend
 from ..data.catalog import Record, is_complete, key_of, known_of
 from ..data.predictions import Detections
@@ -42,7 +42,8 @@ def _askable(questions: Sequence[Question], records: Mapping[str, Record], class
     """Without those that repeat an answer or an earlier question, as two points on one object would."""
     of_image, askable = collections.defaultdict[str, list[Question]](list), []
     for question in questions:
-        repeats = not task_of(question.action) and is_answered(question, known_of(records[question.image], classes))
+        is_single = subject_of(question.action) != "image"
+        repeats = is_single and is_answered(question, known_of(records[question.image], classes))
         if not (repeats or any(clash(question, other) for other in of_image[question.image])):
             of_image[question.image].append(question)
             askable.append(question)

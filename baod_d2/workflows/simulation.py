@@ -121,7 +121,9 @@ class Simulation:
             return None
         if not ledger.last_order():
             unlabelled = Snapshot(self.classes, self.pool, {})
-            seconds = self._with_reserve(self.budgets[0])
+            # The first order is planned at the list's average, and the pool's images may be cheaper.
+            at_average = self.cfg.BAOD.BUDGETS[0] / 100 * (len(self.pool) * costs_of(self.cfg).box)
+            seconds = self._with_reserve(max(self.budgets[0], at_average))
             ledger.place_order(first_order(self.cfg, unlabelled, seconds, partial(mean_features, self.cfg)), seconds)
         self._annotator.answer(ledger, number, costs_of(self.cfg), self.budgets[number - 1])
         known = ledger.knowledge(POOL, up_to_order=number)

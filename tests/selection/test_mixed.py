@@ -55,7 +55,7 @@ def most_bought(questions):
     ("prices", "action"),
     [
         ({"EACH_BOX": 0.5, "BOX": 5}, "box"),
-        ({"CLASS_TAG": 5, "TAG": 9, "BASE": 0.5, "CLICK": 9}, "correct"),
+        ({"CLASS_TAG": 5, "TAG": 9, "VERDICT": 1, "CLICK": 9}, "correct"),
         ({"VERDICT": 0.1, "EACH_BOX": 60}, "verify"),
         ({"CLICK": 0.05, "VERDICT": 30, "EACH_BOX": 60, "CLASS_TAG": 5}, "click"),
         ({"CLASS_TAG": 0.01, "VERDICT": 30, "CLICK": 30, "EACH_BOX": 60}, "tag_class"),
@@ -63,7 +63,7 @@ def most_bought(questions):
 )
 def test_the_prices_decide_what_is_bought(order, varied, prices, action):
     settings = {f"BAOD.COST.{name}": seconds for name, seconds in prices.items()}
-    assert most_bought(order(varied, 2 if action == "tag_class" else 30, settings)) == action
+    assert most_bought(order(varied, {"tag_class": 2, "correct": 1500}.get(action, 30), settings)) == action
 
 
 def test_an_order_evens_out_the_classes(order):

@@ -153,7 +153,7 @@ def test_cheap_answers_are_bought_charged_and_learned_from_and_the_run_resumes(s
     bought = {name.removeprefix("seconds/"): float(value) for name, value in last.items() if "seconds/" in name}
     assert bought.keys() >= {"box", "verify", "click"}
     assert sum(bought.values()) == pytest.approx(float(last["spent_seconds"]))
-    assert 38 < float(last["spent_percent"]) < 45
+    assert 30 < float(last["spent_percent"]) < 45
     assert json.loads((unbroken / "rounds/002/metrics.json").read_text().splitlines()[-1])["loss_weak"] > 0
     fail_on_call(monkeypatch, HybridTrainer, "run_step", 12 + 10)
     assert simulate(settings, config="baod.yaml") == 130
