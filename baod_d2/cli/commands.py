@@ -51,7 +51,7 @@ def init(opts: list[str], **options: Any) -> None:
     from ..workflows.campaign import Campaign
 
     _show(Campaign.create(settings=opts, **options).created)
-    print("`baod next` writes the first order.")
+    print("`baod annotate` opens the page. For another tool, `baod next` writes the first order.")
 
 
 def annotate(folder: str, port: int | None, host: str | None, browser: bool) -> None:
