@@ -32,6 +32,18 @@ def test_a_reload_keeps_the_boxes_in_hand_and_the_way_back(project, visit):
     assert project.boxes(second) == [("circle", 10, 10, 40, 40)]
 
 
+def test_boxes_in_hand_outlive_their_lease(project, visit):
+    person = visit(project)
+    first = person.question()
+    person.drag(10, 10, 40, 40)
+    person.page.request.post(f"{person.page.url}api/leave", data={"annotator": "Me"})
+    person.page.reload()
+    again = person.question()
+    person.press("Enter")
+    person.saved()
+    assert again["id"] != first["id"] and project.boxes(first) == [("circle", 10, 10, 40, 40)]
+
+
 def test_a_double_click_and_a_held_key_answer_once(project, visit):
     project.ask("verify", [CIRCLE], ["circle"], count=6)
     person = visit(project)

@@ -68,5 +68,7 @@ byId("keys").addEventListener("click", () => openKeys(commands()));
 byId("annotator").textContent = annotator;
 byId("annotator").addEventListener("click", () => openNames(annotator));
 addEventListener("hashchange", route);
+// A view's own link leads back to its start, as from one label to all.
+for (const link of byId("views").children) link.addEventListener("click", () => link.ariaCurrent && route());
 document.body.classList.add("started");
 route();

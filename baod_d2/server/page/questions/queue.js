@@ -8,6 +8,13 @@ import { campaign } from "../net/campaign.js";
 
 const MOST_REMEMBERED = 200;
 
+/**
+ * What a question asks. It stays the same when a lease ends, and the question comes back under a new number.
+ * @param {Question} question
+ */
+export const subjectOf = ({ id, action, group, image }) =>
+  action === "verify" || action === "pick" ? String(id) : `${group} ${image.key}`;
+
 /** Sends "change" whenever a lease has come, or has failed to. */
 export class Queue extends EventTarget {
   /** @type {Question[]} */
@@ -59,6 +66,8 @@ export class Queue extends EventTarget {
     if (earlier >= 0) this.given[earlier] = { step, replies, madeAt };
     else this.given = [...this.given.slice(-MOST_REMEMBERED), { step, replies, madeAt }];
     for (const { id } of step) this.#answered.add(id);
+    const subjects = new Set(step.map(subjectOf));
+    for (const question of this.questions) if (subjects.has(subjectOf(question))) this.#answered.add(question.id);
     this.questions = this.questions.filter(({ id }) => !this.#answered.has(id));
     const timing = { seconds: seconds / step.length, made_at: madeAt };
     this.outbox.add(

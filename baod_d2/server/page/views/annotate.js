@@ -3,7 +3,7 @@
 import { campaign, memory } from "../net/campaign.js";
 import { prefetch } from "../net/pictures.js";
 import { Clock } from "../questions/clock.js";
-import { Queue } from "../questions/queue.js";
+import { Queue, subjectOf } from "../questions/queue.js";
 import { inSteps, makeTask, picturesOf, suitsGrid } from "../questions/steps.js";
 import { button } from "../ui/commands.js";
 import { byId } from "../ui/dom.js";
@@ -14,7 +14,11 @@ import { Workspace } from "./workspace.js";
 /** @import { Question, Reply } from "../net/types.js" */
 /** @import { Given } from "../questions/queue.js" */
 /** @import { Command } from "../ui/commands.js" */
-/** @typedef {{ids: number[], replies: Reply[], seconds: number}} Draft the step on the screen, which a reload keeps */
+
+/**
+ * The step on the screen, which a reload keeps.
+ * @typedef {{ids: number[], subjects: string[], replies: Reply[], seconds: number}} Draft
+ */
 
 const STEPS_PREFETCHED = 6;
 const RENEW_MILLISECONDS = 30_000;
@@ -102,7 +106,7 @@ export class AnnotateView {
   #steps() {
     const { questions } = this.queue;
     // A grid that has been begun keeps its pictures, whatever joins the queue.
-    const begun = questions.filter(({ id }) => this.#draft?.ids.includes(id));
+    const begun = questions.filter((question) => this.#draft?.subjects.includes(subjectOf(question)));
     const rest = inSteps(
       questions.filter((question) => !begun.includes(question)),
       Boolean(memory.get("grids")),
@@ -143,16 +147,13 @@ export class AnnotateView {
     if (stop) {
       const canGoBack = this.queue.given.length > 0;
       this.#stop = `${stop} ${canGoBack}`;
-      this.#workspace.say(
-        stopNotice(stop, this.queue, () => this.open()),
-        canGoBack && !this.#elsewhere ? [this.#backCommand] : [],
-      );
+      this.#workspace.say(stopNotice(stop, this.queue), canGoBack && !this.#elsewhere ? [this.#backCommand] : []);
       return;
     }
     const [step] = this.#steps();
-    const ids = idsOf(step);
-    const draft = String(this.#draft?.ids) === String(ids) && this.#draft;
-    this.#draft = draft || { ids, replies: [], seconds };
+    const subjects = step.map(subjectOf);
+    const begun = String(this.#draft?.subjects) === String(subjects) && this.#draft;
+    this.#draft = { replies: [], seconds, ...begun, ids: idsOf(step), subjects };
     this.#ask(step, this.#draft.replies, this.#draft.seconds);
     this.#prefetch();
   }
@@ -197,7 +198,7 @@ export class AnnotateView {
     ];
     const grids = suitsGrid(step[0]) && !this.#revisited;
     const tools = grids ? [button(this.#gridSwitch, { "aria-pressed": Boolean(memory.get("grids")) })] : [];
-    [this.#step, this.#stop, this.#edited] = [step, null, false];
+    [this.#step, this.#stop, this.#edited] = [step, null, earlier.length > 0];
     Object.assign(this.element.dataset, { questions: idsOf(step).join(" "), action: step[0].action });
     this.element.classList.toggle("revisited", Boolean(this.#revisited));
     workspace.show(task, { pictures: picturesOf(step), moves, tools, onReady: () => this.#clock.start(seconds) });

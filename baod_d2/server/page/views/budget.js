@@ -13,7 +13,7 @@ export function budgetForm(changed) {
   const minutes = 10 * Math.ceil((1.5 * Math.max(total, spent + ordered)) / 600);
   const offer = `${minutes >= 60 ? `${Math.floor(minutes / 60)}h` : ""}${minutes % 60 ? `${minutes % 60}m` : ""}`;
   return oneFieldForm({
-    label: "New total, as in 45m or 2h30m",
+    label: "New total, as in 2h30m",
     action: "Set the budget",
     field: { value: offer, maxlength: 40 },
     async accept(text) {

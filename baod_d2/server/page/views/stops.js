@@ -17,19 +17,23 @@ const onwards = () =>
 /**
  * @param {"elsewhere" | "budget" | "failed" | "done" | "waiting"} reason
  * @param {import("../questions/queue.js").Queue} queue
- * @param {() => void} resume
  */
-export function stopNotice(reason, queue, resume) {
+export function stopNotice(reason, queue) {
   const { total, ordered } = campaign.state.budget;
   switch (reason) {
     case "elsewhere": {
-      const here = h("button", { class: "primary", onclick: resume }, "Go on here");
+      const here = h("button", { class: "primary", onclick: () => location.reload() }, "Go on here");
       return notice("You are annotating in another tab", "One name works in one tab at a time.", here);
     }
     case "budget": {
       const used = ordered ? `used, or on order in other tools (${duration(ordered)})` : "used";
       const text = `All ${duration(total)} are ${used}. Raise the budget to go on, or finish here.`;
-      return notice("The budget is spent", text, budgetForm(resume), onwards());
+      return notice(
+        "The budget is spent",
+        text,
+        budgetForm(() => queue.refresh()),
+        onwards(),
+      );
     }
     case "failed":
       return waiting("No questions can be fetched", `${messageOf(queue.failure)} The page keeps trying.`);
