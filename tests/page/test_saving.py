@@ -136,6 +136,7 @@ def test_active_time_is_charged_and_pauses_are_not(project, visit):
     expect(person.page.locator("dialog")).to_have_count(0)
     wait(1)
     person.press("0")
+    person.page.clock.resume()
     person.saved()
     # Three gaps of work, the two seconds with which the pause began, and the last second.
     assert [answer.seconds for answer in project.answers(question)] == [27]

@@ -17,6 +17,10 @@ const RETRY_MILLISECONDS = 1000;
  */
 const nameOf = ({ answer }) => `outbox/${answer.question}/${answer.made_at}`;
 
+/** On a busy machine, sending would hold up the next question. A hidden page is never painted, hence the limit. */
+const nextPaint = () =>
+  Promise.race([new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve, 20))), pause(300)]);
+
 /** Sends "change" whenever its content or `failure` has changed, and "saved" when the last receipt has come. */
 export class Outbox extends EventTarget {
   /** @type {Entry[]} */
@@ -54,6 +58,7 @@ export class Outbox extends EventTarget {
   async #send() {
     if (this.#sending || !this.entries.length) return;
     this.#sending = true;
+    await nextPaint();
     let most = MOST_IN_A_REQUEST;
     while (this.entries.length) {
       const { annotator } = this.entries[0];
