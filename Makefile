@@ -26,6 +26,7 @@ test-label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
 test-tools: $(CONSUMERS)/.installed $(LABELIMG)
 	BAOD_LABELIMG=$(LABELIMG) BAOD_CONSUMERS=1 $(CONSUMERS)/bin/python -m pytest tests/tools $(ARGS)
 
+# The whole campaign is collected first, and the other tests run beside it.
 test-page: browser
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest tests/page --numprocesses 2 --dist worksteal $(ARGS)
 
