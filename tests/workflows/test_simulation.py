@@ -161,7 +161,7 @@ def test_cheap_answers_are_bought_charged_and_learned_from_and_the_run_resumes(s
     assert_same_run(tmp_path / "run", unbroken)
 
 
-@pytest.mark.parametrize("config", ["baod.yaml", "paper/rs.yaml"])
+@pytest.mark.parametrize("config", ["baod_tags.yaml", "paper/rs.yaml"])
 def test_boxes_can_be_charged_by_their_true_count(simulate, tmp_path, config):
     settings = {"BAOD.COST.BASE": 3, "BAOD.COST.EACH_BOX": 20, "BAOD.BUDGETS": (20, 37)}
     assert simulate(settings, config=config) == 0
