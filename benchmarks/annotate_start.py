@@ -5,11 +5,9 @@ import subprocess
 import sys
 import time
 
-from common import ROOT, measure_process, real_data, report, work_folder
+from common import ROOT, measure_process, report, unlabelled_voc_campaign, work_folder
 
 sys.path.append(str(ROOT / "tests"))
-from baod_d2 import Campaign
-from baod_d2.formats.dataset import read_dataset
 from serving import Annotator, annotate, client_for, true_reply
 
 # Several times as fast as a person, which leaves the learner less time.
@@ -28,13 +26,7 @@ def processor_seconds_of_children(pid):
 
 def main():
     folder = work_folder(__doc__)
-    dataset = read_dataset(real_data("VOC2007/ImageSets/Main/train.txt"))
-    (folder / "photos").mkdir()
-    for image in dataset.images.values():
-        (folder / "photos" / os.path.basename(image.path)).symlink_to(image.path)
-    Campaign.create(
-        folder / "voc", folder / "photos", dataset.classes, "5h", settings={"BAOD.CACHE.DIR": folder / "cache"}
-    )
+    dataset = unlabelled_voc_campaign(folder)
     importing, _ = measure_process("-c", "import detectron2.engine")
     started = time.perf_counter()
     with annotate(folder / "voc", learn=True) as (server, address), client_for(address) as client:

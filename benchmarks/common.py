@@ -33,6 +33,20 @@ def work_folder(description):
     return folder
 
 
+def unlabelled_voc_campaign(folder):
+    """Starts `folder/voc` on links to VOC2007's pool, with a cold cache. Returns the pool with its true labels."""
+    from baod_d2 import Campaign
+    from baod_d2.formats.dataset import read_dataset
+
+    dataset = read_dataset(real_data("VOC2007/ImageSets/Main/train.txt"))
+    (folder / "photos").mkdir()
+    for image in dataset.images.values():
+        (folder / "photos" / os.path.basename(image.path)).symlink_to(image.path)
+    settings = {"BAOD.CACHE.DIR": folder / "cache"}
+    Campaign.create(folder / "voc", folder / "photos", dataset.classes, "5h", settings=settings)
+    return dataset
+
+
 def seconds(work, repeats=1):
     """The median time of `work()`."""
     times = []

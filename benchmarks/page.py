@@ -6,11 +6,9 @@ import time
 
 import numpy as np
 
-from common import ROOT, measure_process, real_data, report, work_folder
+from common import ROOT, measure_process, report, unlabelled_voc_campaign, work_folder
 
 sys.path.append(str(ROOT / "tests"))
-from baod_d2 import Campaign
-from baod_d2.formats.dataset import read_dataset
 from browser import WINDOW, Person, chromium
 from serving import annotate
 
@@ -47,12 +45,7 @@ def note_load():
 
 def main():
     folder = work_folder(__doc__)
-    dataset = read_dataset(real_data("VOC2007/ImageSets/Main/train.txt"))
-    (folder / "photos").mkdir()
-    for image in dataset.images.values():
-        (folder / "photos" / os.path.basename(image.path)).symlink_to(image.path)
-    settings = {"BAOD.CACHE.DIR": folder / "cache"}
-    Campaign.create(folder / "voc", folder / "photos", dataset.classes, "5h", settings=settings)
+    dataset = unlabelled_voc_campaign(folder)
     importing, _ = measure_process("-c", "import detectron2.engine")
     with chromium() as browser:
         context, started = browser.new_context(viewport=WINDOW), time.perf_counter()

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..formats.records import Box
 from .actions import ACTION_REGISTRY, BOX, Action
 from .knowledge import Classes, Knowledge, Point
-from .origins import lies_as_shown, marked_like
+from .origins import lies_as_shown
 from .questions import Question
 
 if TYPE_CHECKING:
@@ -57,11 +57,6 @@ def _from_pick(question: Question, choice: int | None) -> Knowledge:
     if isinstance(choice, bool) or choice not in range(len(question.suggested)):
         raise ValueError(f"a pick is the position of one of the {len(question.suggested)} boxes, from 0, or None")
     return Knowledge((_by_model(question.suggested[choice]),))
-
-
-def with_origins(question: Question, boxes: Iterable[Box]) -> tuple[Box, ...]:
-    """The boxes, with those marked that a model suggested and the annotator kept as they were."""
-    return marked_like(boxes, question.suggested)
 
 
 def price_of_corrections(costs: Costs, suggested: float, drawn: float) -> float:

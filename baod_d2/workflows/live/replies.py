@@ -8,8 +8,8 @@ from typing import Any
 
 from ...budget import Box, Knowledge, Point
 from ...budget.actions import task_of
-from ...budget.assisted_actions import with_origins
 from ...budget.knowledge import Classes, Renaming
+from ...budget.origins import marked_like
 from ...errors import InputError
 from ...formats.records import Image
 from ..campaign.store import Store
@@ -57,7 +57,7 @@ def facts_from(store: Store, asked: Asked, reply: Reply, image: Image) -> Knowle
         drawn = read_boxes(said, image, asked.known.boxes)
         if unknown := {box.name for box in drawn} - store.spellings.keys():
             raise InputError(f"{min(unknown)!r} is not among the classes.")
-        boxes = with_origins(question, Renaming(store.spellings).of_boxes(drawn))
+        boxes = marked_like(Renaming(store.spellings).of_boxes(drawn), question.suggested)
         # All the image's boxes were on screen, so a change to another class, such as a new one, is meant too.
         classes = question.classes | changed_classes(asked.known.boxes, boxes)
         question, said = replace(question, classes=classes), [box for box in boxes if box.name in classes]
