@@ -58,21 +58,25 @@ class HybridBatches:
 
 
 class _Mapped(Dataset[Record]):
-    def __init__(self, records: Sequence[Record], mapper: Callable[[Record], Record]) -> None:
-        self.records, self.mapper = records, mapper
+    def __init__(self, records: Sequence[Record], mapper: Callable[[Record], Record], one_scale: bool) -> None:
+        """With `one_scale`, all views of a batch are rescaled alike."""
+        self.records, self.mapper, self.one_scale = records, mapper, one_scale
 
-    def __getitem__(self, draw: Draw) -> Record:
-        position, seed = draw
-        # Detectron2's augmentations draw from numpy's global generator.
-        np.random.seed(seed)
-        return self.mapper(self.records[position])
+    def __getitems__(self, draws: list[Draw]) -> list[Record]:
+        shared = {"scale_quantile": np.random.default_rng(draws[0][1]).random()} if self.one_scale else {}
+        mapped = []
+        for position, seed in draws:
+            # Detectron2's augmentations draw from numpy's global generator.
+            np.random.seed(seed)
+            mapped.append(self.mapper(self.records[position] | shared))
+        return mapped
 
 
 def load_batches(
     cfg: CfgNode, records: Sequence[Record], batches: Iterable[list[Draw]], is_train: bool
 ) -> Iterator[list[Record]]:
     loader = DataLoader(
-        _Mapped(records, build_mapper(cfg, is_train)),
+        _Mapped(records, build_mapper(cfg, is_train), bool(cfg.BAOD.FEATURES.TUNED)),
         batch_sampler=batches,
         num_workers=cfg.DATALOADER.NUM_WORKERS,
         collate_fn=list,

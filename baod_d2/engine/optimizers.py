@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -38,29 +38,38 @@ class Muon(torch.optim.Optimizer):
     def __init__(self, groups: list[dict[str, Any]], lr: float) -> None:
         super().__init__(groups, {"lr": lr, "weight_decay": 0.0, "orthogonal": False})
 
-    def _update(self, weight: Tensor, gradient: Tensor, orthogonal: bool) -> Tensor:
-        state = self.state[weight]
-        if not state:
-            state.update(mean=torch.zeros_like(weight), steps=0)
-        state["steps"] += 1
-        mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM)
+    def _moments(self, name: str, weights: list[Tensor]) -> list[Tensor]:
+        for weight in weights:
+            if name not in self.state[weight]:
+                self.state[weight][name] = torch.zeros_like(weight)
+        return [self.state[weight][name] for weight in weights]
+
+    def _updates(self, weights: list[Tensor], gradients: list[Tensor], orthogonal: bool) -> Sequence[Tensor]:
+        """The `_foreach` operations serve all weights with one launch on a GPU."""
+        means, steps = self._moments("mean", weights), [self.state[weight].get("steps", 0) + 1 for weight in weights]
+        for weight, count in zip(weights, steps, strict=True):
+            self.state[weight]["steps"] = count
+        torch._foreach_lerp_(means, gradients, 1 - _MOMENTUM)
         if orthogonal:
-            matrix = orthogonalised(gradient.lerp(mean, _MOMENTUM).flatten(1))
+            matrices = [orthogonalised(own.flatten(1)) for own in torch._foreach_lerp(gradients, means, _MOMENTUM)]
             # As large as a typical step of AdamW, so that one learning rate suits both.
-            return matrix.reshape(weight.shape) * (0.2 * math.sqrt(max(matrix.shape)))
-        squares = state.setdefault("squares", torch.zeros_like(weight)).lerp_(
-            gradient.square(), 1 - _MOMENTUM_OF_SQUARES
-        )
-        spread = (squares / (1 - _MOMENTUM_OF_SQUARES ** state["steps"])).sqrt() + 1e-8
-        return mean / spread / (1 - _MOMENTUM ** state["steps"])
+            torch._foreach_mul_(matrices, [0.2 * math.sqrt(max(matrix.shape)) for matrix in matrices])
+            return [matrix.reshape(weight.shape) for matrix, weight in zip(matrices, weights, strict=True)]
+        squares = self._moments("squares", weights)
+        torch._foreach_lerp_(squares, torch._foreach_mul(gradients, gradients), 1 - _MOMENTUM_OF_SQUARES)
+        spreads = torch._foreach_div(squares, [1 - _MOMENTUM_OF_SQUARES**count for count in steps])
+        torch._foreach_sqrt_(spreads)
+        torch._foreach_add_(spreads, 1e-8)
+        torch._foreach_mul_(spreads, [1 - _MOMENTUM**count for count in steps])
+        return torch._foreach_div(means, spreads)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is not None:
-                    update = self._update(weight, weight.grad, group["orthogonal"])
-                    weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])
+            if weights := [weight for weight in group["params"] if weight.grad is not None]:
+                updates = self._updates(weights, [weight.grad for weight in weights], group["orthogonal"])
+                torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_sub_(weights, list(updates), alpha=group["lr"])
 
 
 def _build_muon(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from detectron2.modeling import BACKBONE_REGISTRY, Backbone
 from detectron2.structures import ImageList
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from ..formats.grid import STRIDE
 from ..formats.records import Image
@@ -20,6 +22,22 @@ from .presence import PRESENCE, PresenceClassifier
 from .tuned import TunedFeatures
 
 OUTPUT, EVIDENCE = "patches", "evidence"
+_SIDES_ON_A_GPU = 4
+
+
+def _cropped(cells: Tensor, record: dict[str, Any]) -> Tensor:
+    top, left, height, width = record.get("crop", (0, 0, *cells.shape[:2]))
+    return cells[top : top + height, left : left + width]
+
+
+def _side_by_side(maps: list[Tensor], multiple: int = 1) -> Tensor:
+    """Maps (1, C, H, W) as one batch, stored channels-last, padded with zeros to sides of a `multiple`."""
+    rows, columns = (math.ceil(max(cells.shape[axis] for cells in maps) / multiple) * multiple for axis in (2, 3))
+    padded = [
+        functional.pad(cells.permute(0, 2, 3, 1), (0, 0, 0, columns - cells.shape[3], 0, rows - cells.shape[2]))
+        for cells in maps
+    ]
+    return torch.cat(padded).permute(0, 3, 1, 2)
 
 
 class FrozenBackbone(Backbone):
@@ -72,40 +90,43 @@ class FrozenBackbone(Backbone):
         pixels = functional.interpolate(images, size, mode="bicubic", antialias=True)
         return self.neck(in_tiles(self.features.encoder, pixels, self.features.tiles))
 
+    def _views(self, stored: list[Tensor], inputs: list[dict[str, Any]]) -> list[Tensor]:
+        """Each image's frozen cells (rows, columns, channels), projected, as (1, channels + classes, *grid)."""
+        crops = [_cropped(frozen, record) for frozen, record in zip(stored, inputs, strict=True)]
+        # All have about as many cells, so that little is padded. Resizing afterwards moves a sixth of the numbers.
+        lines = self._projected(pad_sequence([crop.flatten(0, 1) for crop in crops], batch_first=True)[:, None])
+        views = []
+        for line, crop, record in zip(lines.permute(0, 2, 3, 1).unbind(), crops, inputs, strict=True):
+            rows, columns, _ = crop.shape
+            view = line[:, : rows * columns].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+            if (rows, columns) != record["grid"]:
+                view = functional.interpolate(view, record["grid"], mode="bilinear")
+            views.append(view.flip(3) if record["flip"] else view)
+        return views
+
     def forward_cached(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         """From the mapper's records, each of which names an image and a view of it; see `data.views`."""
         images = [
             Image(record["image_key"], record["file_name"], record["width"], record["height"]) for record in inputs
         ]
-        rows, columns = (max(record["grid"][axis] for record in inputs) for axis in (0, 1))
         if self.training and isinstance(self.features, TunedFeatures):
             stored = self.features.of_views(images, inputs)
             inputs = [{"grid": record["grid"], "flip": False} for record in inputs]
         else:
-            stored = [frozen[None] for frozen in self.features.get(images)]
-        maps = []
-        for record, frozen in zip(inputs, stored, strict=True):
-            if "crop" in record:
-                top, left, height, width = record["crop"]
-                frozen = frozen[:, top : top + height, left : left + width]
-            # Resizing after the projection moves a sixth of the numbers.
-            projected = self._projected(frozen)
-            if projected.shape[2:] != record["grid"]:
-                projected = functional.interpolate(projected, record["grid"], mode="bilinear")
-            if record["flip"]:
-                projected = projected.flip(3)
+            stored = self.features.get(images)
+        views = self._views(stored, inputs)
+        if views[0].is_cuda:
+            # A GPU takes as long to launch a convolution as to run it, and longer still to plan one of a new shape.
+            projected = _side_by_side(views, _SIDES_ON_A_GPU)
+            real = projected.ne(0).any(dim=1, keepdim=True)
+            outputs = {name: cells * real for name, cells in self._mixed(projected).items()}
+        else:
             # Padding comes last: with mixed shapes and scales it doubles the area to convolve.
-            padding = (0, 0, 0, columns - projected.shape[3], 0, rows - projected.shape[2])
-            maps.append(
-                {
-                    name: functional.pad(cells.permute(0, 2, 3, 1), padding)
-                    for name, cells in self._mixed(projected).items()
-                }
-            )
-        outputs = {name: torch.cat([own[name] for own in maps]).permute(0, 3, 1, 2) for name in maps[0]}
+            maps = list(map(self._mixed, views))
+            outputs = {name: _side_by_side([own[name] for own in maps]) for name in maps[0]}
         if self.presence is not None and not self.training:
             outputs[PRESENCE] = ImageList.from_tensors(
-                [self.presence(frozen)[0] for frozen in stored], pad_value=-torch.inf
+                [self.presence(frozen[None])[0] for frozen in stored], pad_value=-torch.inf
             ).tensor
         return outputs
 

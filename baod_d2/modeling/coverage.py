@@ -31,9 +31,6 @@ class Hints:
     rejected: Tensor
     rejected_classes: Tensor
 
-    def __bool__(self) -> bool:
-        return bool(len(self.points) or len(self.rejected))
-
 
 def with_hints(target: Instances, points: Tensor | None, rejected: Tensor | None) -> Instances:
     """From the mapper's rows, whose last column is the class."""

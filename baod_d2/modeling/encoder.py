@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
 import torch
 from detectron2.utils.registry import Registry
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..errors import InputError
 from ..files import read_json
@@ -20,6 +22,8 @@ from .hub import pinned_name, pretrained_file
 
 ENCODER_REGISTRY = Registry("BAOD_ENCODER")
 IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+# Not cuDNN's, which plans anew for each shape of a batch.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Encoder(ABC):
@@ -82,12 +86,16 @@ class Encoder(ABC):
         except Exception as error:  # noqa: BLE001  (safetensors and the model libraries share no base class)
             raise InputError(f"{self.weights_file}: cannot be loaded ({error}). Download it again.") from None
 
+    def with_gradients(self, pixels: Tensor) -> Tensor:
+        with sdpa_kernel(_ATTENTION) if pixels.is_cuda else nullcontext():
+            return self.patch_features(pixels)
+
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> Tensor:
         """`patch_features`, computed in the encoder's precision, as float16."""
         reduced = self.dtype != torch.float32
         with torch.autocast(self.device.type, dtype=self.dtype if reduced else None, enabled=reduced):
-            return self.patch_features(pixels).half()
+            return self.with_gradients(pixels).half()
 
 
 def in_tiles(encode: Callable[[Tensor], Tensor], pixels: Tensor, tiles: int) -> Tensor:

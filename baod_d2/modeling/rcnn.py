@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -12,15 +13,25 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..formats.grid import STRIDE
-from . import edge, roi_heads  # noqa: F401  (they register their parts)
+from . import roi_heads  # noqa: F401  (registers its part)
 from .backbone import FrozenBackbone
 from .coverage import with_hints, with_unknown_classes
+from .edge import DenseProposals, EdgeROIHeads
+from .edge.geometry import areas, intersections
+from .edge.truth import Truth, padded
 
 __all__ = ["HybridRCNN"]
 
 Record = dict[str, Any]
 PARTS = ("strong", "weak")
 _BOX_LOSSES = ("loss_rpn_cls", "loss_rpn_loc", "loss_cls", "loss_box_reg")
+# A proposal that lies in a crowd by more than this part is neither an object nor background.
+_MOST_IN_A_CROWD = 0.5
+
+
+def _target(record: Record, device: torch.device | str) -> Instances:
+    target = with_unknown_classes(record["instances"].to(device), record.get("unknown_classes", ()))
+    return with_hints(target, record.get("point_rows"), record.get("rejected_rows"))
 
 
 @META_ARCH_REGISTRY.register()
@@ -74,39 +85,58 @@ class HybridRCNN(GeneralizedRCNN):
             return self.inference(batched_inputs)
         strong = [record for record in batched_inputs if "instances" in record and not record.get("weak")]
         weak = [record for record in batched_inputs if "instances" in record and record.get("weak")]
-        inputs = strong + weak
+        parts = {part: records for part, records in zip(PARTS, (strong, weak), strict=True) if records}
         losses: dict[str, Tensor] = {}
-        if inputs:
-            images, features = self._extract(inputs)
+        if parts:
+            images, features = self._extract(strong + weak)
             zero = torch.zeros((), device=self.device)
+            together = isinstance(self.proposal_generator, DenseProposals) and isinstance(self.roi_heads, EdgeROIHeads)
+            batches = list(parts.values())
+            by_part = self._together(features, batches) if together else self._in_turn(images, features, batches)
+            for (part, records), own in zip(parts.items(), by_part, strict=True):
+                weight = self.loss_weights[part] * len(records) / len(batched_inputs)
+                losses |= {f"{name}_{part}": loss * weight for name, loss in own.items()}
         else:
             # Data-parallel training waits for a gradient of every parameter from every rank.
             zero = 0 * torch.stack([weight.sum() for weight in self.parameters() if weight.requires_grad]).sum()
-        for part, rows in zip(PARTS, (slice(0, len(strong)), slice(len(strong), len(inputs))), strict=True):
-            if not inputs[rows]:
-                continue
-            # The backward pass of a slice copies the whole map, which a batch of one kind need not pay for.
-            maps = {name: level[rows] for name, level in features.items()} if strong and weak else features
-            own = self._losses(ImageList(images.tensor[rows], images.image_sizes[rows]), maps, inputs[rows])
-            weight = self.loss_weights[part] * len(inputs[rows]) / len(batched_inputs)
-            losses |= {f"{name}_{part}": loss * weight for name, loss in own.items()}
         # Every rank must emit every key, whatever its batch holds.
         names = dict.fromkeys(name.rpartition("_")[0] for name in losses) or _BOX_LOSSES
         return {f"{name}_{part}": losses.get(f"{name}_{part}", zero) for name in names for part in PARTS}
 
+    def _together(self, features: dict[str, Tensor], parts: list[list[Record]]) -> list[dict[str, Tensor]]:
+        """Each part's losses, from one pass of the default detector's heads."""
+        inputs = [record for part in parts for record in part]
+        numbers = [number for number, part in enumerate(parts) for _ in part]
+        targets = [_target(record, "cpu") for record in inputs]
+        truth = Truth.of(targets, self.proposal_generator.classes, self.device, numbers)
+        proposals, real, losses = self.proposal_generator.learn(features, truth)
+        if any("crowds" in record for record in inputs):
+            crowds, _ = padded(
+                [record["crowds"].tensor if "crowds" in record else torch.zeros(0, 4) for record in inputs]
+            )
+            inside = intersections(proposals[:, :, None], crowds.to(self.device)[:, None]).amax(dim=2)
+            real = real & (inside <= _MOST_IN_A_CROWD * areas(proposals))
+        losses |= self.roi_heads.learn(features, proposals, real, truth)
+        return [dict(zip(losses, own, strict=True)) for own in zip(*losses.values(), strict=True)]
+
+    def _in_turn(
+        self, images: ImageList, features: dict[str, Tensor], parts: list[list[Record]]
+    ) -> Iterator[dict[str, Tensor]]:
+        """Each part's losses, from any heads of Detectron2's."""
+        rows = slice(0, 0)
+        for inputs in parts:
+            rows = slice(rows.stop, rows.stop + len(inputs))
+            # The backward pass of a slice copies the whole map, which a batch of one kind need not pay for.
+            maps = {name: level[rows] for name, level in features.items()} if len(parts) > 1 else features
+            yield self._losses(ImageList(images.tensor[rows], images.image_sizes[rows]), maps, inputs)
+
     def _losses(self, images: ImageList, features: dict[str, Tensor], inputs: list[Record]) -> dict[str, Tensor]:
-        targets = [
-            with_unknown_classes(record["instances"].to(self.device), record.get("unknown_classes", ()))
-            for record in inputs
-        ]
-        for target, record in zip(targets, inputs, strict=True):
-            with_hints(target, record.get("point_rows"), record.get("rejected_rows"))
+        targets = [_target(record, self.device) for record in inputs]
         proposals, rpn_losses = self.proposal_generator(images, features, targets)
         for position, record in enumerate(inputs):
             if "crowds" in record:
-                # A proposal inside a crowd is neither an object nor background.
                 inside = pairwise_ioa(record["crowds"].to(self.device), proposals[position].proposal_boxes)
-                outside = inside.amax(dim=0) <= 0.5
+                outside = inside.amax(dim=0) <= _MOST_IN_A_CROWD
                 outside[-1] = True  # The heads need at least one proposal.
                 proposals[position] = proposals[position][outside]
         _, head_losses = self.roi_heads(images, features, proposals, targets)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,7 +13,6 @@ import PIL.Image
 import PIL.ImageEnhance
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ..formats.images import read_upright
 from ..formats.records import Image
@@ -68,14 +68,28 @@ class TunedFeatures(Features):
         pixels = torch.from_numpy(np.array(_recoloured(picture, np.random.default_rng(seed))))
         return pixels.flip(1) if record["flip"] else pixels
 
+    def _encoded_together(self, views: list[Tensor]) -> list[Tensor]:
+        """In one pass, on a canvas of the mean colour that holds each of them."""
+        tiles, patch = min(self.tiles, _TILES_IN_A_VIEW), self.encoder.patch
+        sides = (math.ceil(max(view.shape[axis] for view in views) / patch / tiles) * patch * tiles for axis in (0, 1))
+        canvas = self._mean.repeat(len(views), *sides, 1)
+        for place, view in zip(canvas, views, strict=True):
+            place[: view.shape[0], : view.shape[1]] = self._to_device(view)
+        maps = in_tiles(self.encoder.with_gradients, ((canvas - self._mean) / self._std).permute(0, 3, 1, 2), tiles)
+        return [
+            cells[: view.shape[0] // patch, : view.shape[1] // patch]
+            for cells, view in zip(maps.unbind(), views, strict=True)
+        ]
+
     def of_views(self, images: Sequence[Image], records: Sequence[dict[str, Any]]) -> list[Tensor]:
-        """(1, rows, columns, channels) with gradients. The mapper's crop, scale and flip are applied to the pixels."""
+        """(rows, columns, channels) with gradients. The mapper's crop, scale and flip are applied to the pixels."""
         with ThreadPoolExecutor() as threads:
             views = list(threads.map(self._view, images, records, torch.randint(2**31, [len(images)]).tolist()))
-        maps, tiles, patch = [], min(self.tiles, _TILES_IN_A_VIEW), self.encoder.patch
-        for record, view in zip(records, views, strict=True):
-            rows, columns = record["grid"]
-            pixels = ((self._to_device(view) - self._mean) / self._std).permute(2, 0, 1)[None]
-            pixels = functional.pad(pixels, (0, -columns % tiles * patch, 0, -rows % tiles * patch))
-            maps.append(in_tiles(self.encoder.patch_features, pixels, tiles)[:, :rows, :columns])
-        return maps
+        # A batch has one scale, so that the upright views need little padding, and so do the others.
+        by_posture: dict[bool, list[int]] = {}
+        for position, view in enumerate(views):
+            by_posture.setdefault(view.shape[0] > view.shape[1], []).append(position)
+        maps: dict[int, Tensor] = {}
+        for positions in by_posture.values():
+            maps.update(zip(positions, self._encoded_together([views[one] for one in positions]), strict=True))
+        return [maps[position] for position in range(len(views))]

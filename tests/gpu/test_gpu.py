@@ -5,11 +5,17 @@ import os
 import numpy as np
 import pytest
 import torch
+from detectron2.engine import HookBase
+from detectron2.utils.events import EventStorage
 
+from annotators import true_boxes
+from baod_d2 import Campaign, Detector
 from baod_d2.cli import main
-from baod_d2.data.catalog import image_of
+from baod_d2.data.catalog import image_of, registered
 from baod_d2.engine.inference import build_detector, detect_all
+from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.modeling.features import open_features
+from baod_d2.workflows.jobs import run_here
 from helpers import read_csv, run_python, words
 
 DEVICE = os.environ.get("BAOD_GPU_DEVICE", "cuda")
@@ -46,6 +52,60 @@ def test_the_device_finds_the_cpus_best_boxes(make_cfg, finished_run, shape_reco
         return np.array([found.scores[0] for found in detect_all(cfg, model, shape_records, "")])
 
     assert np.median(np.abs(best_scores(DEVICE) - best_scores("cpu"))) < 0.005
+
+
+class Interrupts(HookBase):
+    def before_step(self):
+        if self.trainer.iter == 4:
+            raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("config", ["frozen_dinov2.yaml", "edge_dinov2.yaml"])
+@pytest.mark.parametrize("devices", [(DEVICE, "cpu"), ("cpu", DEVICE)])
+def test_training_goes_on_with_its_moments_on_the_other_device(make_cfg, shape_records, tmp_path, config, devices):
+    def trainer(device):
+        settings = {"DATASETS.TRAIN": "moved", "SOLVER.MAX_ITER": 5, "MODEL.DEVICE": device, "OUTPUT_DIR": tmp_path}
+        return HybridTrainer(make_cfg(settings, config), list("abc"))
+
+    with registered("moved", shape_records[:8], "abc"):
+        first, second = map(trainer, devices)
+        first.register_hooks([Interrupts()])
+        with pytest.raises(KeyboardInterrupt):
+            first.run()
+        second.run()
+    mean = "mean" if "edge" in config else "exp_avg"
+    kernels = [own.detector.backbone.mix[0].weight for own in (first, second)]
+    before, after = (
+        own.optimizer.state[kernel][mean].cpu() for own, kernel in zip((first, second), kernels, strict=True)
+    )
+    torch.testing.assert_close(after, before.lerp(kernels[1].grad.cpu(), 0.1))
+
+
+def test_a_campaigns_detector_finds_the_same_on_a_cpu_and_exports(small_settings, shapes, tmp_path):
+    settings = {key: value for key, value in small_settings.items() if not key.startswith("DATASETS")}
+    settings |= {"MODEL.DEVICE": DEVICE, "BAOD.FEATURES.TILES": 3, "BAOD.FINAL.LENGTH": 1}
+    Campaign.create(tmp_path / "c", shapes / "JPEGImages", ["circle", "square", "triangle"], "30m", settings=settings)
+    campaign = Campaign(tmp_path / "c", run_here)
+    for question in campaign.next("6m", to="voc").questions:
+        campaign.submit(question, true_boxes(question.path))
+    assert campaign.next("2m").questions
+    path = campaign.train(final=True).path
+    here, on_cpu = (
+        Detector.load(path, device).predict(shapes / "JPEGImages/test_0000.jpg") for device in (DEVICE, "cpu")
+    )
+    assert here.scores[0] == pytest.approx(on_cpu.scores[0], rel=0.02)
+    assert main(["export", str(campaign.folder), "--to", "detector", "--out", str(tmp_path / "exported")]) == 0
+
+
+@needs_real_gpu
+def test_a_step_of_the_default_detector_waits_for_the_device_once(make_cfg, shape_records):
+    with registered("waits", shape_records[:4], "abc"), EventStorage():
+        trainer = HybridTrainer(make_cfg({"DATASETS.TRAIN": "waits", "MODEL.DEVICE": DEVICE}), list("abc"))
+        trainer.run_step()
+        with torch.profiler.profile() as profile:
+            trainer.run_step()
+    calls = {event.key: event.count for event in profile.key_averages()}
+    assert calls["cudaStreamSynchronize"] <= 2 and calls["cudaLaunchKernel"] < 1500, calls
 
 
 @needs_real_gpu

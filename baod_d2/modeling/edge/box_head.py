@@ -64,20 +64,20 @@ class EdgeBoxHead(nn.Module):
         return lines
 
     def forward(
-        self, cells: list[Tensor], evidence: list[Tensor], boxes: list[Tensor]
+        self, cells: Tensor, evidence: Tensor, boxes: Tensor, real: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """From each image's cells (H, W, C), evidence of the classes (H, W, K) and boxes, for all N boxes:
+        """From cells (B, H, W, C), evidence of the classes (B, H, W, K) and boxes (B, n, 4), for all N = B x n boxes:
 
         the logits of the classes and the background (N, K + 1), that of the box's tightness (N,), and a better box.
+        Where the maps are padded, `real` (B, H, W) marks the images' own cells.
         """
-        cores, regions = [], []
-        for own_cells, own_evidence, own_boxes in zip(cells, evidence, boxes, strict=True):
-            cores.append(pool(torch.cat([own_cells, own_evidence], dim=2), scaled(own_boxes, _CORE), 1).flatten(1))
-            regions.append(pool(self.reduce(own_cells), scaled(own_boxes, _WITH_CONTEXT), self.bins))
-        core, channels = torch.cat(cores).float(), self.reduce.in_features
-        centres, sizes = centres_and_sizes(torch.cat(boxes))
+        whole, reduced = torch.cat([cells, evidence], dim=3), self.reduce(cells)
+        if real is not None:
+            whole, reduced = whole * real[..., None], reduced * real[..., None]
+        core, channels = pool(whole, scaled(boxes, _CORE), 1).flatten(1).float(), self.reduce.in_features
+        centres, sizes = centres_and_sizes(boxes.reshape(-1, 4))
         summary = torch.cat([core[:, :channels], (sizes / _TYPICAL_SIDE).log()], dim=1)
-        lines = self._lines(torch.cat(regions), summary)
+        lines = self._lines(pool(reduced, scaled(boxes, _WITH_CONTEXT), self.bins), summary)
 
         # Each bin bids for the line's two edges, and says where in it they would lie.
         bids, shifts = self.edges(lines).float().chunk(2, dim=3)

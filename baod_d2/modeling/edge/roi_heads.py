@@ -14,29 +14,31 @@ from torchvision.ops import box_iou, nms
 
 from ...formats.grid import STRIDE
 from ..backbone import EVIDENCE
-from ..coverage import hints_of
 from ..presence import PRESENCE, presence_within, rescored
 from .box_head import EdgeBoxHead
-from .geometry import centres_and_sizes, inside_image, unpadded
+from .geometry import centres_and_sizes, inside_image, picked, unpadded
 from .losses import Matches, box_loss, class_loss, hint_loss
+from .truth import Marks, Truth, padded
 
 _LEAST_JITTER, _MOST_JITTER = 0.03, 0.23
 _IOU_THAT_VOTES = 0.7
 _CANDIDATES_A_DETECTION = 3
 
 
-def _jittered(boxes: Tensor, count: int) -> Tensor:
-    """Copies of the boxes, with each edge moved by a part of the box's size."""
-    if not len(boxes):
-        return boxes
-    copies = boxes[torch.randperm(len(boxes) * count, device=boxes.device)[:count] % len(boxes)]
-    spread = torch.empty_like(copies[:, :1]).uniform_(_LEAST_JITTER, _MOST_JITTER)
-    return copies + torch.randn_like(copies) * spread * centres_and_sizes(copies)[1].repeat(1, 2)
+def _jittered(objects: Marks, count: int) -> tuple[Tensor, Tensor]:
+    """Copies of each image's boxes, with each edge moved by a part of the box's size; and which of them are real."""
+    draws = torch.randint(2**30, (len(objects.real), count), device=objects.real.device)
+    rows = draws % objects.real.sum(dim=1, keepdim=True).clamp(min=1)
+    copies = picked(objects.boxes, rows)
+    spread = torch.empty_like(copies[..., :1]).uniform_(_LEAST_JITTER, _MOST_JITTER)
+    moves = torch.randn_like(copies) * spread * centres_and_sizes(copies)[1].repeat(1, 1, 2)
+    return copies + moves, objects.real.gather(1, rows)
 
 
-def _around(points: Tensor) -> Tensor:
+def _around(points: Marks) -> tuple[Tensor, Tensor]:
     """A box of a few cells about each point, in case no proposal holds it."""
-    return torch.cat([points - 2 * STRIDE, points + 2 * STRIDE], dim=1)
+    places = points.boxes[..., :2]
+    return torch.cat([places - 2 * STRIDE, places + 2 * STRIDE], dim=2), points.real
 
 
 @ROI_HEADS_REGISTRY.register()
@@ -76,28 +78,36 @@ class EdgeROIHeads(nn.Module):
             "most_detections": cfg.TEST.DETECTIONS_PER_IMAGE,
         }
 
-    def _regions(self, proposals: Instances, target: Instances) -> Tensor:
-        boxes, hints = proposals.proposal_boxes.tensor, hints_of(target)
+    def _regions(self, proposals: Tensor, real: Tensor, truth: Truth) -> tuple[Tensor, Tensor]:
         # The best proposals are the likeliest to be drawn, since their mistakes cost most.
-        luck = torch.rand_like(boxes[:, 0]) * (torch.arange(len(boxes), device=boxes.device) + 6)
-        made = [_jittered(target.gt_boxes.tensor, self.jittered), _around(hints.points), hints.rejected]
-        return torch.cat([boxes[luck.argsort()[: self.proposed]], inside_image(torch.cat(made), *target.image_size)])
+        luck = (torch.rand_like(proposals[..., 0]) * (real.cumsum(dim=1) + 5)).masked_fill(~real, torch.inf)
+        drawn = luck.argsort(dim=1)[:, : self.proposed]
+        kinds = [
+            (picked(proposals, drawn), real.gather(1, drawn)),
+            _jittered(truth.objects, self.jittered),
+            _around(truth.points),
+            (truth.rejected.boxes, truth.rejected.real),
+        ]
+        regions, real = (torch.cat(parts, dim=1) for parts in zip(*kinds, strict=True))
+        return inside_image(regions, truth.sizes[:, 1:], truth.sizes[:, :1]), real
 
-    def _losses(
-        self, cells: list[Tensor], evidence: list[Tensor], proposals: list[Instances], targets: list[Instances]
-    ) -> dict[str, Tensor]:
-        regions = list(map(self._regions, proposals, targets))
-        logits, tightness, refined = self.box_predictor(cells, evidence, regions)
-        matches = Matches.of(regions, targets, logits.shape[1] - 1)
-        by_image = zip(logits.split(list(map(len, regions))), regions, targets, strict=True)
-        hinted = sum(hint_loss(*image) for image in by_image if hints_of(image[2])) / len(logits)
-        return {"loss_cls": class_loss(logits, tightness, matches) + hinted, "loss_box_reg": box_loss(refined, matches)}
+    def learn(self, features: dict[str, Tensor], proposals: Tensor, real: Tensor, truth: Truth) -> dict[str, Tensor]:
+        """The losses of each part of the batch, from proposals (B, N, 4), best first, and which of them are real."""
+        cells, evidence = (features[name].permute(0, 2, 3, 1) for name in (self.in_feature, EVIDENCE))
+        regions, real = self._regions(proposals, real, truth)
+        outputs = self.box_predictor(cells, evidence, regions, truth.real_cells(*cells.shape[1:3]))
+        logits, tightness, refined = (output.unflatten(0, real.shape) for output in outputs)
+        matches = Matches.of(regions, real, truth.objects)
+        naming = class_loss(logits, tightness, matches, truth)
+        if truth.points.real.numel() or truth.rejected.real.numel():
+            naming = naming + hint_loss(logits, regions, real, truth)
+        return {"loss_cls": naming, "loss_box_reg": box_loss(refined, matches, truth)}
 
     def detect(
         self, cells: Tensor, evidence: Tensor, presence: Tensor | None, proposals: Tensor, height: Any, width: Any
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """One image's boxes (N, 4), scores, classes and class entropies, best first. `presence` is (K, H, W)."""
-        logits, tightness, refined = self.box_predictor([cells], [evidence], [proposals])
+        logits, tightness, refined = self.box_predictor(cells[None], evidence[None], proposals[None])
         boxes = inside_image(refined, height, width)
         chances = logits.softmax(dim=1) if presence is None else rescored(logits, presence_within(presence, boxes))
         scores = (chances[:, :-1] * tightness.sigmoid()[:, None]).sqrt().flatten()
@@ -122,9 +132,11 @@ class EdgeROIHeads(nn.Module):
         proposals: list[Instances],
         targets: list[Instances] | None = None,
     ) -> tuple[list[Instances], dict[str, Tensor]]:
-        cells, evidence = (unpadded(features[name], images.image_sizes) for name in (self.in_feature, EVIDENCE))
         if self.training and targets is not None:
-            return proposals, self._losses(cells, evidence, proposals, targets)
+            truth = Truth.of(targets, features[EVIDENCE].shape[1], features[EVIDENCE].device)
+            losses = self.learn(features, *padded([own.proposal_boxes.tensor for own in proposals]), truth)
+            return proposals, {name: loss[0] for name, loss in losses.items()}
+        cells, evidence = (unpadded(features[name], images.image_sizes) for name in (self.in_feature, EVIDENCE))
         results = []
         for number, size in enumerate(images.image_sizes):
             presence = features[PRESENCE][number] if PRESENCE in features else None

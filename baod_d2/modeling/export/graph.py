@@ -70,7 +70,7 @@ class Graph(nn.Module):
         """Boxes, scores and classes at `size`, the height and width of the feature map in pixels."""
         cells, sides = features[OUTPUT][0].permute(1, 2, 0), size.float().unbind()
         if isinstance(self.rpn, DenseProposals):
-            proposals = self.rpn.propose(cells, *sides)
+            proposals = self.rpn.propose(cells, *sides)[0]
         else:
             proposals = self.rpn(ImageList(pixels, [size]), features)[0][0].proposal_boxes.tensor
         if isinstance(self.heads, EdgeROIHeads):
