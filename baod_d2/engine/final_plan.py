@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -27,7 +29,10 @@ from .trainer import HybridTrainer
 
 _TUNED_ON_A_GPU = 0.5
 _SCALES_OF_PIXELS = (0.6, 1.4)
-_TIMED_IMAGES, _TIMED_STEPS = 4, 6
+# A GPU takes about as long for four batches as for one, if it has the memory.
+_BATCHES_AT_ONCE, _BYTES_FOR_THEM = 4, 11e9
+# The images and the steps that are timed. A GPU's first steps are slow, since it plans for each new shape.
+_TRIAL, _TRIAL_ON_A_GPU = (4, 6), (32, 30)
 # The presence classifier, the hooks and the checkpoints take time too.
 _BESIDE_THE_STEPS = 1.3
 _SECONDS_TO_FINISH = 3
@@ -39,10 +44,13 @@ class Plan:
     iterations: int  # On the frozen encoder, or of a detector that has none.
     tuning_iterations: int  # Then on pixels, with the encoder's later layers.
     tuned_share: float
+    batches_in_a_tuning_step: int = 1
 
     def shortened(self, part: float) -> Plan:
-        iterations, tuning = math.ceil(self.iterations * part), math.ceil(self.tuning_iterations * part)
-        return replace(self, iterations=iterations, tuning_iterations=tuning)
+        """Only the last stage is longer than a round, and so only it gets shorter."""
+        if self.tuning_iterations:
+            return replace(self, tuning_iterations=math.ceil(self.tuning_iterations * part))
+        return replace(self, iterations=math.ceil(self.iterations * part))
 
     def first_config(self, cfg: CfgNode) -> CfgNode:
         cfg = cfg.clone()
@@ -57,8 +65,7 @@ class Plan:
         cfg.MODEL.WEIGHTS, cfg.BAOD.TEACHER.WEIGHTS, cfg.BAOD.TEACHER.PREDICTIONS = weights, weights, ""
         cfg.BAOD.FEATURES.TUNED, cfg.BAOD.FEATURES.SCALES = self.tuned_share, _SCALES_OF_PIXELS
         cfg.BAOD.TRAIN.BURN_IN = 0.0
-        # The weights hold the fitted presence classifier.
-        cfg.BAOD.HOOKS = tuple(name for name in cfg.BAOD.HOOKS if name != "PresenceHook")
+        cfg.SOLVER.IMS_PER_BATCH *= self.batches_in_a_tuning_step
         cfg.SOLVER.MAX_ITER, cfg.SOLVER.BASE_LR = self.tuning_iterations, cfg.SOLVER.BASE_LR / 4
         # Each checkpoint now takes hundreds of megabytes.
         cfg.SOLVER.CHECKPOINT_PERIOD *= 5
@@ -76,31 +83,36 @@ class Times:
     scoring: float
 
     @property
-    def fixed(self) -> float:
-        return self.features + self.teaching + self.scoring
+    def total(self) -> float:
+        return self.features + self.training + self.tuning + self.teaching + self.scoring
 
     @property
     def flexible(self) -> float:
-        return self.training + self.tuning
+        return self.tuning or self.training
 
     def shortened(self, part: float) -> Times:
-        return replace(self, training=self.training * part, tuning=self.tuning * part)
+        return replace(self, tuning=self.tuning * part) if self.tuning else replace(self, training=self.training * part)
+
+
+def _on_gpu(cfg: CfgNode) -> bool:
+    return torch.device(cfg.MODEL.DEVICE).type == "cuda"
 
 
 def _seconds(cfg: CfgNode, work: Callable[[], object], repeats: int) -> float:
-    """Of one call, after a first that warms up."""
+    """The median of one call, after a first that warms up."""
     times = []
     for _ in range(repeats + 1):
         work()
-        if torch.device(cfg.MODEL.DEVICE).type == "cuda":
+        if _on_gpu(cfg):
             torch.cuda.synchronize()
         times.append(time.perf_counter())
-    return (times[-1] - times[0]) / repeats
+    return statistics.median(after - before for before, after in itertools.pairwise(times))
 
 
 def _step_and_detection(cfg: CfgNode, snapshot: Snapshot) -> tuple[float, float]:
     """The seconds of a training step, and of detecting in an image, by a trial on a few."""
-    boxed = [image for image in snapshot.labelled if snapshot.known[image.key].boxes][:_TIMED_IMAGES]
+    images, steps = _TRIAL_ON_A_GPU if _on_gpu(cfg) else _TRIAL
+    boxed = [image for image in snapshot.labelled if snapshot.known[image.key].boxes][:images]
     cfg, records = cfg.clone(), to_records(boxed, snapshot.known, snapshot.classes)
     prepare_features(cfg, records)
     with (
@@ -110,7 +122,7 @@ def _step_and_detection(cfg: CfgNode, snapshot: Snapshot) -> tuple[float, float]
     ):
         cfg.OUTPUT_DIR, cfg.DATASETS.TRAIN, cfg.BAOD.HOOKS, cfg.SOLVER.MAX_ITER = folder, (name,), (), 1000
         trainer = HybridTrainer(cfg, snapshot.classes)
-        step = _seconds(cfg, trainer.run_step, _TIMED_STEPS)
+        step = _seconds(cfg, trainer.run_step, steps)
         trainer.drop_prefetched_batches()
         return step, _seconds(cfg, lambda: list(predict(cfg, trainer.model, records, "Timing")), 1) / len(records)
 
@@ -128,17 +140,21 @@ def time_of(plan: Plan, cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record]
             features = len(missing) * store.seconds_an_image(missing) / ranks
     if plan.tuning_iterations:
         tuning_step, detection = _step_and_detection(plan.tuning_config(cfg, ""), snapshot)
-        teaching += tagged * detection
+        teaching += (tagged + len(snapshot.known) * cfg.BAOD.FEATURES.PRESENCE) * detection
     training, tuning = plan.iterations * step * _BESIDE_THE_STEPS, plan.tuning_iterations * tuning_step
     scoring = 2 * len(test) * detection + _SECONDS_TO_FINISH
     return all_gather(Times(features, training, tuning, teaching, scoring))[0]
 
 
-def _whole_plan(cfg: CfgNode, snapshot: Snapshot, encoder: str, round_length: int) -> Plan:
+def _whole_plan(cfg: CfgNode, encoder: str, round_length: int) -> Plan:
     final, iterations = cfg.BAOD.FINAL, round(cfg.BAOD.FINAL.LENGTH * round_length)
-    by_default = _TUNED_ON_A_GPU if torch.device(cfg.MODEL.DEVICE).type == "cuda" else 0.0
+    by_default = _TUNED_ON_A_GPU if _on_gpu(cfg) else 0.0
     share = float(by_default if final.TUNED is None else final.TUNED) if cfg.BAOD.CACHE.ENABLED else 0.0
-    return Plan(encoder, iterations, iterations if share else 0, share)
+    if not share:
+        return Plan(encoder, iterations, 0, share)
+    roomy = _on_gpu(cfg) and torch.cuda.get_device_properties(cfg.MODEL.DEVICE).total_memory > _BYTES_FOR_THEM
+    batches = _BATCHES_AT_ONCE if all(all_gather(roomy)) and cfg.BAOD.FEATURES.TILES == 1 else 1
+    return Plan(encoder, round_length, math.ceil(iterations / batches), share, batches)
 
 
 def _encoders(cfg: CfgNode) -> list[str]:
@@ -161,15 +177,15 @@ def make_plan(
 ) -> tuple[Plan, Times]:
     """The best that ends by `deadline`, in Unix time. It never trains for less than a round does."""
     for model in [encoder] if encoder else _encoders(cfg):
-        plan = _whole_plan(cfg, snapshot, model, round_length)
+        plan = _whole_plan(cfg, model, round_length)
         times, left = time_of(plan, cfg, snapshot, test), all_gather(deadline - time.time())[0]
-        part, least = min((left - times.fixed) / times.flexible, 1.0), round_length / plan.iterations
+        part, least = min(1 + (left - times.total) / times.flexible, 1.0), 1 / cfg.BAOD.FINAL.LENGTH
         if part >= least:
             return plan.shortened(part), times.shortened(part)
-    needed = times.fixed + least * times.flexible
+    needed = times.shortened(least).total
     raise InputError(
         f"The shortest final fit takes about {duration(needed)} here, and the whole one "
-        f"{duration(times.fixed + times.flexible)}. Give --minutes {math.ceil(1.2 * needed / 60) + 1} or more."
+        f"{duration(times.total)}. Give --minutes {math.ceil(1.2 * needed / 60) + 1} or more."
     )
 
 
@@ -182,5 +198,4 @@ def describe(plan: Plan, times: Times, cfg: CfgNode) -> str:
         f"predicting ({duration(times.teaching + times.scoring)})",
     ]
     encoder = f" on {plan.encoder}" if cfg.BAOD.CACHE.ENABLED else ""
-    total = duration(times.fixed + times.flexible)
-    return f"The final fit{encoder} takes about {total}: {', '.join(filter(None, parts))}."
+    return f"The final fit{encoder} takes about {duration(times.total)}: {', '.join(filter(None, parts))}."

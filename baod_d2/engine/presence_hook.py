@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,12 +16,11 @@ from ..data.catalog import Record, classes_in, guesses_unknown_classes, image_of
 from ..data.loader import HybridBatches
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
-from ..modeling.features import open_features
 from ..modeling.presence import Batch, PresenceClassifier
 from ..seeds import derive_seed
 from ..selection.calibration import LEAST_SCORE, Calibration
 from .hooks import HOOK_REGISTRY
-from .inference import prepare_features, unwrapped
+from .inference import unwrapped
 
 __all__ = ["PresenceHook"]
 
@@ -45,7 +45,8 @@ def _chances(found: Detections, class_count: int) -> NDArray[np.float64]:
 class PresenceHook(HookBase):
     """Before training, fits the classifier of `BAOD.FEATURES.PRESENCE` to every image of `DATASETS.TRAIN`.
 
-    With `BAOD.TRAIN.UNANSWERED`, it is fitted again at the end, with the teacher's guesses for unknown tags.
+    With `BAOD.TRAIN.UNANSWERED`, it is fitted again at the end, with the teacher's guesses for unknown tags. Where
+    the encoder is tuned, it is fitted only then, to the features as they have become.
     """
 
     def __init__(self, cfg: CfgNode) -> None:
@@ -53,25 +54,25 @@ class PresenceHook(HookBase):
 
     def before_train(self) -> None:
         # A checkpoint holds the fitted classifier.
-        if self.cfg.BAOD.FEATURES.PRESENCE and not self.trainer.start_iter:
+        if self.cfg.BAOD.FEATURES.PRESENCE and not self.trainer.start_iter and not self.cfg.BAOD.FEATURES.TUNED:
             records = records_of(self.cfg.DATASETS.TRAIN)
             self._fit(records, _tags(records, self.cfg.MODEL.ROI_HEADS.NUM_CLASSES))
 
     def after_step(self) -> None:
-        guesses = self.cfg.BAOD.FEATURES.PRESENCE and guesses_unknown_classes(self.cfg)
-        if not guesses or self.trainer.iter + 1 < self.trainer.max_iter:
+        if not self.cfg.BAOD.FEATURES.PRESENCE or self.trainer.iter + 1 < self.trainer.max_iter:
             return
         records, teacher = records_of(self.cfg.DATASETS.TRAIN), TeacherStore(self.cfg.OUTPUT_DIR)
         tags = _tags(records, self.cfg.MODEL.ROI_HEADS.NUM_CLASSES)
-        guessed = tags.copy()
+        guessed, guesses = tags.copy(), guesses_unknown_classes(self.cfg)
         for row, record in zip(guessed, records, strict=True):
-            if np.isnan(row).any() and (found := teacher.latest(key_of(record))) is not None:
+            if guesses and np.isnan(row).any() and (found := teacher.latest(key_of(record))) is not None:
                 np.copyto(row, _chances(found, len(row)), where=np.isnan(row))
-        if not np.array_equal(tags, guessed, equal_nan=True):
+        if self.cfg.BAOD.FEATURES.TUNED or not np.array_equal(tags, guessed, equal_nan=True):
             self._fit(records, guessed)
 
     def _fit(self, records: Sequence[Record], tags: NDArray[np.float32]) -> None:
-        classifier = getattr(unwrapped(self.trainer.model).backbone, "presence", None)
+        backbone: Any = unwrapped(self.trainer.model).backbone
+        classifier = getattr(backbone, "presence", None)
         if not isinstance(classifier, PresenceClassifier):
             raise InputError("BAOD.FEATURES.PRESENCE needs the frozen backbone. Set it to False.")
         # Tags that only say yes, as verdicts do, would teach that everything is there.
@@ -79,8 +80,6 @@ class PresenceHook(HookBase):
         if not len(useful):
             return
         records, tags = [records[position] for position in useful.tolist()], tags[useful]
-        prepare_features(self.cfg, records)
-        features = open_features(self.cfg)
         draws = HybridBatches([False] * len(records), _BATCH, 1.0, derive_seed(self.cfg.SEED, "presence"))
 
         def batch_of(step: int) -> Batch:
@@ -91,4 +90,5 @@ class PresenceHook(HookBase):
             return patches, torch.from_numpy(tags[drawn])
 
         steps = math.ceil(max(self.trainer.max_iter / 2, len(records) / _BATCH))
-        classifier.fit(batch_of, steps, torch.from_numpy(np.nansum(tags, axis=0, dtype=float) / len(records)))
+        with backbone.features.held_still(list(map(image_of, records))) as features:
+            classifier.fit(batch_of, steps, torch.from_numpy(np.nansum(tags, axis=0, dtype=float) / len(records)))

@@ -65,6 +65,16 @@ class Features:
         free_bytes = torch.cuda.mem_get_info(encoder.device.index)[0] if self._on_gpu else 0
         self._resident_room = _PART_OF_FREE_GPU_MEMORY * free_bytes
 
+    def release_device_memory(self) -> None:
+        self._resident_room += sum(features.nbytes for features in self._resident.values())
+        self._resident.clear()
+
+    @contextlib.contextmanager
+    def held_still(self, images: Sequence[Image]) -> Iterator[Features]:
+        """Features from which these images' are cheap to get many times, while nothing trains. Every rank enters."""
+        self.prepare(images)
+        yield self
+
     def _shape(self, image: Image) -> tuple[int, int, int]:
         rows, columns = patch_grid(image.height, image.width, self.patches)
         return rows * self.tiles, columns * self.tiles, self.encoder.channels

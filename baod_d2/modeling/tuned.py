@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,10 +52,19 @@ class TunedFeatures(Features):
     """Features of one detector's own copy of the encoder. They change with it, and so are never stored."""
 
     def __init__(self, frozen: Features, share: float) -> None:
-        like = frozen.encoder
+        like, self._max_bytes = frozen.encoder, frozen.files.max_bytes
+        frozen.release_device_memory()
         encoder = open_encoder(like.model, like.layers, like.device, like.dtype)
         super().__init__(encoder, frozen.patches, frozen.files.root, 0, frozen.tiles)
         self.weights = nn.ParameterList(_last_weights(encoder, share))
+
+    @contextmanager
+    def held_still(self, images: Sequence[Image]) -> Iterator[Features]:
+        self.files.root.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.files.root.parent) as folder:
+            still = Features(self.encoder, self.patches, Path(folder), self._max_bytes, self.tiles)
+            still.prepare(images, alone=True)
+            yield still
 
     def get(self, images: Sequence[Image]) -> list[Tensor]:
         found = {image.key: features for image, features in self._computed(images)}

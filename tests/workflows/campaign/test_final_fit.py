@@ -58,7 +58,7 @@ def test_an_interrupted_fit_publishes_nothing_and_resumes_exactly(boxed, tmp_pat
 
     def interrupting(trainer):
         taken.append((trainer.folder.name, trainer.iter))
-        if len(taken) == 8 + 7:
+        if len(taken) == 4 + 7:
             raise KeyboardInterrupt
         step(trainer)
 
@@ -67,7 +67,7 @@ def test_an_interrupted_fit_publishes_nothing_and_resumes_exactly(boxed, tmp_pat
         campaign.train(final=True)
     assert not (boxed.folder / "model_final.pth").exists()
     assert same_weights(campaign.train(final=True).path, unbroken.path)
-    assert taken[15:] == [("tuning", 5), ("tuning", 6), ("tuning", 7)]
+    assert taken[11:] == [("tuning", 5), ("tuning", 6), ("tuning", 7)]
 
 
 def test_minutes_shorten_the_plan_then_give_up_the_larger_encoder(boxed, small_encoder, tmp_path, monkeypatch):
