@@ -26,5 +26,6 @@ BAOD:
     DROPOUT: 0.2
     MAX_TILES: 4
     PRESENCE: true
+    PRESENCE_RECALL: 0.75
   TRAIN:
     OPTIMIZER: Muon

@@ -12,11 +12,15 @@ from detectron2.config import CfgNode
 from detectron2.engine import HookBase
 from numpy.typing import NDArray
 
-from ..data.catalog import Record, classes_in, guesses_unknown_classes, image_of, key_of, records_of
+from .. import terminal
+from ..data.catalog import Record, classes_in, corners_of, guesses_unknown_classes, image_of, key_of, records_of
 from ..data.loader import HybridBatches
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
-from ..modeling.presence import Batch, PresenceClassifier
+from ..formats.grid import STRIDE
+from ..modeling.features import Features
+from ..modeling.presence import Batch, PresenceClassifier, presence_within
+from ..ranks import all_gather
 from ..seeds import derive_seed
 from ..selection.calibration import LEAST_SCORE, Calibration
 from .hooks import HOOK_REGISTRY
@@ -25,6 +29,7 @@ from .inference import unwrapped
 __all__ = ["PresenceHook"]
 
 _BATCH = 16
+_IMAGES_TRIED, _CHANCE_THAT_SEES = 200, 0.1
 
 
 def _tags(records: Sequence[Record], class_count: int) -> NDArray[np.float32]:
@@ -39,6 +44,18 @@ def _chances(found: Detections, class_count: int) -> NDArray[np.float64]:
     best = np.zeros(class_count)
     np.maximum.at(best, found.classes, found.scores)
     return np.where(best > LEAST_SCORE, Calibration.present(best), 0)
+
+
+def _recall(classifier: PresenceClassifier, features: Features, records: Sequence[Record]) -> float:
+    """The part of the paid boxes in which it sees their class, as a mean over the classes. It has learned from none."""
+    seen: dict[int, list[bool]] = {}
+    for record in [record for record in records if record.get("annotations")][:_IMAGES_TRIED]:
+        [cells], objects = features.get([image_of(record)]), record["annotations"]
+        scale = np.tile(np.divide(cells.shape[1::-1], (record["width"], record["height"])) * STRIDE, 2)
+        boxes = torch.tensor(scale * list(map(corners_of, objects))).to(classifier.bias)
+        for known, chances in zip(objects, presence_within(classifier(cells[None])[0], boxes).exp().cpu(), strict=True):
+            seen.setdefault(known["category_id"], []).append(bool(chances[known["category_id"]] > _CHANCE_THAT_SEES))
+    return float(np.mean(list(map(np.mean, seen.values())))) if seen else 1.0
 
 
 @HOOK_REGISTRY.register()
@@ -92,3 +109,9 @@ class PresenceHook(HookBase):
         steps = math.ceil(max(self.trainer.max_iter / 2, len(records) / _BATCH))
         with backbone.features.held_still(list(map(image_of, records))) as features:
             classifier.fit(batch_of, steps, torch.from_numpy(np.nansum(tags, axis=0, dtype=float) / len(records)))
+            least = self.cfg.BAOD.FEATURES.PRESENCE_RECALL
+            recall = all_gather(_recall(classifier, features, records))[0] if least else 1.0
+        if recall < least:
+            # It has learned the scenes that go with a tag, as where objects are tiny, and would mute good boxes.
+            classifier.reset()
+            terminal.say(f"The classifier of tags sees only {recall:.0%} of the paid boxes' objects, and goes unused.")

@@ -15,9 +15,9 @@ from .. import terminal
 from ..budget.snapshot import Snapshot
 from ..modeling.weights_header import read_header
 
-_PATCHES_ACROSS_AN_OBJECT = 2
-# Beyond this, more patches would only look at interpolated pixels.
-_FEWEST_PIXELS_ACROSS_A_PATCH = 9
+# The patches wanted across an object, and the fewest pixels across a patch for which they are taken. An object needs
+# two, even of enlarged pixels. It gains from four, where a large photo has real pixels to fill them.
+_AIMS = ((2, 9), (4, 14))
 
 
 def _sides(snapshot: Snapshot, patches: int) -> Iterator[tuple[str, float, float]]:
@@ -39,19 +39,18 @@ def with_resolution(cfg: CfgNode, snapshot: Snapshot) -> CfgNode:
         return cfg
     # mAP counts every class alike, so a class of small objects matters even if it has few.
     small = float(np.quantile(list(map(statistics.median, sides_by_class.values())), 0.25))
-    useful = min(
-        math.ceil(_PATCHES_ACROSS_AN_OBJECT / small), statistics.median(patch_sides) // _FEWEST_PIXELS_ACROSS_A_PATCH
-    )
-    if (tiles := int(min(useful, features.MAX_TILES))) > features.TILES:
+    patch = statistics.median(patch_sides)
+    needed, useful = (min(math.ceil(across / small), patch // fewest) for across, fewest in _AIMS)
+    if (tiles := int(min(max(needed, useful), features.MAX_TILES))) > features.TILES:
         features.TILES = tiles
         terminal.say(
             f"The smaller objects are {small:.1f} patches wide, so each image is looked at in {tiles} x {tiles} tiles. "
             f"Its features take {tiles**2} times the time and the space; BAOD.FEATURES.MAX_TILES limits that."
         )
-    if useful > features.TILES and small * features.TILES < 1:
+    if needed > features.TILES and small * features.TILES < 1:
         terminal.warn(
             f"the smaller objects are narrower than one patch, and will often be missed. Set BAOD.FEATURES.MAX_TILES "
-            f"to {useful:.0f}, which takes {(useful / features.TILES) ** 2:.1f} times as long"
+            f"to {needed:.0f}, which takes {(needed / features.TILES) ** 2:.1f} times as long"
         )
     return cfg
 

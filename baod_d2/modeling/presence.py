@@ -68,6 +68,10 @@ class PresenceClassifier(nn.Module):
         self.register_buffer("weight", torch.zeros(channels, classes))
         self.register_buffer("bias", torch.full((classes,), _CERTAIN))
 
+    def reset(self) -> None:
+        self.weight.zero_()
+        self.bias.fill_(_CERTAIN)
+
     def forward(self, frozen: Tensor) -> Tensor:
         """(N, rows, columns, channels) to evidence (N, classes, rows, columns), whose logsumexp is a tag's logit."""
         logits = ((frozen.float() @ self.weight).float() + self.bias).permute(0, 3, 1, 2)

@@ -92,6 +92,7 @@ def baod_defaults() -> CfgNode:
     features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
     features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range
     features.PRESENCE = False  # rescore detections by an image classifier, which PresenceHook fits to the tags
+    features.PRESENCE_RECALL = 0.0  # it goes unused unless it sees the objects in this part of the paid boxes
 
     segmenter = baod.SEGMENTER = CfgNode()
     segmenter.MODEL = "facebook/sam2.1-hiera-tiny"  # turns clicks into boxes: a name on Hugging Face, a folder, or ""

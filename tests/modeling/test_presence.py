@@ -1,8 +1,10 @@
 import pytest
 import torch
 
+from baod_d2.data.catalog import registered
 from baod_d2.data.mapper import build_mapper
 from baod_d2.engine.inference import build_detector
+from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.formats.grid import STRIDE
 from baod_d2.modeling.presence import PresenceClassifier, presence_within, rescored
 
@@ -83,3 +85,23 @@ def test_detections_lose_their_score_away_from_the_evidence_whatever_shares_thei
     assert left_edges([wide]).max() > STRIDE
     monkeypatch.setattr(PresenceClassifier, "forward", evidence_on_the_left)
     assert left_edges([wide]).max() < STRIDE and left_edges([wide, tall]).max() < STRIDE
+
+
+@pytest.mark.parametrize(("shown_in_column", "used"), [(0, True), (6, False)])
+def test_a_classifier_that_sees_a_class_elsewhere_than_in_its_boxes_goes_unused(
+    make_cfg, shape_records, monkeypatch, shown_in_column, used
+):
+    """Every other image has an object in its two left columns."""
+    settings = {"DATASETS.TRAIN": "placed", "MODEL.ROI_HEADS.NUM_CLASSES": 1, "SOLVER.MAX_ITER": 200}
+    boxed = {"bbox": [0, 0, 32, 96], "bbox_mode": 0, "category_id": 0}
+    records = [record | {"annotations": [boxed] * (row % 2)} for row, record in enumerate(shape_records[:32])]
+    torch.manual_seed(0)
+    stored = {record["image_key"]: torch.randn(6, 8, 64) for record in records}
+    for record in records[1::2]:
+        stored[record["image_key"]][:, shown_in_column : shown_in_column + 2, :16] += 6
+    with registered("placed", records, "a"):
+        trainer = HybridTrainer(make_cfg(settings | {"BAOD.HOOKS": ("PresenceHook",)}), ["a"])
+        backbone, trainer.max_iter = trainer.detector.backbone, 200
+        monkeypatch.setattr(backbone.features, "get", lambda images: [stored[image.key] for image in images])
+        trainer._hooks[-1].before_train()
+    assert backbone.presence.weight.any() == used

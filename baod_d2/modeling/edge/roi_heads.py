@@ -75,7 +75,7 @@ class EdgeROIHeads(nn.Module):
             "jittered_share": heads.POSITIVE_FRACTION,
             "score_thresh": heads.SCORE_THRESH_TEST,
             "nms_thresh": heads.NMS_THRESH_TEST,
-            "most_detections": cfg.TEST.DETECTIONS_PER_IMAGE,
+            "most_detections": cfg.TEST.DETECTIONS_PER_IMAGE * cfg.BAOD.FEATURES.TILES,
         }
 
     def _regions(self, proposals: Tensor, real: Tensor, truth: Truth) -> tuple[Tensor, Tensor]:

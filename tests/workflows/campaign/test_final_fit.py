@@ -98,6 +98,7 @@ def test_options_that_make_no_sense_are_refused(options, tmp_path):
 
 def test_a_simulations_tuned_encoder_is_scored_and_exported(small_settings, small_encoder, shapes, tmp_path, capsys):
     tuning = {"BAOD.FINAL.TUNED": 0.5, "BAOD.TRAIN.ENCODER_LR": 0.02, "BAOD.FEATURES.TILES": 3}
+    tuning |= {"BAOD.FEATURES.PRESENCE_RECALL": 0}
     settings = words(small_settings | SHORT | tuning | {"BAOD.BUDGETS": 60, "OUTPUT_DIR": tmp_path / "run"})
     assert main(["simulate", "--final", *settings]) == main(["simulate", "--resume", *settings]) == 0
     [result] = results(tmp_path / "run")
@@ -109,6 +110,8 @@ def test_a_simulations_tuned_encoder_is_scored_and_exported(small_settings, smal
     pretrained = load_file(small_encoder / "model.safetensors")
     used = detector._network.model.backbone.features.encoder.network
     assert not torch.equal(used.layernorm.weight, pretrained["layernorm.weight"])
+    frozen, tuned = (torch.load(path)["model"] for path in sorted(tmp_path.glob("run/final/*/*/model.pth")))
+    assert not torch.equal(frozen["backbone.presence.weight"], tuned["backbone.presence.weight"])
     assert torch.equal(used.embeddings.cls_token, pretrained["embeddings.cls_token"])
 
     image = np.array(PIL.Image.open(shapes / "JPEGImages/test_0000.jpg"))
