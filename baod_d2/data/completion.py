@@ -29,13 +29,14 @@ def as_detections(annotations: list[Record]) -> Detections:
     return Detections(np.array(rows, dtype=np.float32).reshape(-1, 7))
 
 
+def overlapping(found: Detections, others: Detections, iou: float) -> NDArray[np.bool_]:
+    """Whether each overlaps one of the others of its class by more than so much."""
+    near = (overlaps(found.boxes, others.boxes) > iou) & (found.classes[:, None] == others.classes)
+    return np.asarray(near.any(axis=1))
+
+
 def apart_from(found: Detections, others: Detections, iou: float) -> Detections:
-    """Without those that overlap another of their class by so much."""
-    if not (len(found) and len(others)):
-        return found
-    return found[
-        ~((overlaps(found.boxes, others.boxes) > iou) & (found.classes[:, None] == others.classes)).any(axis=1)
-    ]
+    return found[~overlapping(found, others, iou)] if len(found) and len(others) else found
 
 
 def off_centre(x: float, y: float, boxes: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from ..budget.offer import Floats
 from ..data.catalog import Record, classes_in, is_boxed, is_complete
-from ..data.completion import as_detections, overlaps
+from ..data.completion import as_detections, overlapping
 from ..data.predictions import Detections
 
 LEAST_SCORE = 0.1
@@ -88,9 +88,8 @@ class Calibration:
 def _verdicts(record: Record, found: Detections) -> list[tuple[float, bool]]:
     """The score of each detection that the answers judge, and whether it was tight."""
 
-    def matches(annotations: list[Record], iou: float) -> Floats:
-        boxes = as_detections(annotations)
-        return ((overlaps(found.boxes, boxes.boxes) >= iou) & (found.classes[:, None] == boxes.classes)).any(axis=1)
+    def matches(annotations: list[Record], iou: float) -> NDArray[np.bool_]:
+        return overlapping(found, as_detections(annotations), iou)
 
     if is_boxed(record):
         right = matches(record["annotations"], _TIGHT)

@@ -81,7 +81,7 @@ def propose(store: Store, request: Request, run: Runner) -> Proposal:
     return Proposal([replace(one, path=paths[one.image]) for one in questions + evaluation], inputs.warnings + short)
 
 
-def _in_whole_pixels(box: Box) -> Box:
+def _as_exported(box: Box) -> Box:
     """As every format carries a box unchanged, so that it can be recognised when it comes back."""
     x1, y1 = max(math.floor(box.x1 + 0.5), 2), max(math.floor(box.y1 + 0.5), 2)
     return Box(box.name, min(round(box.x0), x1 - 2), min(round(box.y0), y1 - 2), x1, y1, by_model=box.by_model)
@@ -92,7 +92,7 @@ def as_of_now(store: Store, question: Question, renaming: Renaming) -> Question:
     known, suggested = store.ledger.known(question.image), renaming.of_boxes(question.suggested)
     if task_of(question.action) == "box":
         undecided = (box for box in suggested if not known.has_judged(box))
-        suggested = (*map(_in_whole_pixels, known.boxes), *undecided)
+        suggested = (*map(_as_exported, known.boxes), *undecided)
     return replace(question, classes=renaming.of_classes(question.classes), suggested=suggested)
 
 
