@@ -1,6 +1,7 @@
-"""Pack what the GPU checks need for an offline machine that has only Python 3.12, torch and torchvision.
+"""Pack what the GPU checks need for an offline machine that has Python 3.12, torch and the usual scientific packages.
 
-Run it in BAOD's environment, on that machine's kind of processor. It writes bundle/packages.tar.xz.
+Those are torchvision, SciPy, scikit-learn and OpenCV. Run it in BAOD's environment, on that machine's kind of
+processor. It writes bundle/packages.tar.xz.
 """
 
 from __future__ import annotations

@@ -16,6 +16,35 @@ from serving import Annotator, box, checked, client_for
 CIRCLE = Box("circle", 10, 10, 40, 40, by_model=True)
 
 
+def test_a_correction_that_is_left_unsaved_is_there_again_until_it_is_saved_or_discarded(project, visit):
+    def reopen():
+        person.go_to("Labels")
+        person.page.locator(".card").click()
+        expect(person.button("Save")).to_be_visible()
+
+    person = visit(project)
+    question = person.question()
+    person.drag(10, 10, 40, 40)
+    person.press("Enter")
+    person.saved()
+    reopen()
+    person.press(".", "2")
+    reopen()
+    person.button("Discard the changes").click()
+    expect(person.button("Discard the changes")).to_have_count(0)
+    person.drag(50, 50, 90, 90)
+    person.page.reload()
+    reopen()
+    person.sees("Your earlier changes are not saved yet")
+    assert project.boxes(question) == [("circle", 10, 10, 40, 40)]
+    person.press("Enter")
+    expect(person.page.locator(".card")).to_be_visible()
+    assert project.boxes(question)[0][0] == "circle"
+    assert [one[1:] for one in project.boxes(question)] == [(10, 10, 40, 40), (50, 50, 90, 90)]
+    reopen()
+    expect(person.button("Discard the changes")).to_have_count(0)
+
+
 def test_labels_are_browsed_and_corrected_but_never_over_someone_elses(project, visit, assert_accessible):
     person = visit(project)
     first = person.question()

@@ -1,7 +1,7 @@
 // Corrects one label after another, with the same tools that made them.
 
 import { call, failedAs } from "../net/api.js";
-import { campaign } from "../net/campaign.js";
+import { campaign, memory } from "../net/campaign.js";
 import { prefetch } from "../net/pictures.js";
 import { makeTask, picturesOf } from "../questions/steps.js";
 import { button } from "../ui/commands.js";
@@ -54,12 +54,17 @@ export class LabelEditor {
     }
     const goTo = (/** @type {number} */ other) => this.show(labels, other, leave);
     const path = `labels/${label.image.key}`;
+    const draftName = `correction/${this.annotator}/${label.image.key}`;
+    const stored = memory.get(draftName);
+    // Changes to an older version would undo what someone has saved since.
+    const draft = stored?.version === label.version && !asBoxes ? stored : null;
     let saving = false;
     const answer = async (/** @type {Reply[]} */ [reply]) => {
       if (saving) return;
       saving = true;
       try {
         labels[index] = await call("PUT", path, { annotator: this.annotator, version: label.version, ...reply });
+        memory.set(draftName, null);
         if (workspace.task === task) goTo(index + 1);
         hint(`Saved ${label.image.name}`);
       } catch (error) {
@@ -73,10 +78,23 @@ export class LabelEditor {
     };
 
     const { stage } = workspace;
-    const question = asQuestion(label, asBoxes);
-    const host = { answer, changed: () => stage.redraw(), cancelDrag: () => stage.gestures.cancel() };
-    const task = makeTask([question], [{ tags: label.present }], host);
-    task.note = noteOn(label);
+    const question = asQuestion(label, draft ? draft.asBoxes : asBoxes);
+    const unchanged = JSON.stringify([question.action === "tag" ? { tags: label.present } : { boxes: label.boxes }]);
+    const changed = () => {
+      stage.redraw();
+      if (saving || workspace.task !== task) return;
+      const replies = task.draft?.();
+      const kept = { version: label.version, asBoxes: question.action === "box", replies };
+      memory.set(draftName, JSON.stringify(replies) === unchanged ? null : kept);
+    };
+    const host = { answer, changed, cancelDrag: () => stage.gestures.cancel() };
+    const task = makeTask([question], draft?.replies ?? [{ tags: label.present }], host);
+    task.note = draft ? `${label.image.name} · Your earlier changes are not saved yet.` : noteOn(label);
+    const discard = () => {
+      this.close();
+      memory.set(draftName, null);
+      goTo(index);
+    };
     task.answers = task.answers.map((one) => (one.tone === "primary" ? { ...one, label: "Save" } : one));
     const doubted = label.doubt?.box;
     if (task.scene && doubted) {
@@ -90,7 +108,10 @@ export class LabelEditor {
     const drawBoxes = { label: "Draw its boxes", keys: [], run: () => this.show(labels, index, leave, true) };
     workspace.show(task, {
       pictures: picturesOf([question]),
-      tools: question.action === "tag" ? [button(drawBoxes)] : [],
+      tools: [
+        ...(draft ? [button({ label: "Discard the changes", keys: [], run: discard })] : []),
+        ...(question.action === "tag" ? [button(drawBoxes)] : []),
+      ],
       moves: [
         { label: "All labels", keys: ["a"], run: () => goTo(-1) },
         { label: "Undo", keys: ["z", "mod+z"], run: () => task.undo?.() },
