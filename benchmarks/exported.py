@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+import torch
 
 import common  # noqa: F401  (puts the checkout on the path)
 from baod_d2 import Detector
@@ -33,7 +34,9 @@ def main():
     own = dict(detector._network.detect(records, "Detecting"))
     with tempfile.TemporaryDirectory() as folder:
         export_to_onnx(detector, Path(folder))
-        session = onnxruntime.InferenceSession(Path(folder, "model.onnx"))
+        threads = onnxruntime.SessionOptions()
+        threads.intra_op_num_threads = torch.get_num_threads()
+        session = onnxruntime.InferenceSession(Path(folder, "model.onnx"), threads)
         exported = [detect(session, record) for record in records]
     for name, found in (("the detector", [own[position] for position in range(len(records))]), ("ONNX", exported)):
         scores = evaluate(records, found, detector.classes)

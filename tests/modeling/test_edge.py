@@ -111,3 +111,14 @@ def test_a_single_box_a_point_and_a_rejected_box_each_teach_their_class(pushes):
     ):
         pushed = pushes(known)
         assert sign * pushed["circle"] > 1e-3 and sign * pushed["square"] < 0 and pushed["any"] >= 0
+
+
+@pytest.mark.parametrize(
+    ("config", "proposals"), [("frozen_dinov2.yaml", "DenseProposals"), ("baod.yaml", "HybridRPN")]
+)
+def test_each_stage_trains_beside_detectron2s_other(make_cfg, shape_records, config, proposals):
+    cfg = make_cfg({"MODEL.PROPOSAL_GENERATOR.NAME": proposals}, config)
+    model = build_model(cfg)
+    with EventStorage():
+        sum(model(list(map(PseudoLabelMapper(cfg, True), shape_records[:3]))).values()).backward()
+    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in model.parameters())
