@@ -50,7 +50,8 @@ def place_view(
         height, width = rows * STRIDE, columns * STRIDE
         transforms = [resize, T.CropTransform(left * STRIDE, top * STRIDE, width, height)]
     if annotations is not None:
-        scale = np.exp(np.interp(record.get("scale_quantile", np.random.rand()), (0, 1), np.log(scales)))
+        least, most = np.log(scales)
+        scale = np.exp(least + (most - least) * record.get("scale_quantile", np.random.rand()))
         rows, columns = max(round(rows * scale), 1), max(round(columns * scale), 1)
     record.update(grid=(rows, columns), flip=annotations is not None and flip and np.random.rand() < 0.5)
     size = rows * STRIDE, columns * STRIDE

@@ -30,6 +30,13 @@ def _cropped(cells: Tensor, record: dict[str, Any]) -> Tensor:
     return cells[top : top + height, left : left + width]
 
 
+def _viewed(projected: Tensor, record: dict[str, Any]) -> Tensor:
+    """Resizing after the projection moves a sixth of the numbers."""
+    if projected.shape[2:] != record["grid"]:
+        projected = functional.interpolate(projected, record["grid"], mode="bilinear")
+    return projected.flip(3) if record["flip"] else projected
+
+
 def _side_by_side(maps: list[Tensor], multiple: int = 1) -> Tensor:
     """Maps (1, C, H, W) as one batch, stored channels-last, padded with zeros to sides of a `multiple`."""
     rows, columns = (math.ceil(max(cells.shape[axis] for cells in maps) / multiple) * multiple for axis in (2, 3))
@@ -90,19 +97,23 @@ class FrozenBackbone(Backbone):
         pixels = functional.interpolate(images, size, mode="bicubic", antialias=True)
         return self.neck(in_tiles(self.features.encoder, pixels, self.features.tiles))
 
-    def _views(self, stored: list[Tensor], inputs: list[dict[str, Any]]) -> list[Tensor]:
-        """Each image's frozen cells (rows, columns, channels), projected, as (1, channels + classes, *grid)."""
-        crops = [_cropped(frozen, record) for frozen, record in zip(stored, inputs, strict=True)]
-        # All have about as many cells, so that little is padded. Resizing afterwards moves a sixth of the numbers.
+    def _one_by_one(self, crops: list[Tensor], inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
+        """For a CPU. Padding comes last: with mixed shapes and scales it doubles the area to convolve."""
+        projected = (self._projected(crop[None]) for crop in crops)
+        maps = list(map(self._mixed, map(_viewed, projected, inputs)))
+        return {name: _side_by_side([own[name] for own in maps]) for name in maps[0]}
+
+    def _all_at_once(self, crops: list[Tensor], inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
+        """The same for a GPU, which takes as long to launch a layer as to run it, and longer to plan a new shape."""
+        # All have about as many cells, so that little is padded here.
         lines = self._projected(pad_sequence([crop.flatten(0, 1) for crop in crops], batch_first=True)[:, None])
-        views = []
-        for line, crop, record in zip(lines.permute(0, 2, 3, 1).unbind(), crops, inputs, strict=True):
-            rows, columns, _ = crop.shape
-            view = line[:, : rows * columns].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
-            if (rows, columns) != record["grid"]:
-                view = functional.interpolate(view, record["grid"], mode="bilinear")
-            views.append(view.flip(3) if record["flip"] else view)
-        return views
+        projected = (
+            line[:, : crop.shape[0] * crop.shape[1]].unflatten(1, crop.shape[:2]).permute(0, 3, 1, 2)
+            for line, crop in zip(lines.permute(0, 2, 3, 1).unbind(), crops, strict=True)
+        )
+        batch = _side_by_side(list(map(_viewed, projected, inputs)), _SIDES_ON_A_GPU)
+        real = batch.ne(0).any(dim=1, keepdim=True)
+        return {name: cells * real for name, cells in self._mixed(batch).items()}
 
     def forward_cached(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         """From the mapper's records, each of which names an image and a view of it; see `data.views`."""
@@ -114,16 +125,8 @@ class FrozenBackbone(Backbone):
             inputs = [{"grid": record["grid"], "flip": False} for record in inputs]
         else:
             stored = self.features.get(images)
-        views = self._views(stored, inputs)
-        if views[0].is_cuda:
-            # A GPU takes as long to launch a convolution as to run it, and longer still to plan one of a new shape.
-            projected = _side_by_side(views, _SIDES_ON_A_GPU)
-            real = projected.ne(0).any(dim=1, keepdim=True)
-            outputs = {name: cells * real for name, cells in self._mixed(projected).items()}
-        else:
-            # Padding comes last: with mixed shapes and scales it doubles the area to convolve.
-            maps = list(map(self._mixed, views))
-            outputs = {name: _side_by_side([own[name] for own in maps]) for name in maps[0]}
+        crops = list(map(_cropped, stored, inputs))
+        outputs = self._all_at_once(crops, inputs) if crops[0].is_cuda else self._one_by_one(crops, inputs)
         if self.presence is not None and not self.training:
             outputs[PRESENCE] = ImageList.from_tensors(
                 [self.presence(frozen[None])[0] for frozen in stored], pad_value=-torch.inf

@@ -122,3 +122,12 @@ def test_each_stage_trains_beside_detectron2s_other(make_cfg, shape_records, con
     with EventStorage():
         sum(model(list(map(PseudoLabelMapper(cfg, True), shape_records[:3]))).values()).backward()
     assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in model.parameters())
+
+
+def test_the_neck_of_a_gpu_gives_the_maps_of_a_cpus(make_cfg):
+    backbone = build_model(make_cfg()).backbone.eval()
+    torch.nn.init.normal_(backbone.evidence.weight)
+    crops = [torch.randn(6, 8, 64), torch.randn(9, 5, 64)]
+    views = [{"grid": (7, 10), "flip": True}, {"grid": (9, 5), "flip": False}]
+    expected = {name: functional.pad(maps, (0, 2, 0, 3)) for name, maps in backbone._one_by_one(crops, views).items()}
+    torch.testing.assert_close(backbone._all_at_once(crops, views), expected, atol=1e-4, rtol=1e-4)
