@@ -22,6 +22,7 @@ from .presence import PRESENCE, PresenceClassifier
 from .tuned import TunedFeatures
 
 OUTPUT, EVIDENCE = "patches", "evidence"
+# Training maps are padded to sides of this multiple, so that few shapes occur.
 _SIDES_ON_A_GPU = 4
 
 
@@ -111,7 +112,7 @@ class FrozenBackbone(Backbone):
             line[:, : crop.shape[0] * crop.shape[1]].unflatten(1, crop.shape[:2]).permute(0, 3, 1, 2)
             for line, crop in zip(lines.permute(0, 2, 3, 1).unbind(), crops, strict=True)
         )
-        batch = _side_by_side(list(map(_viewed, projected, inputs)), _SIDES_ON_A_GPU)
+        batch = _side_by_side(list(map(_viewed, projected, inputs)), _SIDES_ON_A_GPU if self.training else 1)
         real = batch.ne(0).any(dim=1, keepdim=True)
         return {name: cells * real for name, cells in self._mixed(batch).items()}
 

@@ -125,7 +125,7 @@ def test_each_stage_trains_beside_detectron2s_other(make_cfg, shape_records, con
 
 
 def test_the_neck_of_a_gpu_gives_the_maps_of_a_cpus(make_cfg):
-    backbone = build_model(make_cfg()).backbone.eval()
+    backbone = build_model(make_cfg({"BAOD.FEATURES.DROPOUT": 0})).backbone
     torch.nn.init.normal_(backbone.evidence.weight)
     crops = [torch.randn(6, 8, 64), torch.randn(9, 5, 64)]
     views = [{"grid": (7, 10), "flip": True}, {"grid": (9, 5), "flip": False}]
