@@ -55,8 +55,10 @@ class _Loader(DetectionCheckpointer):
         untuned = not any(name.startswith(_TUNED) for name in checkpoint["model"])
         incompatible = super()._load_model(checkpoint)
         shapes = {name: (theirs, ours) for name, theirs, ours in incompatible.incorrect_shapes}
-        # A detector from a frozen encoder has no tuned weights, which then start as they were pretrained.
-        missing = (name for name in incompatible.missing_keys if not (untuned and name.startswith(_TUNED)))
+        # A detector from a frozen encoder has no tuned weights, which then start as they were pretrained. They are
+        # taken out of the list itself, since Detectron2 goes on to warn of all that it holds.
+        missing = incompatible.missing_keys
+        missing[:] = [name for name in missing if not (untuned and name.startswith(_TUNED))]
         unfilled = {*missing, *shapes}
         names = self.model.state_dict()
         self.fit = Fit(

@@ -10,6 +10,7 @@ from baod_d2.data.mapper import build_mapper
 from baod_d2.engine.inference import build_detector
 from baod_d2.formats.grid import STRIDE
 from baod_d2.formats.records import Box, Image
+from baod_d2.modeling.weights import save_weights
 
 
 @pytest.fixture
@@ -39,3 +40,10 @@ def test_a_tuned_encoder_sees_the_view_that_the_mapper_boxed(snapshot, make_cfg,
         pixels = features._view(snapshot.pool[0], view, 0).numpy()
         expected = view["instances"].gt_boxes.tensor[0] / STRIDE * features.encoder.patch
         assert torch.tensor(red_corners(pixels)).tolist() == pytest.approx(expected.tolist(), abs=2)
+
+
+def test_tuning_starts_from_a_frozen_detector_without_a_warning(make_cfg, tmp_path, caplog):
+    save_weights(tmp_path / "frozen.pth", build_detector(make_cfg(), ""), list("abc"))
+    with caplog.at_level("WARNING"):
+        tuned = build_detector(make_cfg({"BAOD.FEATURES.TUNED": 0.5}), str(tmp_path / "frozen.pth"))
+    assert "backbone.tuned.0" in tuned.state_dict() and not caplog.records
