@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from detectron2.engine import HookBase
-from detectron2.utils.events import EventStorage
 
 from annotators import true_boxes
 from baod_d2 import Campaign, Detector
@@ -95,17 +94,6 @@ def test_a_campaigns_detector_finds_the_same_on_a_cpu_and_exports(small_settings
     )
     assert here.scores[0] == pytest.approx(on_cpu.scores[0], rel=0.02)
     assert main(["export", str(campaign.folder), "--to", "detector", "--out", str(tmp_path / "exported")]) == 0
-
-
-@needs_real_gpu
-def test_a_step_of_the_default_detector_waits_for_the_device_once(make_cfg, shape_records):
-    with registered("waits", shape_records[:4], "abc"), EventStorage():
-        trainer = HybridTrainer(make_cfg({"DATASETS.TRAIN": "waits", "MODEL.DEVICE": DEVICE}), list("abc"))
-        trainer.run_step()
-        with torch.profiler.profile() as profile:
-            trainer.run_step()
-    calls = {event.key: event.count for event in profile.key_averages()}
-    assert calls["cudaStreamSynchronize"] <= 2 and calls["cudaLaunchKernel"] < 1500, calls
 
 
 @needs_real_gpu

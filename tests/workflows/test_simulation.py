@@ -125,7 +125,8 @@ def test_resuming_goes_on_from_the_checkpoint_with_workers_and_a_refreshed_teach
 
 
 def test_the_recipe_teaches_itself_after_its_burn_in_and_resumes_exactly(simulate, tmp_path, monkeypatch):
-    settings, unbroken = {"BAOD.BUDGETS": (52, 70)}, tmp_path / "unbroken"
+    # On this random encoder the presence classifier misses many boxes, and would go unused.
+    settings, unbroken = {"BAOD.BUDGETS": (52, 70), "BAOD.FEATURES.PRESENCE_RECALL": 0.0}, tmp_path / "unbroken"
     assert simulate(settings | {"OUTPUT_DIR": unbroken}, config="baod_tags.yaml") == 0
     first = read_csv(unbroken / "rounds.csv")[0]
     assert first["boxed_images"] == "20" and int(first["mined_boxes"]) > 0
