@@ -21,7 +21,7 @@ test: $(ENV)/.baod-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
-	BAOD_LABEL_STUDIO=$(LABEL_STUDIO) $(BIN)/python -m pytest tests/workflows/campaign/test_label_studio_server.py $(ARGS)
+	BAOD_LABEL_STUDIO=$(LABEL_STUDIO) $(BIN)/python -m pytest tests/campaign/test_label_studio_server.py $(ARGS)
 
 test-tools: $(CONSUMERS)/.installed $(LABELIMG)
 	BAOD_LABELIMG=$(LABELIMG) BAOD_CONSUMERS=1 $(CONSUMERS)/bin/python -m pytest tests/tools $(ARGS)

@@ -14,14 +14,14 @@ from common import ROOT, report, work_folder
 
 sys.path.append(str(ROOT / "tests"))
 from baod_d2 import Campaign
+from baod_d2.annotators.page.plan import write_plan
 from baod_d2.budget import Box, Knowledge, Question
 from baod_d2.budget.ledger import POOL
 from baod_d2.budget.live_ledger import LiveLedger
 from baod_d2.budget.questions import Answer
-from baod_d2.formats.images import content_key
+from baod_d2.campaign.image_files import stamp_of
+from baod_d2.formats.images.reading import content_key
 from baod_d2.formats.records import Image
-from baod_d2.workflows.campaign.image_files import stamp_of
-from baod_d2.workflows.live.plan import write_plan
 from serving import Annotator, annotate, client_for, true_reply
 
 IMAGES, ANSWERED, PEOPLE, SECONDS = 100_000, 30_000, 20, 40

@@ -16,8 +16,8 @@ def main():
     import torch
 
     from baod_d2 import load_config
-    from baod_d2.formats.grid import patch_grid
-    from baod_d2.formats.images import inspect_image
+    from baod_d2.formats.images.grid import patch_grid
+    from baod_d2.formats.images.reading import inspect_image
     from baod_d2.modeling.features import open_features
 
     images = [inspect_image(str(path))[0] for path in sorted(real_data("VOC2007/JPEGImages").iterdir())[:16]]

@@ -12,10 +12,10 @@ import common  # noqa: F401  (puts the checkout on the path)
 from baod_d2 import Detector
 from baod_d2.data.catalog import to_records
 from baod_d2.data.predictions import Detections
+from baod_d2.detector.exports import export_to_onnx
 from baod_d2.engine.evaluation import evaluate
 from baod_d2.formats.dataset import read_dataset, with_classes
-from baod_d2.formats.images import read_upright
-from baod_d2.workflows.detector.exports import export_to_onnx
+from baod_d2.formats.images.reading import read_upright
 
 
 def detect(session, record):

@@ -9,8 +9,8 @@ import numpy as np
 from common import report
 
 # isort: split
+from baod_d2.formats.images.similarity import scenes
 from baod_d2.formats.records import Box, Label, same_label
-from baod_d2.formats.similarity import scenes
 
 
 def photos(count, rng):

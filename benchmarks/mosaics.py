@@ -19,7 +19,7 @@ WIDTH, HEIGHT, ALONG = 4000, 3000, 5
 def make_mosaics(source, count, folder):
     """Each image keeps its proportions, in a grey cell. Returns the COCO file."""
     from baod_d2.formats.dataset import read_dataset
-    from baod_d2.formats.images import read_upright
+    from baod_d2.formats.images.reading import read_upright
 
     if (listing := folder / "boxes.json").exists():
         return listing

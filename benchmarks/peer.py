@@ -28,7 +28,7 @@ from baod_d2.engine.evaluation import evaluate
 from baod_d2.engine.resolution import with_resolution
 from baod_d2.engine.round import evaluate_model, train_round, training_length
 from baod_d2.formats.dataset import read_dataset, with_classes
-from baod_d2.formats.images import read_upright
+from baod_d2.formats.images.reading import read_upright
 from baod_d2.modeling.precision import autocast
 
 PEER, LONGEST_SIDE, BATCH = "facebook/detr-resnet-50", 480, 8

@@ -7,7 +7,7 @@ from baod_d2 import Campaign
 from baod_d2.budget import Box, Knowledge
 from baod_d2.budget.ledger import POOL
 from baod_d2.budget.questions import Answer
-from baod_d2.workflows.campaign.store import Store
+from baod_d2.campaign.store import Store
 from common import report, work_folder
 from make_shapes import make_shapes
 

@@ -29,8 +29,8 @@ def main(folder):
     import torch
 
     from baod_d2 import HybridRCNN, load_config
+    from baod_d2.experiments.simulation import Simulation
     from baod_d2.modeling.features import Features
-    from baod_d2.workflows.simulation import Simulation
 
     clocked(HybridRCNN, "forward")
     clocked(torch.Tensor, "backward")

@@ -10,8 +10,8 @@ import time
 import httpx
 import uvicorn
 
+from baod_d2.annotators.page.campaign import LiveCampaign
 from baod_d2.server.app import create_app
-from baod_d2.workflows.live.campaign import LiveCampaign
 from helpers import child_environment
 
 

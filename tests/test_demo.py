@@ -5,7 +5,7 @@ import collections
 import numpy as np
 
 import make_shapes
-from baod_d2.workflows.study.plan import read_study_config
+from baod_d2.experiments.study.plan import read_study_config
 
 
 def test_a_hard_scenes_boxes_fit_its_shapes_and_some_classes_are_rare(monkeypatch):

@@ -15,9 +15,9 @@ from safetensors.torch import save_file
 import prepare_voc
 from baod_d2 import Detector, load_config
 from baod_d2.cli import main
+from baod_d2.detector.exports import export_detector
 from baod_d2.engine.inference import build_detector
 from baod_d2.errors import InputError
-from baod_d2.workflows.detector.exports import export_detector
 from helpers import read_csv, voc_object, words, write_image, write_xml
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from ..formats.annotations.tags_csv import join_tags
 from ..formats.tables import write_csv
-from ..formats.tags_csv import join_tags
 from .actions import subject_of
 from .questions import Question
 

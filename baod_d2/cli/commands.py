@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from .. import terminal
 
 if TYPE_CHECKING:
-    from ..workflows.campaign import Campaign
+    from ..campaign import Campaign
 
 
 def _is_first_rank() -> bool:
@@ -28,15 +28,15 @@ def _show(value: Any) -> None:
 
 
 def _campaign(folder: str) -> Campaign:
-    from ..workflows.campaign import Campaign
+    from ..campaign import Campaign
 
     return Campaign(folder)
 
 
 def _with_model(folder: str, command: Callable[[Campaign], None]) -> None:
-    from ..workflows import jobs
-    from ..workflows.campaign import Campaign
-    from ..workflows.campaign.store import Store
+    from .. import jobs
+    from ..campaign import Campaign
+    from ..campaign.store import Store
 
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         with Store.open(folder) as store:
@@ -48,7 +48,7 @@ def _with_model(folder: str, command: Callable[[Campaign], None]) -> None:
 
 
 def init(opts: list[str], **options: Any) -> None:
-    from ..workflows.campaign import Campaign
+    from ..campaign import Campaign
 
     _show(Campaign.create(settings=opts, **options).created)
     print("`baod annotate` opens the page. For another tool, `baod next` writes the first order.")
@@ -106,13 +106,13 @@ def train(folder: str, **options: Any) -> None:
 
 
 def predict(folder: str, images: str, out: str, **options: Any) -> None:
+    from ..detector import Detector
     from ..files import new_folder
-    from ..workflows.detector import Detector
 
     target = Path(os.path.abspath(os.path.expanduser(out)))
     with new_folder(target) as partial:
         detector = Detector.load(folder)
-        from ..workflows.detector.predictions import write_predictions
+        from ..detector.predictions import write_predictions
 
         written = write_predictions(detector, images, partial, **options)
     terminal.warn_all(written.warnings, "`baod check` lists those about files")
@@ -120,12 +120,12 @@ def predict(folder: str, images: str, out: str, **options: Any) -> None:
 
 
 def evaluate(model: str, path: str, out: str | None, as_json: bool) -> None:
+    from ..detector import Detector
     from ..files import new_folder
-    from ..workflows.detector import Detector
 
     detector = Detector.load(model)
     with new_folder(Path(out).expanduser()) if out else contextlib.nullcontext() as pictures:
-        from ..workflows.detector.evaluation import evaluate_detector
+        from ..detector.evaluation import evaluate_detector
 
         scores = evaluate_detector(detector, path, pictures)
     terminal.warn_all(scores.warnings, "`baod check` lists them all")
@@ -154,14 +154,14 @@ def simulate(
     minutes: float | None,
     encoder: str | None,
 ) -> None:
+    from ..campaign.final_model import final_request
     from ..config_file import build_config
     from ..engine.distributed import launch
     from ..errors import InputError
+    from ..experiments import final_fit, simulation
+    from ..experiments.run_folder import as_started, stored_settings
     from ..settings.encoders import naming_encoder, with_default_encoder
     from ..settings.files import read_settings
-    from ..workflows import final_fit, simulation
-    from ..workflows.final_model import final_request
-    from ..workflows.run_folder import as_started, stored_settings
 
     if final and eval_only:
         raise InputError("--eval-only trains nothing, so it cannot go with --final.")
@@ -185,13 +185,13 @@ def simulate(
 
 
 def study(config_file: str, opts: list[str]) -> None:
-    from ..workflows.study.command import study
+    from ..experiments.study.command import study
 
     study(config_file, opts)
 
 
 def doctor(config_file: str, opts: list[str]) -> int:
-    from ..workflows.doctor import examine
+    from .doctor import examine
 
     failed = False
     for finding in examine(config_file, opts):

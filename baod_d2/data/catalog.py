@@ -24,11 +24,11 @@ from detectron2.structures import BoxMode
 from .. import terminal
 from ..budget.knowledge import NO_CLASSES, NOTHING_KNOWN, Knowledge, Point
 from ..errors import InputError
+from ..formats.annotations.voc import stated_size
 from ..formats.dataset import Dataset, collect, merged, read_dataset
 from ..formats.documents import interpreting
-from ..formats.images import content_key
+from ..formats.images.reading import content_key
 from ..formats.records import Box, Entry, Image, Label, Problems, clean_name
-from ..formats.voc import stated_size
 
 __all__ = ["register_dataset"]
 

@@ -14,7 +14,7 @@ from detectron2.structures import Boxes, BoxMode
 from detectron2.utils.registry import Registry
 
 from ..errors import InputError
-from ..formats.images import read_upright
+from ..formats.images.reading import read_upright
 from .catalog import Record, corners_of, is_tagged, key_of
 from .completion import NO_DETECTIONS, completed
 from .mining import Miner, build_miner

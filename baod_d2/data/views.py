@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from detectron2.data import transforms as T  # noqa: N812
 
-from ..formats.grid import STRIDE, patch_grid
+from ..formats.images.grid import STRIDE, patch_grid
 from .catalog import Record, corners_of
 
 _TILES_IN_A_CROP = 2

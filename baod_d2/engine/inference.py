@@ -21,7 +21,7 @@ from .. import terminal
 from ..data.catalog import Record, image_of, key_of
 from ..data.loader import load_batches
 from ..data.predictions import Detections, Predictions, write_predictions
-from ..formats.grid import batches_by_grid
+from ..formats.images.grid import batches_by_grid
 from ..formats.records import Image
 from ..modeling.features import open_features
 from ..modeling.precision import autocast

@@ -17,7 +17,7 @@ from ..data.catalog import Record, classes_in, corners_of, guesses_unknown_class
 from ..data.loader import HybridBatches
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
-from ..formats.grid import STRIDE
+from ..formats.images.grid import STRIDE
 from ..modeling.features import Features
 from ..modeling.presence import Batch, PresenceClassifier, presence_within
 from ..ranks import all_gather

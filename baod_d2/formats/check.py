@@ -7,10 +7,10 @@ from dataclasses import asdict
 from typing import Any
 
 from ..errors import InputError
+from .annotations.scanning import scan
 from .dataset import count_classes, open_images, with_doubts_noted
 from .limits import MAX_FRAMES_DRAWN
 from .records import Problems, folded, usual_spellings
-from .scanning import scan
 from .video import inspect_video
 
 

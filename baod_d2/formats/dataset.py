@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
-from .geometry import NoUsableBoxError, fit_label
-from .images import inspect_image
+from .annotations.geometry import NoUsableBoxError, fit_label
+from .annotations.repeats import detail
+from .annotations.scanning import scan as scan
+from .images.reading import inspect_image
 from .limits import MAX_CLASSES, require_at_most
 from .listing import some_of
 from .records import Entry, Image, Label, Problems, folded, same_label, usual_spellings
-from .repeats import detail
-from .scanning import scan as scan
 
 _IMAGES_IN_FLIGHT = 256
 

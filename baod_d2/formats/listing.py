@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
-from .images import SUFFIXES
+from .images.reading import SUFFIXES
 from .limits import MAX_IMAGES, require_at_most
 from .records import Problems
 from .video import VIDEO_SUFFIXES

@@ -7,13 +7,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ..errors import InputError
-from .images import SUFFIXES
-from .layout import root_of_split
+from .annotations.layout import root_of_split
+from .annotations.scanning import absolute, scan
+from .annotations.yolo import YAML_SUFFIXES
+from .images.reading import SUFFIXES
 from .listing import OTHER_ARCHIVES, Listing, Unread, list_files
 from .records import Problems
-from .scanning import absolute, scan
 from .video import VIDEO_SUFFIXES
-from .yolo import YAML_SUFFIXES
 
 
 def list_images(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import InputError
 from ..files import read_json, replacing, write_json
-from .images import content_key, quiet_opencv
+from .images.reading import content_key, quiet_opencv
 from .limits import MAX_FRAMES_DRAWN, MAX_PIXELS, MAX_VIDEO_FRAMES, require_at_most
 from .records import Problems, readable
 

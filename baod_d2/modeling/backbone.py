@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from ..formats.grid import STRIDE
+from ..formats.images.grid import STRIDE
 from ..formats.records import Image
 from .encoder import in_tiles
 from .features import Features, open_features

@@ -16,7 +16,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..errors import InputError
 from ..files import read_json
-from ..formats.images import content_key
+from ..formats.images.reading import content_key
 from ..settings.encoders import MODEL_KEY
 from .hub import pinned_name, pretrained_file
 

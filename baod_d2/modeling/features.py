@@ -21,8 +21,8 @@ from torch import Tensor
 
 from .. import terminal
 from ..errors import InputError
-from ..formats.grid import batches_by_grid, patch_grid
-from ..formats.images import read_upright
+from ..formats.images.grid import batches_by_grid, patch_grid
+from ..formats.images.reading import read_upright
 from ..formats.records import Image
 from ..ranks import all_gather
 from . import dinov2, timm_encoder  # noqa: F401  (register the encoders)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..formats.grid import STRIDE
+from ..formats.images.grid import STRIDE
 
 PRESENCE = "presence"
 # Each image's frozen features (patches, channels), and its tags (images, classes) as 1, 0, or NaN for unknown.

@@ -12,7 +12,7 @@ from detectron2.structures import ImageList, Instances, pairwise_ioa
 from torch import Tensor
 
 from ..errors import InputError
-from ..formats.grid import STRIDE
+from ..formats.images.grid import STRIDE
 from . import roi_heads  # noqa: F401  (registers its part)
 from .backbone import FrozenBackbone
 from .coverage import with_hints, with_unknown_classes

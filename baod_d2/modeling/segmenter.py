@@ -19,7 +19,7 @@ from detectron2.config import CfgNode
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..formats.images import read_upright
+from ..formats.images.reading import read_upright
 from ..formats.records import Image
 from .encoder import IMAGENET_MEAN, IMAGENET_STD
 from .feature_files import cache_root

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..errors import InputError
-from ..formats.grid import STRIDE
+from ..formats.images.grid import STRIDE
 from .encoder import ENCODER_REGISTRY, IMAGENET_MEAN, IMAGENET_STD, MODEL_KEY, Encoder
 
 # How timm's transformers are told to take images of any size.

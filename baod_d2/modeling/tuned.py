@@ -17,7 +17,7 @@ import PIL.ImageEnhance
 import torch
 from torch import Tensor, nn
 
-from ..formats.images import read_upright
+from ..formats.images.reading import read_upright
 from ..formats.records import Image
 from .encoder import Encoder, in_tiles, open_encoder
 from .features import Features

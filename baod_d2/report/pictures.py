@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
-from ..formats.images import read_upright
+from ..formats.images.reading import read_upright
 from ..formats.records import Box, Image
 from .estimates import CurvePoint
 

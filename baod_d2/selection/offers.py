@@ -10,7 +10,7 @@ import numpy as np
 from ..budget import Costs, Offer, Plan, Question
 from ..budget.actions import task_of
 from ..budget.offer import Floats
-from ..formats.similarity import ranks_within, scenes
+from ..formats.images.similarity import ranks_within, scenes
 
 
 def questions_of(offer: Offer, plan: Plan, costs: Costs, key_at: Callable[[int], str]) -> list[Question]:

@@ -12,10 +12,10 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from .. import __version__
+from ..annotators.page.campaign import LiveCampaign
+from ..annotators.page.errors import BusyError, ConflictError, NotFoundError, UnavailableError
 from ..budget.ledger import UnwritableError
 from ..errors import InputError
-from ..workflows.live.campaign import LiveCampaign
-from ..workflows.live.errors import BusyError, ConflictError, NotFoundError, UnavailableError
 from .guards import Guards, problem
 from .routes import routes
 

@@ -9,9 +9,9 @@ import anyio
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from ..annotators.page.campaign import LiveCampaign
+from ..annotators.page.pictures import jpeg_of
 from ..report.results import FINAL_MODEL_FILE
-from ..workflows.live.campaign import LiveCampaign
-from ..workflows.live.pictures import jpeg_of
 from . import schemas
 
 _CHUNK_BYTES = 2**20

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import uvicorn
 
+from ..annotators.page.campaign import LiveCampaign
 from ..errors import InputError
-from ..workflows.live.campaign import LiveCampaign
 from .app import create_app
 
 LOOPBACK = "127.0.0.1"

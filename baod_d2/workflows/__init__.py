@@ -1,3 +1,3 @@
-"""Whole jobs: each joins the ledger, the engine and an annotator into one loop."""
+"""Import paths of release 0.1, kept for the programs that use them."""
 
 __all__: list[str] = []

@@ -12,8 +12,8 @@ from baod_d2.cli import main
 from baod_d2.data.catalog import to_records
 from baod_d2.engine.resolution import with_resolution
 from baod_d2.formats.records import Image
+from baod_d2.jobs import run_here
 from baod_d2.modeling.encoder import in_tiles
-from baod_d2.workflows.jobs import run_here
 from helpers import read_csv, voc_object, write_xml
 
 

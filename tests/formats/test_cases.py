@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 from baod_d2.cli import main
-from baod_d2.formats.images import read_upright
+from baod_d2.formats.images.reading import read_upright
 from helpers import SHARED, shared
 
 CASES = sorted(path.parent.name for path in SHARED.glob("cases/*/expected.json"))

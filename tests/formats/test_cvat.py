@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from baod_d2.errors import InputError
-from baod_d2.formats.cvat import read_cvat
+from baod_d2.formats.annotations.cvat import read_cvat
 from baod_d2.formats.records import Box, Label, Problems
 
 COPY = "photo{}-0123456789a{}.jpg"

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baod_d2 import InputError
-from baod_d2.formats import exports
+from baod_d2.formats.annotations import exports
+from baod_d2.formats.annotations.exports import read_document
 from baod_d2.formats.dataset import read_dataset
-from baod_d2.formats.exports import read_document
+from baod_d2.formats.images.similarity import scenes
 from baod_d2.formats.records import Label, Problems
-from baod_d2.formats.similarity import scenes
 from baod_d2.formats.tables import write_csv
 from helpers import write_image
 

@@ -8,7 +8,7 @@ import pillow_heif
 import pytest
 
 from baod_d2 import InputError
-from baod_d2.formats.images import copy_upright, inspect_image, read_upright
+from baod_d2.formats.images.reading import copy_upright, inspect_image, read_upright
 from helpers import run_python, write_image
 
 SHAPE = np.zeros((48, 64), dtype=bool)

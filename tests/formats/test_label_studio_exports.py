@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from baod_d2.formats.exports import read_document
+from baod_d2.formats.annotations.exports import read_document
 from baod_d2.formats.records import Problems
 
 DOG = [("dog", 8, 12, 24, 36)]

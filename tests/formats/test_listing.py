@@ -7,7 +7,7 @@ import pytest
 
 from baod_d2 import InputError
 from baod_d2.formats import video
-from baod_d2.formats.images import read_upright
+from baod_d2.formats.images.reading import read_upright
 from baod_d2.formats.locations import list_images
 from baod_d2.formats.records import Problems
 from baod_d2.formats.video import draw_frames

@@ -9,13 +9,13 @@ import zipfile
 import pytest
 
 from baod_d2 import InputError
+from baod_d2.formats.annotations.coco import coco_document
+from baod_d2.formats.annotations.exports import read_document, read_documents
+from baod_d2.formats.annotations.voc import write_voc
 from baod_d2.formats.check import check
-from baod_d2.formats.coco import coco_document
-from baod_d2.formats.exports import read_document, read_documents
 from baod_d2.formats.locations import list_images
 from baod_d2.formats.records import Box, Image, Problems
 from baod_d2.formats.tables import write_csv
-from baod_d2.formats.voc import write_voc
 from helpers import voc_object
 
 VOC, DOG = f"<annotation>{voc_object('dog')}</annotation>", [("dog", 10, 5, 30, 40)]

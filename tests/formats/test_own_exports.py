@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from baod_d2.cli import main
-from baod_d2.formats.copy_names import key_in_name, order_in_name
-from baod_d2.formats.exports import read_document, read_documents
-from baod_d2.formats.images import inspect_image
-from baod_d2.formats.label_sets import LABEL_WRITERS, write_label_set, write_tags
+from baod_d2.formats.annotations.copy_names import key_in_name, order_in_name
+from baod_d2.formats.annotations.exports import read_document, read_documents
+from baod_d2.formats.annotations.label_sets import LABEL_WRITERS, write_label_set, write_tags
+from baod_d2.formats.annotations.scanning import scan
+from baod_d2.formats.images.reading import inspect_image
 from baod_d2.formats.records import Box, Label, Problems
-from baod_d2.formats.scanning import scan
 
 GULL = "gull, young"
 READERS = {

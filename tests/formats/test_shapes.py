@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 from pycocotools import mask as masks
 
-from baod_d2.formats.exports import read_document
+from baod_d2.formats.annotations.exports import read_document
 from baod_d2.formats.records import Problems
 from helpers import voc_object
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from baod_d2.formats import similarity
-from baod_d2.formats.images import inspect_image
+from baod_d2.formats.images import similarity
+from baod_d2.formats.images.reading import inspect_image
+from baod_d2.formats.images.similarity import near_copies, scenes
 from baod_d2.formats.records import Box, Label, same_label
-from baod_d2.formats.similarity import near_copies, scenes
 from make_shapes import draw_scene
 
 

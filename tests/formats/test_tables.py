@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baod_d2 import InputError
-from baod_d2.formats import box_csv, tags_csv
+from baod_d2.formats.annotations import box_csv, tags_csv
+from baod_d2.formats.annotations.tags_csv import join_tags, split_tags
 from baod_d2.formats.records import clean_name
 from baod_d2.formats.tables import write_csv
-from baod_d2.formats.tags_csv import join_tags, split_tags
 
 BOXES = "image,class,xmin,ymin,xmax,ymax\n"
 

@@ -1,7 +1,7 @@
 import pytest
 
+from baod_d2.formats.annotations.task_lists import WRITERS, key_in_name, order_in_name, unique_stem
 from baod_d2.formats.records import Box, Image, Task
-from baod_d2.formats.task_lists import WRITERS, key_in_name, order_in_name, unique_stem
 
 KEY = "0123456789ab" + "c" * 20
 

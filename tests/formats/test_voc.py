@@ -6,7 +6,7 @@ import pytest
 
 from baod_d2 import InputError
 from baod_d2.formats.dataset import read_dataset
-from baod_d2.formats.images import read_upright
+from baod_d2.formats.images.reading import read_upright
 from baod_d2.formats.records import Box, Label
 from helpers import voc_object, write_image, write_xml
 

@@ -4,7 +4,7 @@ import PIL.Image
 import pytest
 
 from baod_d2 import InputError
-from baod_d2.formats.exports import read_document, read_documents
+from baod_d2.formats.annotations.exports import read_document, read_documents
 from baod_d2.formats.records import Problems
 
 ROW, DOG = "1 0.25 0.5 0.25 0.5\n", [("dog", 8, 12, 24, 36)]

@@ -13,8 +13,8 @@ from baod_d2.cli import main
 from baod_d2.data.catalog import image_of, registered
 from baod_d2.engine.inference import build_detector, detect_all
 from baod_d2.engine.trainer import HybridTrainer
+from baod_d2.jobs import run_here
 from baod_d2.modeling.features import open_features
-from baod_d2.workflows.jobs import run_here
 from helpers import read_csv, run_python, words
 
 DEVICE = os.environ.get("BAOD_GPU_DEVICE", "cuda")

@@ -5,7 +5,7 @@ from baod_d2.data.catalog import registered
 from baod_d2.data.mapper import build_mapper
 from baod_d2.engine.inference import build_detector
 from baod_d2.engine.trainer import HybridTrainer
-from baod_d2.formats.grid import STRIDE
+from baod_d2.formats.images.grid import STRIDE
 from baod_d2.modeling.presence import PresenceClassifier, presence_within, rescored
 
 

@@ -8,7 +8,7 @@ from baod_d2.budget.snapshot import Snapshot
 from baod_d2.data.catalog import to_records
 from baod_d2.data.mapper import build_mapper
 from baod_d2.engine.inference import build_detector
-from baod_d2.formats.grid import STRIDE
+from baod_d2.formats.images.grid import STRIDE
 from baod_d2.formats.records import Box, Image
 from baod_d2.modeling.weights import save_weights
 

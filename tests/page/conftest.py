@@ -5,10 +5,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from baod_d2 import Campaign
+from baod_d2.annotators.page.plan import Planned, write_plan
 from baod_d2.budget import Question
 from baod_d2.budget.ledger import POOL
-from baod_d2.workflows.campaign.store import Store
-from baod_d2.workflows.live.plan import Planned, write_plan
+from baod_d2.campaign.store import Store
 from browser import WINDOW, Person, chromium
 from serving import served
 

@@ -6,11 +6,11 @@ import pytest
 from playwright.sync_api import expect
 
 from baod_d2 import Campaign
+from baod_d2.annotators.page.plan import Planned, write_plan
 from baod_d2.budget import Box, Question
 from baod_d2.budget.knowledge import iou
 from baod_d2.formats.dataset import read_dataset
 from baod_d2.server.schemas import Progress
-from baod_d2.workflows.live.plan import Planned, write_plan
 from serving import Annotator, box, checked, client_for
 
 CIRCLE = Box("circle", 10, 10, 40, 40, by_model=True)

@@ -2,10 +2,10 @@ import collections
 
 import pytest
 
+from baod_d2.campaign.values import Status
 from baod_d2.report.estimates import curve_points, model_figures, target_figures
 from baod_d2.report.pictures import Thumbnail, campaign_curve
 from baod_d2.report.templating import render
-from baod_d2.workflows.campaign.values import Status
 
 
 def result(hours, score, images=200, margin=3, evaluated_on="same", counts=None, plain_bootstrap=False):

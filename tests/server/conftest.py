@@ -4,7 +4,7 @@ import pytest
 
 from baod_d2 import Campaign
 from baod_d2.budget.ledger import POOL
-from baod_d2.workflows.campaign.store import Store
+from baod_d2.campaign.store import Store
 from serving import Annotator, served
 
 

@@ -4,10 +4,10 @@ from contextlib import closing
 import pytest
 
 from baod_d2 import Campaign
+from baod_d2.annotators.page.plan import Planned, write_plan
 from baod_d2.budget import Box, Question
 from baod_d2.budget.ledger import POOL
-from baod_d2.workflows.campaign.store import Store
-from baod_d2.workflows.live.plan import Planned, write_plan
+from baod_d2.campaign.store import Store
 from serving import box, checked, plain
 
 CIRCLE, SQUARE = box("circle", 10, 10, 40, 40), box("square", 60, 20, 100.5, 70)

@@ -6,9 +6,9 @@ import PIL.Image
 import pytest
 
 from baod_d2 import Campaign, Detector
+from baod_d2.annotators.page import learner
+from baod_d2.annotators.page.schedule import Seen, training_is_due
 from baod_d2.formats.dataset import read_dataset
-from baod_d2.workflows.live import learner
-from baod_d2.workflows.live.schedule import Seen, training_is_due
 from serving import Annotator, box, checked, served, true_reply
 
 CIRCLE = box("circle", 10, 10, 40, 40)

@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from baod_d2 import Campaign
+from baod_d2.annotators.page import desk, leases
+from baod_d2.annotators.page.plan import write_plan
 from baod_d2.budget import Box, Question
 from baod_d2.budget.ledger import POOL
+from baod_d2.campaign.store import Store
 from baod_d2.errors import InputError
-from baod_d2.workflows.campaign.store import Store
-from baod_d2.workflows.live import desk, leases
-from baod_d2.workflows.live.plan import write_plan
 from serving import Annotator, box, checked, plain, served
 
 CIRCLE = box("circle", 10, 10, 40, 40)

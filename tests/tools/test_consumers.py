@@ -8,12 +8,12 @@ import pytest
 import yaml
 from pycocotools.coco import COCO
 
+from baod_d2.campaign.partly_known import write_partly_known
+from baod_d2.formats.annotations.label_sets import LABEL_WRITERS, write_label_set
+from baod_d2.formats.annotations.own_exports import PARTIAL_FILE
+from baod_d2.formats.annotations.task_lists import WRITERS
 from baod_d2.formats.dataset import read_dataset
-from baod_d2.formats.label_sets import LABEL_WRITERS, write_label_set
-from baod_d2.formats.own_exports import PARTIAL_FILE
 from baod_d2.formats.records import Box, Image, Label, Task
-from baod_d2.formats.task_lists import WRITERS
-from baod_d2.workflows.campaign.partly_known import write_partly_known
 from helpers import write_image
 
 needs_consumers = pytest.mark.skipif(not os.environ.get("BAOD_CONSUMERS"), reason="run `make test-tools`")

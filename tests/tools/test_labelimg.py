@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from baod_d2.formats.exports import read_documents
+from baod_d2.formats.annotations.exports import read_documents
+from baod_d2.formats.annotations.task_lists import WRITERS, unique_stem
 from baod_d2.formats.records import Box, Image, Problems, Task
-from baod_d2.formats.task_lists import WRITERS, unique_stem
 from helpers import write_image
 
 EXECUTABLE = os.environ.get("BAOD_LABELIMG")

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...formats.grid import STRIDE
+from ...formats.images.grid import STRIDE
 
 _LEAST_SIDE, _TINY_AREA = 2.0, 1e-7
 

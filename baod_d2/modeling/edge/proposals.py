@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import nms
 
-from ...formats.grid import STRIDE
+from ...formats.images.grid import STRIDE
 from .geometry import centres_and_sizes, giou_loss, inside_image, overlaps, picked, unpadded
 from .truth import Marks, Truth
 

@@ -12,7 +12,7 @@ from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor, nn
 from torchvision.ops import box_iou, nms
 
-from ...formats.grid import STRIDE
+from ...formats.images.grid import STRIDE
 from ..backbone import EVIDENCE
 from ..presence import PRESENCE, presence_within, rescored
 from .box_head import EdgeBoxHead

@@ -13,7 +13,7 @@ from detectron2.structures import Instances
 from torch import Tensor
 from torch.nn import functional
 
-from ...formats.grid import STRIDE
+from ...formats.images.grid import STRIDE
 from ..coverage import hints_of, unknown_classes
 
 

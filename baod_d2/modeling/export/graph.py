@@ -15,7 +15,7 @@ from detectron2.structures import ImageList
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...formats.grid import STRIDE
+from ...formats.images.grid import STRIDE
 from ..backbone import EVIDENCE, OUTPUT
 from ..edge import DenseProposals, EdgeROIHeads
 from ..encoder import IMAGENET_MEAN, IMAGENET_STD, in_tiles
@@ -82,7 +82,7 @@ class Graph(nn.Module):
         return found.pred_boxes.tensor, found.scores, found.pred_classes
 
     def _grid(self, height: Tensor, width: Tensor) -> tuple[Tensor, Tensor]:
-        """`formats.grid.patch_grid`, on tensors, times the tiles."""
+        """`formats.images.grid.patch_grid`, on tensors, times the tiles."""
         patches = torch.tensor(self.patches, dtype=torch.float64)
         rows = torch.minimum((patches * height.double() / width.double()).sqrt().round(), patches).long().clamp(min=1)
         return rows * self.tiles, (patches / rows.double()).round().long().clamp(min=1) * self.tiles

@@ -21,7 +21,7 @@ def _from_floats(values: Tensor) -> Tensor:
 
 
 def _from_16_bits(values: Tensor) -> Tensor:
-    """`formats.pixels.eight_bits`, in TorchScript's dialect."""
+    """`formats.images.pixels.eight_bits`, in TorchScript's dialect."""
     least, span = float(values.min()), float(values.max() - values.min())
     if span == 0 or span >= 32768:
         least, span = 0.0, 65536.0
@@ -29,7 +29,7 @@ def _from_16_bits(values: Tensor) -> Tensor:
 
 
 def _without_transparency(colours: Tensor, alpha: Tensor) -> Tensor:
-    """Its namesake in `formats.pixels`, for RGB (H, W, 3) and alpha (H, W, 1) from 0 to 1."""
+    """Its namesake in `formats.images.pixels`, for RGB (H, W, 3) and alpha (H, W, 1) from 0 to 1."""
     if float(alpha.max()) == 0:
         return colours
     brightness = (colours @ torch.tensor([0.299, 0.587, 0.114]))[alpha[:, :, 0] > 0].mean()

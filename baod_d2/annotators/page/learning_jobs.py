@@ -1,0 +1,153 @@
+"""What the learner's process does. It reads the ledger itself, so that the server spends no time on that."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from detectron2.config import CfgNode
+
+from ...budget import Box, Question
+from ...budget.actions import task_of
+from ...budget.knowledge import NOTHING_KNOWN, iou
+from ...campaign import training
+from ...campaign.image_files import locate_images
+from ...campaign.inputs import Inputs, read_inputs
+from ...campaign.rounds import published_round
+from ...campaign.store import Store
+from ...config_file import build_config
+from ...data.predictions import Detections, Predictions, write_predictions
+from ...engine.choosing import PREDICTIONS_FILE
+from ...engine.resolution import at_trained_resolution, with_resolution
+from ...engine.trainer import MODEL_FILE
+from ...formats.records import Image
+from ...modeling.features import open_features
+from ...report.results import RESULT_FILE
+from .plan import Planned, write_plan
+
+_LEAST_FIRST_ITERATIONS = 150
+_UNANSWERED = "BAOD.TRAIN.UNANSWERED"
+_LEAST_SCORE_SHOWN, _MOST_HIDDEN = 0.15, 30
+_SAME_OBJECT = 0.5
+# An order that could box more of its candidates than this would be no choice.
+_PART_OF_CANDIDATES = 0.25
+
+
+def _inputs(folder: Path) -> Inputs:
+    with Store.open(folder) as store:
+        return read_inputs(store, locate_images(store))
+
+
+def _config(folder: Path, settings: Mapping[str, Any], as_trained: bool = True) -> CfgNode:
+    """`as_trained` gives it the resolution of the newest model."""
+    cfg = build_config([(key, value, folder) for key, value in settings.items()])
+    newest = max(folder.glob(f"rounds/*/{RESULT_FILE}"), default=None)
+    return at_trained_resolution(cfg, newest.with_name(MODEL_FILE)) if newest and as_trained else cfg
+
+
+def cache_features(folder: Path, settings: Mapping[str, Any], images: Sequence[Image], seconds: float) -> int | None:
+    """For about so long. Returns how many of the images it got through; `None` if no more can be cached."""
+    cfg = _config(folder, settings)
+    return open_features(cfg).fill(images, seconds) if cfg.BAOD.CACHE.ENABLED else None
+
+
+def _with_settings(inputs: Inputs, most: Mapping[str, int]) -> Inputs:
+    """With those of the campaign's settings lowered that are higher."""
+    lowered = {key: min(value, inputs.settings[key]) for key, value in most.items() if key in inputs.settings}
+    return replace(inputs, settings={**inputs.settings, **lowered})
+
+
+def _without_waiting_for_features(inputs: Inputs) -> Inputs:
+    """Of the images without any answer, training takes the first few. Those become the ones that are cached."""
+    snapshot = inputs.snapshot
+    cfg = with_resolution(_config(inputs.folder, inputs.settings, as_trained=False), snapshot)
+    if not (cfg.BAOD.CACHE.ENABLED and inputs.settings.get(_UNANSWERED)):
+        return inputs
+    unanswered = [image for image in snapshot.pool if image.key not in snapshot.known]
+    missing = set(open_features(cfg).missing(unanswered))
+    inputs = replace(inputs, snapshot=replace(snapshot, pool=sorted(snapshot.pool, key=missing.__contains__)))
+    return _with_settings(inputs, {_UNANSWERED: len(unanswered) - len(missing)})
+
+
+def train(folder: Path) -> None:
+    inputs = _inputs(folder)
+    # People draw every box by hand until there is a model, so a rough one soon is worth more.
+    hurried = {"BAOD.TRAIN.MIN_ITERATIONS": _LEAST_FIRST_ITERATIONS, _UNANSWERED: 0}
+    training.train(
+        _without_waiting_for_features(inputs) if published_round(inputs) else _with_settings(inputs, hurried)
+    )
+
+
+def _stored(predictions: Predictions, keys: Sequence[str]) -> dict[str, Detections]:
+    """A strategy that looks at no detections leaves no file."""
+    found = zip(keys, predictions.get_all(keys), strict=True) if predictions.path.exists() else ()
+    return {key: detections for key, detections in found if detections is not None}
+
+
+def _candidates(cfg: CfgNode, inputs: Inputs, least: int, most: int, seed: int) -> tuple[list[Image], bool]:
+    """A random sample of the unfinished images, as far as their features are cached; and whether that is all."""
+    snapshot, classes = inputs.snapshot, frozenset(inputs.snapshot.classes)
+    unfinished = [
+        one for one in snapshot.unreserved if not classes <= snapshot.known.get(one.key, NOTHING_KNOWN).complete
+    ]
+    shuffled = [unfinished[index] for index in np.random.default_rng(seed).permutation(len(unfinished))]
+    if cfg.BAOD.CACHE.ENABLED:
+        files = open_features(cfg).files
+        ready = list(itertools.islice((one for one in shuffled if files.path(one.key).exists()), most))
+        chosen = list(dict.fromkeys([*ready, *shuffled[:least]]))[: max(len(ready), least)]
+    else:
+        chosen = shuffled[: max(most // 4, least)]
+    return chosen, len(chosen) == len(unfinished)
+
+
+def _with_scores(question: Question, found: Detections | None, inputs: Inputs, threshold: float) -> Planned:
+    """For boxing, with the model's confidence, and with the weaker detections that a slider can bring in."""
+    if task_of(question.action) != "box" or found is None:
+        return Planned(question)
+    classes, known = inputs.snapshot.classes, inputs.snapshot.known.get(question.image, NOTHING_KNOWN)
+    detected = [
+        (Box(classes[int(category)], round(x0), round(y0), round(x1), round(y1), by_model=True), round(score, 3))
+        for x0, y0, x1, y1, score, category, _ in found.rows.tolist()
+    ]
+    scores = {}
+    for box in (box for box in question.suggested if box.by_model):
+        alike = [(iou(box, other), score) for other, score in detected if other.name == box.name]
+        overlap, score = max(alike, default=(0.0, 0.0))
+        scores[box] = score if overlap >= _SAME_OBJECT else threshold
+    threshold, taken = min([threshold, *scores.values()]), (*question.suggested, *known.boxes, *known.rejected)
+    weaker = [
+        (box, score)
+        for box, score in detected
+        if _LEAST_SCORE_SHOWN <= score < threshold
+        and min(box.x1 - box.x0, box.y1 - box.y0) >= 2
+        and not any(other.name == box.name and iou(box, other) >= _SAME_OBJECT for other in taken)
+    ][:_MOST_HIDDEN]
+    suggested = (*question.suggested, *(box for box, _ in weaker))
+    return Planned(replace(question, suggested=suggested), scores | dict(weaker), threshold)
+
+
+def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool:
+    """Write the plan of the newest model, from `least` to `most` candidates. Returns whether there is a model."""
+    inputs = _inputs(folder)
+    if not (current := published_round(inputs)):
+        return False
+    cfg, snapshot = _config(folder, inputs.settings), inputs.snapshot
+    candidates, are_all = _candidates(cfg, inputs, least, most, seed)
+    if not are_all:
+        seconds = min(seconds, _PART_OF_CANDIDATES * len(candidates) * inputs.costs.box)
+    keys = {image.key for image in candidates}
+    pool = [image for image in snapshot.pool if image.key in keys or image.key in snapshot.known]
+    some = replace(snapshot, pool=pool, reserved=frozenset(snapshot.known.keys() - keys))
+    predictions = Predictions(current.folder / PREDICTIONS_FILE)
+    earlier = _stored(predictions, [*snapshot.known, *snapshot.reserved])
+    questions = training.propose(replace(inputs, snapshot=some), seconds, False, True, False) if keys else []
+    found, threshold = _stored(predictions, list(keys)), cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH
+    write_plan(folder, [_with_scores(question, found.get(question.image), inputs, threshold) for question in questions])
+    if earlier:
+        # The next round compares this model's predictions with the answers, also with those to its earlier plans.
+        write_predictions(predictions.path, (earlier | found).items())
+    return True

@@ -1,0 +1,327 @@
+"""A campaign, as programs and the commands use it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import terminal
+from ..budget import Question
+from ..budget.durations import Amount, money_of, seconds_of
+from ..detector import Detector
+from ..errors import InputError
+from ..guards import sole_writer
+from ..jobs import Child, Job, Runner, run_in_child
+from ..settings.encoders import naming_encoder, with_default_encoder
+from ..settings.files import command_line_settings, read_settings
+from . import intake, ordering, submission
+from .additions import Sources, read_additions, take_in
+from .classes import Names, change_classes, checked_classes, rename_classes
+from .export import export
+from .final_model import FinalRequest, final_request, newest_model
+from .handout import check_destination, deal_again, hand_out
+from .inputs import read_inputs
+from .matching import parse_class_map
+from .settings import change_config, start
+from .status import status_of, write_report
+from .store import Store
+from .values import Changes, Order, Proposal, Receipt, Status
+
+Location = str | os.PathLike[str]
+Locations = Location | Iterable[Location] | None
+ClassMap = Mapping[str, str | None] | Iterable[str] | None
+Settings = Mapping[str, Any] | Sequence[Any] | None
+# Holds the number of the order that is being placed, until the caller has got it.
+_UNFINISHED_ORDER = ".unfinished_order"
+
+
+def _paths(locations: Locations) -> list[str]:
+    listed = [locations] if isinstance(locations, (str, os.PathLike)) else locations or ()
+    return [os.fspath(location) for location in listed]
+
+
+def _pairs(settings: Settings) -> list[Any]:
+    words = (word for pair in settings.items() for word in pair) if isinstance(settings, Mapping) else settings or ()
+    return [os.fspath(word) if isinstance(word, os.PathLike) else word for word in words]
+
+
+class Training:
+    """A training in a child process. It ends with the program that started it."""
+
+    def __init__(self, folder: Path, job: Job) -> None:
+        self._folder, self._child = folder, Child(job)
+
+    @property
+    def running(self) -> bool:
+        return self._child.running
+
+    def wait(self, timeout: float | None = None) -> Detector:
+        """The model that it published. Raises its error, or `TimeoutError` after so many seconds."""
+        self._child.result(timeout)
+        return Detector.load(newest_model(self._folder))
+
+    def stop(self) -> None:
+        """The published model stays as it was, and the next training goes on from the last checkpoint."""
+        self._child.stop()
+
+    def __repr__(self) -> str:
+        return f"<Training of {self._folder}, {'running' if self.running else 'ended'}>"
+
+
+class Campaign:
+    """Get one from `create` or `open`. It holds nothing open, so threads and processes can share its folder.
+
+    Amounts are seconds, or text such as "90m", or money if the campaign has a rate. Bad input raises `InputError`
+    and changes nothing. The arguments are those of the commands, which `docs/campaigns.md` explains.
+    """
+
+    def __init__(self, folder: Location, run: Runner = run_in_child) -> None:
+        self.folder, self._run = Path(os.path.abspath(os.path.expanduser(folder))), run
+        self.created: Changes | None = None
+
+    def __repr__(self) -> str:
+        return f"Campaign.open({str(self.folder)!r})"
+
+    @classmethod
+    def create(
+        cls,
+        folder: Location,
+        images: Locations,
+        classes: Names,
+        budget: Amount,
+        labels: Locations = None,
+        val: Locations = None,
+        *,
+        rate: Amount | None = None,
+        class_map: ClassMap = None,
+        covers: Names | None = None,
+        accept_model_labels: bool = False,
+        encoder: str | None = None,
+        config_file: Location = "baod.yaml",
+        settings: Settings = None,
+    ) -> Campaign:
+        """`created` then says what was taken in, with any warnings."""
+        campaign, hourly_rate = cls(folder), None if rate is None else money_of(rate)
+        sources = Sources(
+            _paths(images), _paths(labels), _paths(val), parse_class_map(class_map), covers, accept_model_labels
+        )
+        if not (sources.images or sources.labels):
+            raise InputError("A campaign needs images. Give a folder of them.")
+        names, seconds = checked_classes(classes), seconds_of(budget, hourly_rate)
+        config = with_default_encoder(read_settings(os.fspath(config_file), _pairs(settings)) + naming_encoder(encoder))
+        campaign.created = start(campaign.folder, sources, names, seconds, hourly_rate, config)
+        return campaign
+
+    @classmethod
+    def open(cls, folder: Location) -> Campaign:
+        with Store.open(folder):
+            return cls(folder)
+
+    @contextmanager
+    def _changing(self) -> Iterator[Store]:
+        """The report follows every change."""
+        with Store.open(self.folder) as store:
+            yield store
+            _update_report(store)
+
+    def status(self) -> Status:
+        with Store.open(self.folder) as store:
+            return status_of(store)
+
+    def add(
+        self,
+        images: Locations = None,
+        labels: Locations = None,
+        val: Locations = None,
+        *,
+        class_map: ClassMap = None,
+        covers: Names | None = None,
+        accept_model_labels: bool = False,
+    ) -> Changes:
+        """Bring more images, labels that cost nothing, or evaluation images; or find moved images again."""
+        sources = Sources(
+            _paths(images), _paths(labels), _paths(val), parse_class_map(class_map), covers, accept_model_labels
+        )
+        if not (sources.images or sources.labels or sources.val):
+            raise InputError("There is nothing to add. Give --images, --labels or --val.")
+        with self._changing() as store:
+            found = read_additions(self.folder, sources)
+            with store.writing():
+                return _changes(store, take_in(store, found), found.problems.warnings)
+
+    def set(
+        self,
+        *,
+        budget: Amount | None = None,
+        rate: Amount | None = None,
+        classes: Names | None = None,
+        add_classes: Names = (),
+        remove_classes: Names = (),
+        rename: ClassMap = None,
+        encoder: str | None = None,
+        target: float | None = None,
+        settings: Settings = None,
+    ) -> Changes:
+        """`budget` is the new total, `classes` the whole new list, and `target` an mAP for `status` to forecast."""
+        if not (add_classes or remove_classes or rename or settings) and all(
+            one is None for one in (budget, rate, classes, encoder, target)
+        ):
+            raise InputError(
+                "There is nothing to set. Give --budget, --rate, --target, --encoder, other classes, or KEY VALUE."
+            )
+        with self._changing() as store, store.writing():
+            if rate is not None:
+                store.ledger.set("hourly_rate", money_of(rate))
+            if budget is not None:
+                store.ledger.set("budget", seconds_of(budget, store.ledger.setting("hourly_rate")))
+            renamed = rename_classes(store, parse_class_map(rename))
+            done, warnings = change_classes(store, classes, add_classes, remove_classes)
+            if settings or encoder is not None:
+                done += change_config(store, command_line_settings(_pairs(settings)) + naming_encoder(encoder))
+            if target is not None:
+                done.append(store.set_target(target))
+            return _changes(store, renamed + done, warnings)
+
+    def _training_job(self, num_gpus: int, final: FinalRequest | None) -> Job:
+        with Store.open(self.folder) as store:
+            inputs = read_inputs(store)
+        if not inputs.snapshot.can_train:
+            raise InputError(f"{self.folder}: has no boxes to train on yet. Run `baod next`, and ingest the work.")
+        for warning in inputs.warnings:
+            terminal.warn(warning)
+        if final:
+            return inputs.job("train_final", final, processes=num_gpus)
+        return inputs.job("train", processes=num_gpus)
+
+    def train(
+        self, *, num_gpus: int = 1, final: bool = False, minutes: float | None = None, encoder: str | None = None
+    ) -> Detector:
+        """Train on all labels so far, unless the last model has seen them.
+
+        With `final`, it is the long final fit: within `minutes` and on `encoder`, if they are given.
+        """
+        self._run(self._training_job(num_gpus, final_request(final, minutes, encoder)))
+        return Detector.load(newest_model(self.folder))
+
+    def start_training(
+        self, *, num_gpus: int = 1, final: bool = False, minutes: float | None = None, encoder: str | None = None
+    ) -> Training:
+        """As `train`, without waiting. Every other method works meanwhile."""
+        return Training(self.folder, self._training_job(num_gpus, final_request(final, minutes, encoder)))
+
+    def propose(
+        self, spend: Amount | None = None, *, to: str | None = None, suggest: bool = True, num_gpus: int = 1
+    ) -> Proposal:
+        """Choose questions with the newest published model, or with none. It trains nothing and reserves nothing."""
+        check_destination(to, None)
+        with Store.open(self.folder) as store:
+            request = ordering.Request(_seconds(store, spend), False, suggest, to is not None, num_gpus)
+            return ordering.propose(store, request, self._run)
+
+    def place(self, questions: Proposal | Iterable[Question], to: str | None = None, *, split: int = 1) -> Order:
+        """Reserve those of the questions that are still on sale. With a tool, write its task lists."""
+        proposal = questions if isinstance(questions, Proposal) else Proposal(list(questions))
+        check_destination(to, split, proposal.questions)
+        with self._changing() as store, sole_writer(self.folder, "ordering"):
+            (self.folder / _UNFINISHED_ORDER).unlink(missing_ok=True)
+            number = ordering.reserve(store, proposal.questions, {"tool": to, "split": split})
+            return hand_out(store, number, True, proposal.warnings)
+
+    def next(
+        self,
+        spend: Amount | None = None,
+        to: str | None = None,
+        *,
+        split: int | None = None,
+        new: bool = False,
+        suggest: bool = True,
+        train: bool = True,
+        num_gpus: int = 1,
+    ) -> Order:
+        """Train, propose and place in one. While an order is open, it returns that instead, unless `new`."""
+        check_destination(to, split)
+        marker = self.folder / _UNFINISHED_ORDER
+        with Store.open(self.folder) as store, sole_writer(self.folder, "ordering", patience=2):
+            ledger, seconds = store.ledger, _seconds(store, spend)
+            last, orders = ledger.last_order(), {question.order or 0 for question in ledger.open_questions()}
+            waiting = sorted(number for number in orders if number > 0)  # The others are leases.
+            if last in waiting and marker.exists() and marker.read_text() == str(last):
+                order = hand_out(store, last, True, deal_again(store, last, to, split))
+            elif waiting and not new:
+                warnings = [warning for number in waiting for warning in deal_again(store, number, to, split)]
+                *others, order = (hand_out(store, number, False, warnings) for number in waiting)
+                order = replace(order, also_open=tuple(others))
+            else:
+                if not (to or last):
+                    raise InputError("Say which tool the annotators use: --to cvat, label-studio or voc (LabelImg).")
+                tool = to or ledger.order_details(last)["tool"]
+                proposal = ordering.propose(
+                    store, ordering.Request(seconds, train, suggest, bool(tool), num_gpus), self._run
+                )
+                marker.write_text(str(last + 1))
+                number = ordering.reserve(store, proposal.questions, {"tool": tool, "split": split or 1})
+                order = hand_out(store, number, True, proposal.warnings)
+            # Both under the lock, or another caller would take this order for an interrupted one.
+            _update_report(store)
+            marker.unlink(missing_ok=True)
+        return order
+
+    def ingest(
+        self,
+        *paths: Locations,
+        took: Amount | None = None,
+        by: str | None = None,
+        class_map: ClassMap = None,
+        force: bool = False,
+        accept_model_labels: bool = False,
+    ) -> Receipt:
+        """Take in files, zips or folders; with none, the orders' own folders and the servers. All or nothing."""
+        listed, seconds = [path for given in paths for path in _paths(given)], 0 if took is None else seconds_of(took)
+        with self._changing() as store:
+            return intake.ingest(store, listed, parse_class_map(class_map), seconds, by, force, accept_model_labels)
+
+    def submit(self, question: Question, reply: Any, *, by: str | None = None, took: float | None = None) -> Receipt:
+        """Answer one of an order's questions: with (class, x0, y0, x1, y1) for each box, or with class names for tags.
+
+        Sending it again changes nothing, and another reply is a free correction. The report follows once nothing is
+        on order.
+        """
+        with Store.open(self.folder) as store:
+            receipt = submission.submit(store, question, reply, by, took)
+            if not receipt.still_open:
+                _update_report(store)
+        return receipt
+
+    def cancel(self, order: int | None = None) -> Changes:
+        """Give up the open questions of one order, or of all."""
+        with self._changing() as store, store.writing():
+            if order is not None and not 1 <= order <= store.ledger.last_order():
+                raise InputError(f"{self.folder}: has no order {order}. `baod status` lists the open ones.")
+            questions = store.ledger.open_questions(order)
+            for question in questions:
+                store.ledger.cancel(question)
+            freed = terminal.duration(sum(question.seconds for question in questions))
+            return _changes(store, [f"Cancelled {len(questions)} questions, which frees {freed}."], [])
+
+    def export(self, to: str, out: Location = "export", *, mined: bool = False) -> Path:
+        """Write the labels, or the detector, into a new folder, which appears whole or not at all."""
+        return export(self.folder, to, out, mined)
+
+
+def _update_report(store: Store) -> None:
+    try:
+        write_report(store)
+    except OSError as error:
+        terminal.warn(f"the work is saved, but the report could not be written ({error})")
+
+
+def _seconds(store: Store, amount: Amount | None) -> float | None:
+    return None if amount is None else seconds_of(amount, store.ledger.setting("hourly_rate"))
+
+
+def _changes(store: Store, done: list[str], warnings: list[str]) -> Changes:
+    return Changes(done, store.classes, max(store.left_seconds, 0), warnings)

@@ -1,0 +1,168 @@
+"""Finished work that comes in from files and servers."""
+
+from __future__ import annotations
+
+import collections
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..annotators import files as servers
+from ..budget.questions import Answer, History
+from ..errors import InputError
+from ..formats.annotations.exports import DOCUMENT_SUFFIXES, read_document, read_documents
+from ..formats.annotations.geometry import NoUsableBoxError
+from ..formats.records import NO_OBJECTS, Entry, Problems, mark_of
+from ..terminal import duration
+from .classes import with_remembered_map
+from .matching import Matcher, Returned
+from .reconcile import Outcome, Terms, reconcile, same_facts
+from .store import ORDERS, Store
+from .values import Receipt
+
+_WORTH_A_WARNING = (Outcome.OUTDATED, Outcome.CONTRADICTED, Outcome.UNPROVEN)
+
+
+def refuse_model_labels(entries: Iterable[Entry]) -> None:
+    if entry := next((entry for entry in entries if entry.label and entry.model_labelled), None):
+        raise InputError(
+            f"{entry.source}: is a model's output ({entry.model_labelled}), and nothing was changed. If people have "
+            "checked these boxes, and they should count as their work, add --accept-model-labels."
+        )
+
+
+def match_all(matcher: Matcher, entries: Iterable[Entry], problems: Problems) -> tuple[list[Returned], int]:
+    """The entries that hold a label, and the number that do not. Raises if any names an unknown image or class."""
+    returned, skipped = [], 0
+    for entry in entries:
+        tags = entry.label.tags if entry.label else frozenset()
+        if NO_OBJECTS in map(mark_of, tags) and not all(map(mark_of, tags)):
+            entry.withheld = f"it is marked {NO_OBJECTS}, yet has objects"
+        if entry.withheld:
+            problems.warnings.append(f"{entry.source}: {entry.name} is not taken in: {entry.withheld}")
+        if entry.label is None or entry.withheld:
+            skipped += 1
+            continue
+        with problems.collecting():
+            try:
+                returned.append(matcher.returned(entry, problems))
+            except NoUsableBoxError as error:
+                problems.warnings.append(str(error))
+                skipped += 1
+    problems.errors = list(dict.fromkeys(problems.errors))
+    problems.raise_errors("Nothing was changed.")
+    return returned, skipped
+
+
+def _disagreement(history: History, correction: Answer) -> str | None:
+    """Whether another file said something else of the same classes."""
+    current, rival = history.states()[-1], history.answers[-1].source
+    if rival == correction.source or same_facts(current, current.plus(correction.facts).about(current.searched)):
+        return None
+    return f"{rival or 'an earlier answer'} and {correction.source} disagree; the second is used"
+
+
+def receipt_for(store: Store, answers: Sequence[Answer], not_taken: Mapping[str, int], warnings: list[str]) -> Receipt:
+    new = [answer for answer in answers if not answer.correction]
+    if (left := store.left_seconds) < 0:
+        warnings = [*warnings, f"the budget is overrun by {duration(-left)}; the work is kept"]
+    return Receipt(
+        seconds=round(sum(answer.seconds for answer in new), 6),
+        delivered=len(new),
+        corrected=len(answers) - len(new),
+        unordered=sum(not answer.closes for answer in new),
+        not_taken={reason: count for reason, count in not_taken.items() if count},
+        still_open=store.ledger.count_open(),
+        warnings=warnings,
+    )
+
+
+def book(
+    store: Store, returned: Iterable[Returned], problems: Problems, paid: bool, took: float = 0, force: bool = False
+) -> Receipt:
+    """Write the labels into the ledger. `took` is shared by their prices. The caller holds the transaction."""
+    ledger, outcomes = store.ledger, collections.Counter[str]()
+    orders = range(1, ledger.last_order() + 1)
+    unnamed_orders = frozenset(number for number in orders if not ledger.order_details(number).get("order_in_names"))
+    terms = Terms(store.costs if paid else None, ledger.classes(), unnamed_orders, force)
+    histories: dict[str, History] = {}
+    answers = []
+    # Tags before boxes, as they were bought; and older before newer, so that the newer one stands.
+    for one in sorted(
+        returned, key=lambda one: (one.label.boxes is not None, one.entry.edited or one.entry.exported or 0)
+    ):
+        history = histories[one.image.key] = histories.get(one.image.key) or ledger.history(one.image.key)
+        outcome, answer = reconcile(one, history, terms)
+        if outcome in _WORTH_A_WARNING:
+            problems.warnings.append(
+                f"{one.entry.source}: {one.image.path} keeps its label, since this is {outcome.value}"
+            )
+        if answer is None:
+            outcomes[outcome.value] += 1
+            continue
+        if answer.correction and (disagreement := _disagreement(history, answer)):
+            problems.warnings.append(f"{one.image.path}: {disagreement}")
+        history.answers.append(answer)
+        history.open -= {answer.question} if answer.closes else set()
+        answers.append(answer)
+    total = sum(answer.seconds for answer in answers)
+    for answer in answers:
+        ledger.record(replace(answer, took=took * answer.seconds / total) if took and answer.seconds else answer)
+    # Tags corrected to "no objects" leave nothing for their upgrade to box.
+    changed = sorted({answer.image for answer in answers})
+    ledger.cancel_if_answered(question for key in changed for question in histories[key].waiting())
+    return receipt_for(store, answers, outcomes, problems.warnings)
+
+
+def _entries_of_orders(store: Store, problems: Problems) -> list[Entry]:
+    ledger = store.ledger
+    orders = [ledger.order_details(number + 1) for number in range(ledger.last_order())]
+    tools = {tool for details in orders for tool in (details["tool"], *details.get("earlier_tools", ())) if tool}
+    saved = read_documents(store.folder / ORDERS, problems) if (store.folder / ORDERS).exists() else []
+    return saved + servers.pull(tools, ledger.setting("id"), problems)
+
+
+def _entries_at(path: Path, problems: Problems) -> list[Entry]:
+    if not path.exists():
+        raise InputError(f"{path}: does not exist.")
+    entries = None
+    if path.is_dir():
+        entries = read_documents(path, problems)
+    elif path.suffix.lower() in DOCUMENT_SUFFIXES:
+        entries = read_document(path, problems)
+    if not entries and not problems.errors:
+        cause = f" ({'; '.join(problems.warnings[-3:])})" if problems.warnings else ""
+        raise InputError(f"{path}: holds no annotations that BAOD reads{cause}. `baod check` shows what a path holds.")
+    return entries or []
+
+
+def ingest(
+    store: Store,
+    paths: Sequence[str],
+    class_map: Mapping[str, str],
+    took: float,
+    by: str | None,
+    force: bool,
+    accept_model_labels: bool,
+) -> Receipt:
+    problems = Problems()
+    places = (Path(os.path.abspath(os.path.expanduser(path))) for path in paths)
+    entries = [entry for place in places for entry in _entries_at(place, problems)]
+    if not paths:
+        entries = _entries_of_orders(store, problems)
+    if not accept_model_labels:
+        refuse_model_labels(entries)
+    for entry in entries:
+        entry.annotator = by or entry.annotator
+        if entry.label and not entry.label.tags and not entry.proves_absence:
+            entry.label = None
+    with store.writing():
+        returned, skipped = match_all(Matcher(store, with_remembered_map(store, class_map)), entries, problems)
+        receipt = book(store, returned, problems, True, took, force)
+    # The orders' own folders list every task ever ordered, done elsewhere or not.
+    return (
+        replace(receipt, not_taken=receipt.not_taken | {"skipped or not done": skipped})
+        if paths and skipped
+        else receipt
+    )

@@ -1,0 +1,97 @@
+"""`baod export --to detector` and `--to onnx`: a folder with which the detector runs without BAOD."""
+
+from __future__ import annotations
+
+import importlib.util
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+from torch import nn
+
+from ..errors import InputError
+from ..guards import logging_to
+from ..modeling.backbone import FrozenBackbone
+from ..modeling.export.graph import example_image
+from ..modeling.export.onnx import export_onnx
+from ..modeling.export.stock import export_stock_detector
+from ..modeling.export.torchscript import export_torchscript
+from .detector import Detector
+from .network import Network
+
+Run = Callable[[NDArray[np.uint8]], Any]
+Exporter = Callable[[nn.Module, list[str], Path], Run]
+
+_ON_CPU = {"MODEL.DEVICE": "cpu", "BAOD.PRECISION": "float32"}
+# Neither has the proportions of the image that is traced.
+_CHECKED_SIZES = ((310, 150), (701, 1600))
+_BOXES_CHECKED, _SHARE_THAT_AGREES = 10, 0.7
+
+
+def _require_same_boxes(network: Network, run: Run) -> None:
+    """A trace silently freezes whatever it cannot follow, so the written file is compared with the detector.
+
+    Rounding may tip a suppression the other way, which is why a few boxes may differ.
+    """
+    images = [example_image(*size).numpy() for size in _CHECKED_SIZES]
+    for image, expected in zip(images, network.detect_in_pictures(list(map(PIL.Image.fromarray, images))), strict=True):
+        boxes, scores, classes = run(image)
+        best = expected[:_BOXES_CHECKED]
+        near = np.abs(best.boxes[:, None] - boxes).max(axis=2) < 0.005 * max(image.shape)
+        alike = np.isclose(best.scores[:, None], scores, rtol=0.03) & (best.classes[:, None] == classes)
+        if not len(best) or (near & alike).any(axis=1).mean() < _SHARE_THAT_AGREES:
+            raise ValueError(f"at {image.shape[1]} x {image.shape[0]} pixels, its boxes were not the detector's")
+
+
+def _export_traced(detector: Detector, network: Network, exporter: Exporter, name: str, folder: Path) -> None:
+    # A good detector finds nothing in a test pattern, so the comparison is made on a copy that has no threshold.
+    unfiltered = Network(detector, _ON_CPU | {"MODEL.ROI_HEADS.SCORE_THRESH_TEST": 0.0})
+    try:
+        with logging_to(None), tempfile.TemporaryDirectory() as trial:
+            _require_same_boxes(unfiltered, exporter(unfiltered.model, detector.classes, Path(trial)))
+        folder.mkdir(parents=True, exist_ok=True)
+        with logging_to(None):
+            exporter(network.model, detector.classes, folder)
+    except (InputError, OSError):
+        raise
+    except Exception as error:  # noqa: BLE001  (the tracer, the exporter and the runtimes share no base class)
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"{detector.path}: this detector on {network.cfg.BAOD.FEATURES.MODEL} cannot be exported to {name} "
+            f"({cause}). Use it through baod_d2.Detector, or train on a DINOv2 or a convolutional backbone."
+        ) from None
+
+
+def _finish(detector: Detector, folder: Path) -> list[str]:
+    (folder / "classes.txt").write_text("".join(f"{name}\n" for name in detector.classes), encoding="utf-8")
+    return sorted(path.name for path in folder.iterdir())
+
+
+def export_detector(detector: Detector, folder: Path, final_folder: Path) -> list[str]:
+    """Write into `folder`, which the caller will rename to `final_folder`. Returns the names of the files."""
+    network = Network(detector, _ON_CPU)
+    if network.cfg.MODEL.BACKBONE.NAME == "build_vgg16_backbone":
+        raise InputError(f"{detector.path}: Detectron2 has no VGG-16 of its own, so this detector runs only with BAOD.")
+    if isinstance(network.model.backbone, FrozenBackbone):
+        _export_traced(detector, network, export_torchscript, "TorchScript", folder)
+    else:
+        export_stock_detector(network.cfg, network.model, detector.classes, folder, final_folder)
+    return _finish(detector, folder)
+
+
+def export_to_onnx(detector: Detector, folder: Path) -> list[str]:
+    """Returns the names of the files."""
+    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
+        raise InputError("The ONNX export needs onnx and onnxruntime. Run `pip install '.[onnx]'` in BAOD's checkout.")
+    network = Network(detector, _ON_CPU)
+    if not isinstance(network.model.backbone, FrozenBackbone):
+        raise InputError(
+            f"{detector.path}: only detectors on a frozen backbone export to ONNX. `--to detector` writes this one for "
+            "stock Detectron2, which has exporters of its own."
+        )
+    _export_traced(detector, network, export_onnx, "ONNX", folder)
+    return _finish(detector, folder)

@@ -1,0 +1,83 @@
+"""What BAOD's own exports hold beside people's boxes: the mined set, marks, and what is only partly known."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from ..documents import first_bytes
+from ..listing import Listing, Unread
+from ..records import Entry, folded
+from ..tables import column_of, filled_rows, read_table
+from .copy_names import readable_stem, stem_before_key
+from .tags_csv import split_tags
+
+MINED, COVERAGE_FILE, NOT_LOOKED_FOR = "mined", "coverage.csv", "not looked for"
+# A YOLO row has no room for a mark, so this table repeats the rows whose box a model placed.
+MARKS_FILE, MARKED_ROW = "model_labelled.csv", "model-labelled row"
+PARTIAL_FILE, PARTLY_KNOWN = "partly_known.json", "partly_known"
+# A user's folder may be called "mined" too. Only an export has a split of that name in it.
+_MINED_SPLITS = (f"ImageSets/Main/{MINED}.txt", f"annotations/instances_{MINED}.json", f"labels/{MINED}")
+
+
+def without_mined(found: Listing, root: Path, unread: Unread) -> Listing:
+    """Without the mined sets below `root`, unless there is nothing else, as in a zip of that folder."""
+    folders = {Path(os.path.dirname(path)) for path in found.label_files}
+    named = {one for folder in folders for one in (folder, *folder.parents) if one.name == MINED}
+    sets = sorted(one for one in named if root in one.parents and any((one / name).exists() for name in _MINED_SPLITS))
+    inside = tuple(os.path.join(folder, "") for folder in sets)
+    label_files = [path for path in found.label_files if not path.startswith(inside)]
+    if not label_files:
+        return found
+    unread.add("it holds an export's model-labelled boxes. To read them, name it", *map(str, sets))
+    return replace(found, label_files=label_files, images=[one for one in found.images if not one.startswith(inside)])
+
+
+def is_marks_file(path: str) -> bool:
+    return os.path.basename(path) == MARKS_FILE and MARKED_ROW.encode() in first_bytes(path, 200)
+
+
+def marked_rows(folder: Path) -> set[tuple[str, str]]:
+    """The stems and the rows. A row that was edited since is no longer among them."""
+    source, headings = str(folder / MARKS_FILE), ("file", MARKED_ROW)
+    if not (os.path.isfile(source) and is_marks_file(source)):
+        return set()
+    header, rows = read_table(source, set(headings).issubset, "Export the labels again.")
+    file, text = (column_of(header, {heading}, source) or 0 for heading in headings)
+    return {(Path(cells[file]).stem, cells[text]) for _, cells in filled_rows(header, rows, source)}
+
+
+def coverage_file(place: Path) -> str | None:
+    """That of the export which `place` is, or is a part of, as `ImageSets/Main/train.txt` is."""
+    files = (str(folder / COVERAGE_FILE) for folder in (place, *place.parents[:3]))
+    heading = NOT_LOOKED_FOR.encode()
+    return next((file for file in files if os.path.isfile(file) and heading in first_bytes(file, 200)), None)
+
+
+def _gaps(source: str) -> dict[str, set[str]]:
+    """The table names the originals, and an export's copies keep only their stems, so namesakes share their gaps."""
+    headings = ("image", NOT_LOOKED_FOR)
+    header, rows = read_table(source, set(headings).issubset, "Export the labels again.")
+    image, classes = (column_of(header, {heading}, source) or 0 for heading in headings)
+    gaps: dict[str, set[str]] = {}
+    for _, cells in filled_rows(header, rows, source):
+        gaps.setdefault(readable_stem(cells[image]).lower(), set()).update(split_tags(cells[classes]))
+    return gaps
+
+
+def within_coverage(entries: Iterable[Entry], source: str | None) -> Iterable[Entry]:
+    """No box format can say that a class was not looked for, so without this it would come back as absent."""
+    if source is None:
+        return entries
+    entries, gaps = list(entries), _gaps(source)
+    classes = {name for entry in entries if entry.label for name in entry.label.tags}
+    for entry in entries:
+        # A row of tags.csv names the original.
+        stems = (stem_before_key(entry.name) or "", readable_stem(entry.name).lower())
+        unknown = {folded(name) for stem in stems for name in gaps.get(stem, ())}
+        if entry.label and entry.label.covers is None and unknown:
+            looked_for = entry.label.tags.union(name for name in classes if folded(name) not in unknown)
+            entry.label = replace(entry.label, covers=looked_for)
+    return entries
