@@ -7,7 +7,7 @@ import pytest
 from baod_d2 import load_config
 from helpers import ROOT, child_environment, run_python
 from released.comparison import assert_kept, differences, recorded
-from released.release import COMMIT, archive
+from released.release import archive, release_of
 from released.workspace import extract, machine
 
 
@@ -26,12 +26,14 @@ def assert_trained_as_released(tmp_path_factory):
     Another CPU rounds differently, which can flip the choice of a barely trained model. So where an outcome differs
     from the record, the released code is run on this machine, and that decides.
     """
-    folder = tmp_path_factory.mktemp("release")
+    releases = tmp_path_factory.mktemp("releases")
 
     def on_this_machine(name):
+        commit = release_of(name)
+        folder = releases / commit
         if not (folder / f"{name}.json").exists():
-            if (code := archive()) is None:
-                pytest.skip(f"differs from the record, as it may on another CPU; telling needs the commit {COMMIT}")
+            if (code := archive(commit)) is None:
+                pytest.skip(f"differs from the record, as it may on another CPU; telling needs the commit {commit}")
             code.extractall(folder)
             environment = child_environment(PYTHONPATH=os.pathsep.join(map(str, (folder, ROOT / "tests"))))
             done = run_python("-m", "released.record", folder, name, env=environment, cwd=folder)

@@ -1,10 +1,8 @@
 """Make `fixtures.tar.xz` with the released code. README.md has the command."""
 
-import io
 import itertools
 import json
 import shutil
-import tarfile
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -17,7 +15,7 @@ from baod_d2.cli import main
 from baod_d2.engine.trainer import HybridTrainer
 from helpers import read_csv, words
 from make_shapes import make_shapes
-from released.release import require_released_code
+from released.release import FIRST, require_released_code
 from released.workspace import (
     ENCODER,
     FIXTURES,
@@ -30,6 +28,7 @@ from released.workspace import (
     relocate,
     simulate_command,
     study_command,
+    write_archive,
 )
 
 SIZE = (112, 84)
@@ -152,18 +151,12 @@ def pack(root):
     for name in ("shapes", "hub", "campaign", *RUNS, "study", "lessons"):
         shutil.copytree(root / name, stored / name, ignore=LEFT_OUT)
     relocate(stored, root, NEUTRAL_ROOT)
-    with tarfile.open(FIXTURES, "w:xz") as archive:
-        for path in filter(Path.is_file, sorted(stored.rglob("*"))):
-            content = path.read_bytes()
-            assert bytes(root) not in content, path
-            # A bare header, without the owner of the file.
-            header = tarfile.TarInfo(path.relative_to(stored).as_posix())
-            header.size, header.mtime = len(content), int(path.stat().st_mtime)
-            archive.addfile(header, io.BytesIO(content))
+    assert not any(bytes(root) in path.read_bytes() for path in stored.rglob("*") if path.is_file())
+    write_archive(stored, FIXTURES)
 
 
 if __name__ == "__main__":
-    require_released_code()
+    require_released_code(FIRST)
     with tempfile.TemporaryDirectory() as folder:
         make_fixtures(Path(folder).resolve())
         pack(Path(folder).resolve())

@@ -21,12 +21,13 @@ from released.scenarios import flattened
 _DETECTRON2_REGISTRIES = ("META_ARCH", "BACKBONE", "PROPOSAL_GENERATOR", "ROI_HEADS")
 # In a usage line: an optional flag, a required flag, an optional positional, a required positional.
 _ARGUMENT = re.compile(r"\[(-[\w-]+)(?: ([^]]+))?\]|(--[\w-]+) (\S+)|\[([^]]+)\]|(\S+)")
+_ADDRESS = re.compile(r" at 0x\w+")
 
 
 def parameters_of(function):
     return [
         {"name": name, "kind": parameter.kind.name}
-        | ({} if parameter.default is parameter.empty else {"default": repr(parameter.default)})
+        | ({} if parameter.default is parameter.empty else {"default": _ADDRESS.sub("", repr(parameter.default))})
         for name, parameter in inspect.signature(function).parameters.items()
     ]
 

@@ -5,9 +5,15 @@ import pytest
 from baod_d2 import load_config
 from released import surface
 from released.comparison import assert_kept, recorded
+from released.release import FIRST, SECOND
 from released.scenarios import observe
 
-RELEASED = recorded("surface")
+SURFACES = {FIRST: recorded("surface"), SECOND: recorded(f"{SECOND}/surface")}
+each_release = pytest.mark.parametrize("release", SURFACES)
+
+
+def each(part):
+    return [(release, name) for release, released in SURFACES.items() for name in released[part]]
 
 
 def assert_same_calls_work(released, today):
@@ -20,9 +26,9 @@ def assert_same_calls_work(released, today):
     assert all(name in names or "default" in new or new["kind"].startswith("VAR_") for name, new in by_name.items())
 
 
-@pytest.mark.parametrize("name", RELEASED["names"])
-def test_a_public_name_takes_the_same_arguments(name):
-    released = RELEASED["names"][name]
+@pytest.mark.parametrize(("release", "name"), each("names"))
+def test_a_public_name_takes_the_same_arguments(release, name):
+    released = SURFACES[release]["names"][name]
     today = surface.describe(surface.public_names()[name], released.get("members"))
     if "parameters" in released:
         assert_same_calls_work(released["parameters"], today["parameters"])
@@ -34,9 +40,9 @@ def test_a_public_name_takes_the_same_arguments(name):
             assert_same_calls_work(described.get("parameters", []), today["members"][member].get("parameters", []))
 
 
-@pytest.mark.parametrize("command", RELEASED["commands"])
-def test_a_command_takes_the_same_arguments(command):
-    released, today = RELEASED["commands"][command], surface.arguments_of(*command.split())
+@pytest.mark.parametrize(("release", "command"), each("commands"))
+def test_a_command_takes_the_same_arguments(release, command):
+    released, today = SURFACES[release]["commands"][command], surface.arguments_of(*command.split())
     for flag, old in released["flags"].items():
         new = today["flags"][flag]
         assert new["takes_value"] == old["takes_value"], flag
@@ -50,8 +56,9 @@ def test_a_command_takes_the_same_arguments(command):
     assert today["positionals"].count("required") <= released["positionals"].count("required")
 
 
-def test_config_keys_keep_their_defaults():
-    assert_kept(RELEASED["config_defaults"], surface.config_defaults())
+@each_release
+def test_config_keys_keep_their_defaults(release):
+    assert_kept(SURFACES[release]["config_defaults"], surface.config_defaults())
 
 
 def test_the_ratio_still_sets_both_prices():
@@ -59,14 +66,16 @@ def test_the_ratio_still_sets_both_prices():
     assert (cost.BOX, cost.TAG) == (15.5, 1.6)
 
 
-def test_registered_names_stay():
+@each_release
+def test_registered_names_stay(release):
     today = surface.registered_names()
-    for registry, names in RELEASED["registered_names"].items():
+    for registry, names in SURFACES[release]["registered_names"].items():
         assert set(names) <= set(today[registry])
 
 
-def test_shipped_configs_stay():
-    assert set(RELEASED["shipped_configs"]) <= set(surface.shipped_configs())
+@each_release
+def test_shipped_configs_stay(release):
+    assert set(SURFACES[release]["shipped_configs"]) <= set(surface.shipped_configs())
 
 
 def test_check_gives_the_same_json(tmp_path):

@@ -13,6 +13,7 @@ from unittest import mock
 from helpers import words
 
 FIXTURES = Path(__file__).resolve().parent / "fixtures.tar.xz"
+SECOND_FIXTURES = FIXTURES.with_name("fixtures-3f1d500.tar.xz")
 RECORDS = FIXTURES.with_name("records")
 NEUTRAL_ROOT = "/released"
 # Rounds and studies hash the encoder's location. A name in a local hub cache stays the same wherever the copy lies.
@@ -101,14 +102,26 @@ def relocate(folder, old_root, new_root):
 
 
 @functools.cache
-def _decompressed():
-    return lzma.decompress(FIXTURES.read_bytes())
+def _decompressed(path):
+    return lzma.decompress(path.read_bytes())
+
+
+def write_archive(folder, destination):
+    with tarfile.open(destination, "w:xz") as archive:
+        for path in filter(Path.is_file, sorted(folder.rglob("*"))):
+            content = path.read_bytes()
+            # A bare header, without the owner of the file.
+            header = tarfile.TarInfo(path.relative_to(folder).as_posix())
+            header.size, header.mtime = len(content), int(path.stat().st_mtime)
+            archive.addfile(header, io.BytesIO(content))
 
 
 def extract(root, *names):
-    """Put the named fixtures into `root` as they are stored, with their paths under `NEUTRAL_ROOT`."""
-    with tarfile.open(fileobj=io.BytesIO(_decompressed())) as archive:
-        archive.extractall(root, [member for member in archive if member.name.split("/")[0] in names], filter="data")
+    """Put the named fixtures into `root` as they are stored, with paths that lead nowhere."""
+    for path in filter(Path.exists, (FIXTURES, SECOND_FIXTURES)):
+        with tarfile.open(fileobj=io.BytesIO(_decompressed(path))) as archive:
+            wanted = [member for member in archive if member.name.split("/")[0] in names]
+            archive.extractall(root, wanted, filter="data")
 
 
 def unpack(root, *names):
