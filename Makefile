@@ -24,7 +24,8 @@ test-label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
 	BAOD_LABEL_STUDIO=$(LABEL_STUDIO) $(BIN)/python -m pytest tests/campaign/test_label_studio_server.py $(ARGS)
 
 test-tools: $(CONSUMERS)/.installed $(LABELIMG)
-	BAOD_LABELIMG=$(LABELIMG) BAOD_CONSUMERS=1 $(CONSUMERS)/bin/python -m pytest tests/tools $(ARGS)
+	BAOD_LABELIMG=$(LABELIMG) BAOD_CONSUMERS=1 $(CONSUMERS)/bin/python -m pytest \
+		tests/tools tests/formats/test_label_studio_exports.py $(ARGS)
 
 # The whole campaign is collected first, and the other tests run beside it.
 test-page: browser
@@ -84,9 +85,10 @@ $(LABELIMG): | $(ENV)/.baod-env
 	$(PYTHON) tools/make_env.py $(ENV)/labelimg 'python 3.9.*' pip
 	$(ENV)/labelimg/bin/python -m pip install --quiet --no-compile labelImg==1.8.6
 
-# Programs that read BAOD's exports, on top of its environment. Ultralytics is under the AGPL, so only tests use it.
-$(CONSUMERS)/.installed: $(ENV)/.baod-dev
+# Programs that read BAOD's exports, and Label Studio's converter, on top of BAOD's environment.
+# Ultralytics is under the AGPL, so only tests use it.
+$(CONSUMERS)/.installed: $(ENV)/.baod-dev Makefile
 	$(BIN)/python -m venv --system-site-packages $(CONSUMERS)
 	$(CONSUMERS)/bin/python -m pip install --quiet --no-compile --constraint $(ENV)/from-conda.txt \
-		'datumaro>=1.13,<1.14' 'ultralytics>=8.3,<9'
+		'datumaro>=1.13,<1.14' 'label-studio-sdk>=2,<3' 'ultralytics>=8.3,<9'
 	touch $@

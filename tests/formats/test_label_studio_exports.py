@@ -1,5 +1,7 @@
 """Label Studio's own converter writes the exports that are read here."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -36,10 +38,12 @@ def tasks_of(annotations):
     ]
 
 
+@pytest.mark.skipif(not os.environ.get("BAOD_CONSUMERS"), reason="run `make test-tools`")
 @pytest.mark.parametrize("export", ["json", "json_min", "csv"])
 def test_every_export_gives_the_same_labels(folder, export):
-    converter = pytest.importorskip("label_studio_sdk.converter")
-    brush = pytest.importorskip("label_studio_sdk.converter.brush")
+    from label_studio_sdk import converter
+    from label_studio_sdk.converter import brush
+
     mask = np.zeros((48, 64), dtype=np.uint8)
     mask[12:30, 8:16] = mask[28:36, 14:24] = 255
     ellipse = {"x": 25, "y": 50, "radiusX": 18.75, "radiusY": 100 / 6, "rotation": 90}
