@@ -9,7 +9,10 @@ dependencies:
   - highspy >=1.8
   - pycocotools >=2.0.7
   - py-opencv >=4.8
-  - transformers >=4.45,<6
+  - av >=17
+  - tifffile >=2024.8.30
+  - imagecodecs >=2024.6.1
+  - transformers >=4.56,<6
   - scikit-learn >=1.4
   - scipy >=1.11
   - pillow >=10

@@ -16,7 +16,7 @@ from ..formats.images.similarity import near_copies
 from ..formats.listing import some_of
 from ..formats.locations import list_images
 from ..formats.records import Entry, Image, Problems
-from ..formats.video import draw_frames
+from ..formats.video_sampling import draw_frames
 from .classes import Names, listed_names, with_remembered_map
 from .image_files import record_locations
 from .intake import book, match_all, refuse_model_labels

@@ -10,6 +10,7 @@ from ..errors import InputError
 from .annotations.scanning import scan
 from .dataset import count_classes, open_images, with_doubts_noted
 from .limits import MAX_FRAMES_DRAWN
+from .listing import warn_of_partly_shown
 from .records import Problems, folded, usual_spellings
 from .video import inspect_video
 
@@ -19,7 +20,7 @@ def check(location: str) -> dict[str, Any]:
     boxes: Counter[str] = Counter()
     tags: Counter[str] = Counter()
     seen: set[int] = set()
-    images = 0
+    images, paths = 0, []
     video_files: list[str] = []
     entries = with_doubts_noted(scan(location, problems, video_files), location, problems)
     for image, label in open_images(entries, problems):
@@ -30,6 +31,8 @@ def check(location: str) -> dict[str, Any]:
             if (fingerprint := int(image.key[:15], 16)) in seen:
                 problems.warnings.append(f"{image.path}: is the same image as an earlier one, and counts once in a run")
             seen.add(fingerprint)
+            paths.append(image.path)
+    warn_of_partly_shown(paths, problems)
     videos = []
     for path in video_files:
         with problems.collecting():
@@ -65,7 +68,7 @@ def describe(summary: dict[str, Any]) -> str:
     lines += [f"  {count:>7}  {name} (tagged images)" for name, count in summary["tags"].items()]
     lines += [
         f"video: {video['path']}: {video['width']}x{video['height']}, {video['frames']:,} frames, "
-        f"{video['frames'] / video['frames_per_second']:,.0f} s"
+        f"{video['seconds']:,.0f} s"
         for video in summary["videos"]
     ]
     if summary["videos"]:

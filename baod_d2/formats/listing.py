@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
-from .images.reading import SUFFIXES
+from .images.reading import SUFFIXES, partly_shown
 from .limits import MAX_IMAGES, require_at_most
 from .records import Problems
 from .video import VIDEO_SUFFIXES
@@ -127,6 +127,11 @@ def list_near(folder: Path, problems: Problems) -> Listing:
 def some_of(names: Sequence[str]) -> str:
     more = f" and {len(names) - _FILES_NAMED:,} more" if names[_FILES_NAMED:] else ""
     return ", ".join(names[:_FILES_NAMED]) + more
+
+
+def warn_of_partly_shown(images: Iterable[str], problems: Problems) -> None:
+    """Warn, once for each cause, of images that hold more bands or planes than their picture shows."""
+    problems.warnings += [f"{some_of(paths)}: {reason}" for reason, paths in partly_shown(images).items()]
 
 
 class Unread:

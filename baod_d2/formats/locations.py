@@ -11,7 +11,7 @@ from .annotations.layout import root_of_split
 from .annotations.scanning import absolute, scan
 from .annotations.yolo import YAML_SUFFIXES
 from .images.reading import SUFFIXES
-from .listing import OTHER_ARCHIVES, Listing, Unread, list_files
+from .listing import OTHER_ARCHIVES, Listing, Unread, list_files, warn_of_partly_shown
 from .records import Problems
 from .video import VIDEO_SUFFIXES
 
@@ -22,12 +22,12 @@ def list_images(
     labels: Collection[str] = (),
     without: Collection[str | os.PathLike[str]] = (),
 ) -> Listing:
-    """The `images` and `videos` of a folder, of one such file, or that a split or an annotation file names.
+    """Return the `images` and `videos` of a folder, of one such file, or that a split or an annotation file names.
 
-    No image is opened. `problems` gets a warning for each subfolder that cannot be read, for pictures in other formats,
-    and for label files. `labels` are the locations that the caller reads labels from: the label files that those stand
-    for need no warning. The folders `without`, such as a campaign's own, are passed over. Raises `InputError` if
-    nothing is found.
+    No image is decoded. `problems` gets a warning for each subfolder that cannot be read, for pictures in other
+    formats, and for label files. `labels` are the locations that the caller reads labels from: the label files that
+    those stand for need no warning. The folders `without`, such as a campaign's own, are passed over. Raises
+    `InputError` if nothing is found.
     """
     path, unread = absolute(location), Unread()
     given = set(map(absolute, labels))
@@ -60,4 +60,5 @@ def list_images(
             cause += " Images in an archive are not read: unpack it."
         raise InputError(f"{path}: holds no images ({', '.join(SUFFIXES)}) and no videos. Check the path.{cause}")
     problems.warnings += unread.messages()
+    warn_of_partly_shown(found.images, problems)
     return found

@@ -27,7 +27,8 @@ _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 class Box:
     """Corners in pixels of the upright image; (0, 0) is the outer corner of its first pixel.
 
-    `by_model` says that a model placed them, whether or not a person has accepted the box.
+    `by_model` says that a model placed them, whether or not a person has accepted the box. `score` is the model's
+    confidence in a box that no person is known to have checked.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Box:
     difficult: bool = False
     crowd: bool = False
     by_model: bool = field(default=False, compare=False)
+    score: float | None = field(default=None, compare=False)
 
     @property
     def corners(self) -> tuple[float, float, float, float]:
@@ -46,7 +48,7 @@ class Box:
     def moved(self, x0: float, y0: float, x1: float, y1: float) -> Box:
         """The same object between two opposite corners, given in any order."""
         corners = min(x0, x1), min(y0, y1), max(x0, x1), max(y0, y1)
-        return Box(self.name, *corners, self.difficult, self.crowd, self.by_model)
+        return Box(self.name, *corners, self.difficult, self.crowd, self.by_model, self.score)
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,8 @@ from pycocotools.coco import COCO
 from baod_d2 import InputError
 from baod_d2.cli import main
 from baod_d2.detector.predictions import write_predictions
+from baod_d2.formats.records import Problems
+from baod_d2.formats.video import read_frames
 
 
 def frames_of(path):
@@ -25,12 +27,13 @@ def test_a_video_gives_the_boxes_of_its_frames(detector, shapes, tmp_path):
     document = json.loads((tmp_path / "out/predictions.json").read_text())
     assert [image["frame"] for image in document["images"]] == list(range(0, 19, 2)) and not written.warnings
     last = [row["score"] for row in document["annotations"] if row["image_id"] == 10]
-    np.testing.assert_allclose(last, detector.predict(frames_of(tmp_path / "clip.avi")[18]).scores, atol=1e-5)
+    *_, frame = read_frames(str(tmp_path / "clip.avi"), Problems())
+    np.testing.assert_allclose(last, detector.predict(frame.picture()).scores, atol=1e-5)
     assert last and [frame.shape for frame in frames_of(tmp_path / "out/video.mp4")] == [(96, 128, 3)] * 10
 
     whole = (tmp_path / "clip.avi").read_bytes()
     (tmp_path / "cut.avi").write_bytes(whole[: len(whole) // 2])
-    assert "of its 19 frames" in write_predictions(detector, tmp_path / "cut.avi", tmp_path, False, every=9).warnings[0]
+    assert "is cut off" in write_predictions(detector, tmp_path / "cut.avi", tmp_path, False, every=9).warnings[0]
     (tmp_path / "text.mp4").write_text("no video")
     for name, every, cause in (("text.mp4", 1, "not a readable video"), ("clip.avi", 0, "--every"), ("", 2, "--every")):
         with pytest.raises(InputError, match=cause):

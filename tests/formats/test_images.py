@@ -127,3 +127,19 @@ def test_no_decoder_speaks_to_the_user(tmp_path):
     write_image(tmp_path / "torn-exif.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\x05\0abc")
     result = run_python("-m", "baod_d2", "check", tmp_path)
     assert "large.bmp" in result.stdout and result.stderr == ""
+
+
+@pytest.mark.parametrize("real_format", ["GIF", "WEBP", "JPEG2000", "PPM"])
+def test_a_picture_under_another_formats_suffix_is_read(tmp_path, real_format):
+    PIL.Image.fromarray(SHAPE).convert("RGB").save(tmp_path / "a.png", real_format)
+    assert_visible(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"", "is empty"), (b"\n<!DOCTYPE html>", "web page"), (b"version https://git-lfs.example", "git lfs pull")],
+)
+def test_what_is_no_picture_is_named(tmp_path, content, cause):
+    (tmp_path / "a.png").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        inspect_image(str(tmp_path / "a.png"))

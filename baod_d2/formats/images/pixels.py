@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import PIL.Image
@@ -10,36 +11,61 @@ import PIL.ImageStat
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-_NO_DATA = -9999  # Maps mark their gaps with this value, or a lower one.
+# Maps mark their gaps with values outside this range, also where they do not say so.
+_LEAST_DATA, _GREATEST_DATA = -9999, 1e30
 _TOO_LIGHT_FOR_WHITE = 191
 
 
-def eight_bits(values: NDArray[Any]) -> PIL.Image.Image:
-    """From (height, width) or (height, width, 3 or 4) values of any type, the fourth channel being alpha.
+def _range_to_show(known: NDArray[Any]) -> tuple[float, float]:
+    """Return the values that become black and white, given all values of a picture that are no gaps."""
+    least, greatest = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
+    if known.dtype.kind == "f" or least < 0 or greatest >= 2**16:
+        return least, greatest
+    if greatest == 2**16 - 1:
+        # Hot pixels, or gaps that the file does not declare, must not turn a sensor's 12 bits black.
+        others = float(known.max(where=known < greatest, initial=int(least)))
+        greatest = others if least < others < 2**14 else greatest
+    return (least, greatest) if 0 < greatest - least < 2**15 else (0, 2**16)
 
-    16-bit values that span half their range keep their tones. Others, such as a sensor's 10 bits or temperatures, are
-    stretched from their least to their greatest.
+
+def eight_bits(values: NDArray[Any], no_data: float = math.nan, alpha: NDArray[Any] | None = None) -> PIL.Image.Image:
+    """Return an 8-bit picture of values of any type.
+
+    8-bit values, and 16-bit values that span half their range, keep their tones. Others, such as a sensor's 10 bits or
+    temperatures, are stretched from their least to their greatest, with gaps in black.
+
+    Args:
+        values: (height, width), or (height, width, bands) with grey, red and green, RGB, or RGB and alpha.
+        no_data: the value that marks gaps.
+        alpha: (height, width), for values that have no such band.
     """
     import numpy as np
 
-    alpha = None
-    if values.ndim == 3 and values.shape[2] == 4:
+    values = np.atleast_3d(values)
+    if values.shape[2] == 4:
         values, alpha = values[..., :3], values[..., 3]
-    known = np.isfinite(values) & (values > _NO_DATA)
-    least, greatest = (float(pick(values[known])) if known.any() else 0.0 for pick in (np.min, np.max))
-    if values.dtype.kind != "f" and least >= 0 and greatest < 2**16 and not 0 < greatest - least < 2**15:
-        least, greatest = 0, 2**16
-    scaled = np.where(known, values, least).astype(np.float32)
-    scaled -= least
-    scaled *= 256 / (greatest - least or 1)
-    picture = PIL.Image.fromarray(scaled.clip(0, 255, out=scaled).astype(np.uint8))
+    if values.dtype != np.uint8:
+        known = (values > _LEAST_DATA) & (values < np.float64(_GREATEST_DATA)) & (values != no_data)
+        if alpha is not None and alpha.any():
+            known &= alpha[..., None] > 0
+        least, greatest = _range_to_show(values[known])
+        scaled = np.where(known, values, least).astype(np.float32)
+        scaled -= least
+        scaled *= 256 / (greatest - least or 1)
+        values = scaled.clip(0, 255, out=scaled).astype(np.uint8)
+    if values.shape[2] == 2:
+        values = np.dstack([values, np.zeros_like(values[..., 0])])
+    picture = PIL.Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
     if alpha is not None and alpha.max() > 0:
         picture.putalpha(PIL.Image.fromarray((alpha * np.float32(255 / alpha.max())).round().astype(np.uint8)))
     return picture
 
 
 def without_transparency(picture: PIL.Image.Image) -> PIL.Image.Image:
-    """On white, as in a browser; on black if what is drawn is too light for that. An opaque picture stays itself."""
+    """Return the picture laid on white, as in a browser, or on black if what is drawn is too light for that.
+
+    An opaque picture is returned itself.
+    """
     if not (picture.mode.endswith("A") or "transparency" in picture.info):
         return picture
     layer = picture.convert("RGBA")

@@ -5,15 +5,16 @@ from __future__ import annotations
 import array
 import hashlib
 import io
+import logging
 import os
 import shutil
 import struct
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import ModuleType
 
+import PIL.features
 import PIL.Image
 import PIL.TiffImagePlugin
 
@@ -23,7 +24,13 @@ from ..records import Image
 from .pixels import eight_bits, without_transparency
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif")
-_DECODERS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+# A file is decoded by its content, since pictures that are saved from the web often have another format's suffix.
+_DECODERS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "JPEG2000")
+_NO_IMAGES = {
+    b"<": "it is a web page or an SVG drawing",
+    b"%PDF": "it is a PDF",
+    b"version https://git-lfs": "it is a Git LFS pointer, for which `git lfs pull` fetches the image",
+}
 _EXIF_ORIENTATION = 0x0112
 _TO_UPRIGHT = {
     2: PIL.Image.Transpose.FLIP_LEFT_RIGHT,
@@ -34,26 +41,23 @@ _TO_UPRIGHT = {
     7: PIL.Image.Transpose.TRANSVERSE,
     8: PIL.Image.Transpose.ROTATE_90,
 }
+_DECODING_ERRORS = (
+    *(OSError, EOFError, SyntaxError, RuntimeError, struct.error),
+    *(ValueError, TypeError, LookupError, ArithmeticError),
+)
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 
 # BAOD has its own limit of pixels, and needs nothing of a photo's metadata but the orientation. The filters are set
 # once because images are opened in threads, where `catch_warnings` is not safe.
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+logging.getLogger("imagecodecs").setLevel(logging.CRITICAL)
 
 
 def content_key(path: str) -> str:
+    """Return the hash of a file's bytes, by which a campaign knows an image wherever it lies."""
     with open(path, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
-
-
-def quiet_opencv() -> ModuleType:
-    """OpenCV, loaded only for the files that need it. Its decoders would print what BAOD reports itself."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    import cv2
-
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    return cv2
 
 
 def _open(path: str, content: bytes | None = None, formats: tuple[str, ...] = _DECODERS) -> PIL.Image.Image:
@@ -76,7 +80,7 @@ def _open_heic(path: str) -> PIL.Image.Image:
 
 
 def _open_unended_jpeg(path: str) -> PIL.Image.Image:
-    """Cameras append data after the end marker, or leave the marker out. Neither harms the picture, as a cut does."""
+    """Open a JPEG that has data after its end marker, or lacks the marker. Raises `OSError` if it is cut off."""
     try:
         with _open(path) as picture:
             picture.draft(None, (1, 1))
@@ -92,41 +96,35 @@ def _open_unended_jpeg(path: str) -> PIL.Image.Image:
     return picture
 
 
-def _deep_tiff_orientation(path: str, start: bytes) -> int | None:
-    """`None` for a TIFF of at most 8 bits a sample."""
-    tiff = PIL.TiffImagePlugin
-    tags = tiff.ImageFileDirectory_v2(start[: 16 if start[2] == ord("+") else 8])
-    with open(path, "rb") as stream:
-        stream.seek(tags.next)
-        tags.load(stream)
-    require_at_most(path, tags.get(tiff.IMAGEWIDTH, 0) * tags.get(tiff.IMAGELENGTH, 0), MAX_PIXELS, "pixels")
-    return tags.get(_EXIF_ORIENTATION, 1) if max(tags.get(tiff.BITSPERSAMPLE, (1,))) > 8 else None
+def _decode_deep_png(path: str) -> PIL.Image.Image:
+    """Decode a 16-bit PNG. Pillow keeps only the high byte of its colours, where 10-bit data is black."""
+    import imagecodecs
 
-
-def _decode_deep(path: str) -> PIL.Image.Image:
-    """Pillow lacks most deep formats, and keeps only the high byte of deep colours, where 10-bit data is black."""
-    import numpy as np
-
-    cv2 = quiet_opencv()
-    try:
-        values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    except cv2.error:
-        values = None
-    if values is None:
-        with _open(path) as picture:
-            return eight_bits(np.asarray(picture))
-    return eight_bits(values[..., [2, 1, 0, 3][: values.shape[2]]] if values.ndim == 3 else values)
+    values = imagecodecs.png_decode(Path(path).read_bytes())
+    return eight_bits(values[..., 0], alpha=values[..., 1]) if values.shape[2:] == (2,) else eight_bits(values)
 
 
 def _open_any(path: str) -> tuple[PIL.Image.Image, int, bool]:
-    """The picture, its EXIF orientation, and whether the decoder has applied that already."""
+    """Return the picture, its EXIF orientation, and whether the decoder has applied that already."""
     with open(path, "rb") as stream:
         start = stream.read(32)
         stream.seek(max(stream.seek(0, os.SEEK_END) - 2, 0))
         end = stream.read()
-    if start[:4] in PIL.TiffImagePlugin.PREFIXES and (orientation := _deep_tiff_orientation(path, start)) is not None:
-        return _decode_deep(path), orientation, True
-    if start[4:8] == b"ftyp":
+    if not start:
+        raise ValueError("the file is empty")
+    for signature, cause in _NO_IMAGES.items():
+        if start.lstrip().startswith(signature):
+            raise ValueError(cause)
+    if start[:4] in PIL.TiffImagePlugin.PREFIXES:
+        from .tiff import read_tiff
+
+        if decoded := read_tiff(path):
+            return *decoded, False
+    if start[4:11] == b"ftypavi":
+        if "avif" not in PIL.features.get_supported_modules():
+            raise ValueError("it is an AVIF picture, which this build of Pillow cannot decode")
+        picture = _open(path, formats=("AVIF",))
+    elif start[4:8] == b"ftyp":
         picture = _open_heic(path)
     elif start.startswith(_JPEG_START) and end != _JPEG_END:
         picture = _open_unended_jpeg(path)
@@ -136,13 +134,18 @@ def _open_any(path: str) -> tuple[PIL.Image.Image, int, bool]:
     if picture.format == "PNG" and start[24] > 8:  # The bit depth in its header.
         with picture:
             picture.load()
-            return _decode_deep(path), orientation, False
+            return _decode_deep_png(path), orientation, False
+    if picture.mode.startswith(("I", "F")):
+        import numpy as np
+
+        with picture:
+            return eight_bits(np.asarray(picture)), orientation, False
     return picture, orientation, picture.format == "TIFF"
 
 
 @contextmanager
 def _opened(path: str) -> Iterator[tuple[PIL.Image.Image, int, PIL.Image.Transpose | None]]:
-    """The picture in at most 8 bits, its EXIF orientation, and what still has to be done to turn it upright.
+    """Yield the picture in at most 8 bits, its EXIF orientation, and what still has to be done to turn it upright.
 
     The picture has a `format` only if it is the file as any program reads it.
     """
@@ -155,7 +158,12 @@ def _opened(path: str) -> Iterator[tuple[PIL.Image.Image, int, PIL.Image.Transpo
         raise
     except PIL.Image.DecompressionBombError:
         raise InputError(f"{path}: has more than the limit of {MAX_PIXELS:,} pixels. Cut it into tiles.") from None
-    except (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, OverflowError, struct.error) as error:
+    except PIL.UnidentifiedImageError:
+        raise InputError(
+            f"{path}: is not a readable image (it is damaged, or in another format than its suffix says). "
+            "Replace or remove it."
+        ) from None
+    except _DECODING_ERRORS as error:
         raise InputError(f"{path}: is not a readable image ({error}). Replace or remove it.") from None
 
 
@@ -177,14 +185,27 @@ def inspect_image(path: str) -> tuple[Image, int]:
 
 
 def _difference_hash(picture: PIL.Image.Image) -> int:
-    """A 63-bit difference hash: whether the picture gets brighter from each cell of a coarse grid to the next."""
+    """Return 63 bits: whether the picture gets brighter from each cell of a coarse grid to the next."""
     grey = picture.convert("L").resize((10, 7), PIL.Image.Resampling.BOX)
     cells = array.array("f", grey.convert("F").tobytes())
     brighter = (cells[cell + 1] > cells[cell] for cell in range(70) if cell % 10 < 9)
     return sum(bit << position for position, bit in enumerate(brighter))
 
 
+def partly_shown(paths: Iterable[str]) -> dict[str, list[str]]:
+    """Return the files that hold more bands or planes than their picture shows, by what is shown of them."""
+    found: dict[str, list[str]] = {}
+    for path in paths:
+        if path.lower().endswith((".tif", ".tiff")):
+            from .tiff import what_is_not_shown
+
+            if reason := what_is_not_shown(path):
+                found.setdefault(reason, []).append(path)
+    return found
+
+
 def orientation_of(path: str) -> int:
+    """Return the EXIF orientation, from 1 to 8."""
     with _opened(path) as (_, orientation, _):
         return orientation
 
@@ -205,7 +226,7 @@ def copy_upright(source: str, target_stem: str) -> str:
 
 
 def read_upright(path: str, at_least: int | None = None) -> PIL.Image.Image:
-    """The picture in RGB. With `at_least`, a large JPEG may be decoded smaller, down to that many pixels a side."""
+    """Return the picture in RGB. With `at_least`, a JPEG may be decoded smaller, down to that many pixels a side."""
     with _opened(path) as (picture, _, turn):
         if at_least:
             _allow_smaller(picture, at_least)
