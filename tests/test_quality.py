@@ -12,7 +12,7 @@ def test_sixteen_boxed_images_of_blood_cells_give_a_usable_detector(tmp_path):
         "BAOD.BUDGETS": 100,
         "BAOD.FEATURES.PATCHES": 300,
         "BAOD.FEATURES.MAX_TILES": 1,
-        "SOLVER.MAX_ITER": 100,
+        "SOLVER.MAX_ITER": 200,
         "SOLVER.WARMUP_ITERS": 10,
         "SOLVER.IMS_PER_BATCH": 2,
     }
@@ -24,4 +24,5 @@ def test_sixteen_boxed_images_of_blood_cells_give_a_usable_detector(tmp_path):
                 (tmp_path / split / path.name).symlink_to(path)
     assert main(["simulate", "--config-file", "baselines/random.yaml", *words(settings)]) == 0
     [row] = read_csv(tmp_path / "run/rounds.csv")
-    assert float(row["map"]) > 45 and float(row["coco_ap"]) > 21
+    # It scores 58 mAP and 33.5 COCO AP. With any one of the four losses set to zero, the COCO AP is 7.6 to 28.5.
+    assert float(row["map"]) > 52 and float(row["coco_ap"]) > 30

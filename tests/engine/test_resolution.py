@@ -51,7 +51,7 @@ def test_a_crop_keeps_each_box_on_its_cells(make_cfg):
     mapper = PseudoLabelMapper(make_cfg({"BAOD.FEATURES.TILES": 4, "BAOD.FEATURES.SCALES": (1, 1)}), True)
     known, seen = Knowledge([Box("a", 500, 100, 525, 125)], boxed={"a"}), []
     [record] = to_records([Image("key", __file__, 800, 600)], {"key": known}, ["a"])
-    for seed in range(40):
+    for seed in range(400):
         np.random.seed(seed)
         view = mapper(record)
         top, left, rows, columns = view["crop"]
@@ -61,7 +61,8 @@ def test_a_crop_keeps_each_box_on_its_cells(make_cfg):
         expected = [[16 * x, 16 * y, 16 * x + 16, 16 * y + 16] for y, x in np.argwhere(shown)]
         assert view["instances"].gt_boxes.tensor.round().tolist() == expected and view["grid"] == (12, 16)
         seen.append(len(expected))
-    assert 0.6 < np.mean(seen) < 1
+    # Three crops in four are put on the object, and about a quarter of the random ones show it too.
+    assert 0.75 < np.mean(seen) < 0.88
 
 
 def test_on_12_megapixel_mosaics_training_prediction_and_the_exports_agree(small_settings, shapes, tmp_path, capsys):
