@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import numpy as np
+import PIL.Image
 import pytest
 
 from baod_d2.data.catalog import corners_of, image_of
 from baod_d2.data.completion import overlaps
 from baod_d2.engine import outlines
 from baod_d2.engine.outlines import Outliner
+from baod_d2.formats.images.reading import inspect_image
 from baod_d2.modeling.segmenter import Segmenter, open_segmenter
 from helpers import detections
 
@@ -30,6 +34,26 @@ def test_a_click_becomes_a_tight_box_and_is_segmented_once(cfg, shape_records, m
     monkeypatch.setattr(Segmenter, "_segment", None)
     [candidates] = outliner.candidates(record, detections((*(box[0] + 4), 0.9, 0)))
     assert 2 <= len(candidates) <= 4 and overlaps(candidates, box).max() > 0.8
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 200])
+def test_a_damaged_cache_is_made_anew(cfg, shape_records, kept_bytes):
+    segmenter, image = open_segmenter(cfg), image_of(shape_records[5])
+    [before] = segmenter.outlines(image, [(30, 30)])
+    [cache] = Path(cfg.BAOD.CACHE.DIR).rglob("outlines-*/*.sqlite")
+    cache.write_bytes(cache.read_bytes()[:kept_bytes].ljust(cache.stat().st_size, b"\xff"))
+    assert np.array_equal(segmenter.outlines(image, [(30, 30)])[0], before)
+
+
+def test_a_small_object_in_a_large_photo_is_found_in_a_crop(make_cfg, tmp_path):
+    true = (2500, 700, 2512, 714)
+    photo = PIL.Image.new("RGB", (4000, 3000), (90, 110, 80))
+    photo.paste((240, 40, 40), true)
+    photo.save(tmp_path / "photo.jpg", quality=95)
+    image, _ = inspect_image(str(tmp_path / "photo.jpg"))
+    segmenter = open_segmenter(make_cfg({"BAOD.SEGMENTER.MODEL": "facebook/sam2.1-hiera-tiny"}))
+    found = segmenter.outlines_within(image, (2400, 650, 2700, 820), (2506, 707))
+    assert found[0, :4].tolist() == pytest.approx(true, abs=2)
 
 
 def test_a_segmenter_that_misses_the_drawn_boxes_goes_unused(cfg, shape_records):
