@@ -86,6 +86,8 @@ class Server(ThreadingHTTPServer):
         self.tasks, self.requests, self.uploads, self.ids = {}, [], {}, itertools.count(1)
         # How many more calls are answered before one fails; `None` for all.
         self.calls_left = None
+        # How many more exports are refused, as while the same one runs.
+        self.exports_refused = 0
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def task(self, task_list):
@@ -205,6 +207,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer(204, b"", [("Upload-Offset", len(self.server.uploads[self.number]))])
 
     def post_tasks_dataset_export(self):
+        if self.server.exports_refused:
+            self.server.exports_refused -= 1
+            return self.answer(409, {"rq_id": "0"})
         if self.query["format"] != "CVAT for images 1.1" or not self.task.frames:
             return self.answer(400)
         return self.in_background(result_url=f"{self.server.address}/api/tasks/{self.number}/dataset/download")

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..annotators import files as servers
 from ..budget.questions import Answer, History
 from ..errors import InputError
+from ..formats.annotations.class_files import join_class_files
 from ..formats.annotations.exports import DOCUMENT_SUFFIXES, read_document, read_documents
 from ..formats.annotations.geometry import NoUsableBoxError
 from ..formats.records import NO_OBJECTS, Entry, Problems, mark_of
@@ -35,7 +36,7 @@ def refuse_model_labels(entries: Iterable[Entry]) -> None:
 def match_all(matcher: Matcher, entries: Iterable[Entry], problems: Problems) -> tuple[list[Returned], int]:
     """The entries that hold a label, and the number that do not. Raises if any names an unknown image or class."""
     returned, skipped = [], 0
-    for entry in entries:
+    for entry in join_class_files(entries, lambda entry: matcher.image(entry).key, problems):
         tags = entry.label.tags if entry.label else frozenset()
         if NO_OBJECTS in map(mark_of, tags) and not all(map(mark_of, tags)):
             entry.withheld = f"it is marked {NO_OBJECTS}, yet has objects"

@@ -150,13 +150,8 @@ class Matcher:
         renamed = replace(replace(entry.label, covers=None).renamed(classes), covers=covers)
         # Tools without tags can still draw a box called "done" or "no_objects".
         confirmed = entry.confirmed or any(map(mark_of, entry.label.tags))
-        # The stated size is that of the copy that was annotated, which a tool may have resized.
-        entry = replace(entry, label=renamed, confirmed=confirmed, scalable=True)
-        turned = entry.size == (image.height, image.width) and os.path.isfile(image.path)
-        if entry.size not in (None, SIZE_UNKNOWN, (image.width, image.height)) and entry.label and entry.label.boxes:
-            problems.warnings.append(
-                f"{entry.source}: {entry.name} states the size {entry.size}; fitted to {image.path}"
-            )
-        label = fit_label(entry, image, orientation_of(image.path) if turned else 1, problems)
+        entry = replace(entry, label=renamed, confirmed=confirmed)
+        other_size = entry.size not in (None, SIZE_UNKNOWN, (image.width, image.height)) and os.path.isfile(image.path)
+        label = fit_label(entry, image, orientation_of(image.path) if other_size else 1, problems)
         assert label
         return Returned(entry, image, label, self._renaming)

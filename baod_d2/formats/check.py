@@ -19,20 +19,26 @@ def check(location: str) -> dict[str, Any]:
     problems = Problems()
     boxes: Counter[str] = Counter()
     tags: Counter[str] = Counter()
-    seen: set[int] = set()
-    images, paths = 0, []
+    # Whether each image has had a label, by the start of its key.
+    labelled: dict[int, bool] = {}
+    missing, paths = 0, set[str]()
     video_files: list[str] = []
     entries = with_doubts_noted(scan(location, problems, video_files), location, problems)
     for image, label in open_images(entries, problems):
-        images += 1
+        if image is None:
+            missing += 1
+        else:
+            fingerprint = int(image.key[:15], 16)
+            if fingerprint in labelled and image.path not in paths:
+                problems.warnings.append(f"{image.path}: is the same image as an earlier one, and counts once")
+            paths.add(image.path)
+            if labelled.get(fingerprint):
+                continue
+            labelled[fingerprint] = label is not None
         if label:
             count_classes(label, tags if label.boxes is None else boxes, location)
-        if image:
-            if (fingerprint := int(image.key[:15], 16)) in seen:
-                problems.warnings.append(f"{image.path}: is the same image as an earlier one, and counts once in a run")
-            seen.add(fingerprint)
-            paths.append(image.path)
-    warn_of_partly_shown(paths, problems)
+    images = len(labelled) + missing
+    warn_of_partly_shown(sorted(paths), problems)
     videos = []
     for path in video_files:
         with problems.collecting():

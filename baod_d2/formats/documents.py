@@ -95,6 +95,21 @@ def read_text(path: str) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
 
 
+def read_lines(path: str) -> Iterator[str]:
+    with _reading(path, "text"), open(path, encoding="utf-8-sig") as stream:
+        yield from stream
+
+
+def has_more_lines(path: str, limit: int) -> bool:
+    """Return whether a text file has more than `limit` line ends, without decoding it."""
+    feeds = returns = 0
+    with _reading(path, "text"), open(path, "rb") as stream:
+        while max(feeds, returns) <= limit and (block := stream.read(2**20)):
+            feeds += block.count(b"\n")
+            returns += block.count(b"\r")
+    return max(feeds, returns) > limit
+
+
 @contextmanager
 def interpreting(source: str) -> Iterator[None]:
     """Turn a missing or mistyped field of a parsed document into a message that names `source`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import sys
 import unicodedata
@@ -17,9 +18,12 @@ NO_OBJECTS, DONE = "no_objects", "done"
 # The size that boxes in fractions or percent refer to, where a file states none.
 SIZE_UNKNOWN = (10_000, 10_000)
 HOW_TO_CORRECT = "Keep the boxes that fit, delete the others, and draw those that are missing."
-# The attribute that marks, in an export, a box which a model placed and a person accepted.
+# The attribute that marks, in an export, a box which a model placed.
 BY_MODEL = "model_labelled"
 SCORED = "its boxes have a model's scores"
+# How an export marks an image where a model looked for classes that no person had, whether or not it found any.
+FILLED_IN = "model-labelled where no person had labelled it"
+SCORE_DIGITS = 5
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
@@ -217,3 +221,11 @@ def number(value: object, what: str) -> float:
         found = "missing" if value in (None, "") else f"{value!r:.40}, not a number such as 12 or 12.5"
         raise ValueError(f"{what} is {found}")
     return parsed
+
+
+def with_score(box: Box, stated: object) -> Box:
+    """Return the box as a model's, with the score that a file states for it if that is a number or a percentage."""
+    text, score = str(stated).strip().replace(",", "."), None
+    with contextlib.suppress(ValueError):
+        score = number(text.removesuffix("%"), "a score") / (100 if text.endswith("%") else 1)
+    return replace(box, by_model=True, score=score)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..files import replacing
-from .documents import read_text
+from .documents import has_more_lines, read_lines
 from .limits import MAX_BOX_ROWS, require_at_most
 from .records import folded, number, readable
 
@@ -43,10 +42,14 @@ def _plain(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
 
 
-def _rows(text: str, separator: str, source: str, strict: bool) -> Rows:
+def _rows(source: str, separator: str, strict: bool) -> Rows:
+    # Unless the reader is strict, an open quotation mark swallows the rows after it. A space after a closing one is
+    # harmless.
+    spaced = re.compile(rf'(?<!")" +(?=[{separator}\n]|$)')
+    lines = (spaced.sub('"', line) if '" ' in line else line for line in read_lines(source))
     row = 0
     try:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
         for row, cells in enumerate(reader, 1):
             yield row, list(map(_plain, cells))
     except csv.Error as error:
@@ -60,19 +63,17 @@ def read_table(source: str, is_header: Callable[[set[str]], bool], advice: str) 
 
     The separator is the one that yields a header.
     """
-    text = read_text(source)
     for separator in ",;\t|":
-        for row, header in itertools.islice(_rows(text, separator, source, strict=False), _ROWS_ABOVE_HEADER):
+        for row, header in itertools.islice(_rows(source, separator, strict=False), _ROWS_ABOVE_HEADER):
             if is_header(set(map(heading, header))) and sum(map(bool, header)) > 1:
-                # Unless the reader is strict, an open quotation mark swallows the rows after it. A space after a
-                # closing one is harmless.
-                text = re.sub(rf'(?<!")" +(?=[{separator}\n]|$)', '"', text)
-                return header, itertools.islice(_rows(text, separator, source, strict=True), row, None)
+                return header, itertools.islice(_rows(source, separator, strict=True), row, None)
     raise InputError(f"{source}: has no header row. {advice}")
 
 
 def filled_rows(header: list[str], rows: Rows, source: str, limit: int = MAX_BOX_ROWS) -> Rows:
     """Without blank rows and repeats of the header, each as long as the header at least."""
+    if has_more_lines(source, limit + _ROWS_ABOVE_HEADER):
+        require_at_most(source, limit + 1, limit, "rows")
     headings = list(map(heading, header))
 
     def is_filled(cells: list[str]) -> bool:

@@ -3,11 +3,13 @@
 import itertools
 import shutil
 import socket
+import sys
 
 import pytest
 
 from annotators import tags_of, truth_for
 from baod_d2.annotators import files as servers
+from baod_d2.annotators.files import common, cvat
 from baod_d2.errors import InputError
 from baod_d2.formats.annotations.task_lists import WRITERS, unique_stem
 from baod_d2.formats.records import Box, Image, Problems, Task
@@ -154,3 +156,28 @@ def test_without_a_server_nothing_is_sent_and_the_pull_says_so(order, monkeypatc
     problems = Problems()
     assert push(order) == [] and servers.pull(["cvat"], "c0ffee", problems) == []
     assert "set CVAT_URL" in problems.warnings[0]
+
+
+def test_an_export_that_is_running_is_waited_for(server, order, monkeypatch):
+    push(order)
+    monkeypatch.setattr(cvat, "_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(cvat, "_WAIT_FOR_EXPORT_SECONDS", 0.05)
+    server.exports_refused = 3
+    assert len(servers.pull(["cvat"], "c0ffee", Problems())) == 4
+    server.exports_refused = 9
+    with pytest.raises(InputError, match="still busy with an earlier export"):
+        servers.pull(["cvat"], "c0ffee", Problems())
+
+
+@pytest.mark.parametrize(("status", "blamed"), [(401, True), (409, False), (429, False), (503, False)])
+def test_a_busy_server_is_not_put_down_to_the_credentials(status, blamed):
+    assert ("TOKEN" in str(common.failure("CVAT", "http://127.0.0.1", OSError(), status, "TOKEN"))) == blamed
+
+
+def test_an_old_sdk_and_a_missing_one_are_told_apart(server, order, monkeypatch):
+    monkeypatch.delattr("cvat_sdk.core.client.AccessTokenCredentials")
+    with pytest.raises(InputError, match=r"too old: BAOD needs 2\.48"):
+        push(order)
+    monkeypatch.setitem(sys.modules, "cvat_sdk", None)
+    with pytest.raises(InputError, match="pip install cvat-sdk"):
+        push(order)

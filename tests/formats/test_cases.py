@@ -10,7 +10,9 @@ from baod_d2.cli import main
 from baod_d2.formats.images.reading import read_upright
 from helpers import SHARED, shared
 
-CASES = sorted(path.parent.name for path in SHARED.glob("cases/*/expected.json"))
+CASES = sorted(path.parent.relative_to(SHARED).as_posix() for path in SHARED.glob("*cases/*/expected.json"))
+# Its expected.json cannot say that a box is ignored.
+BOXES = {"more_cases/coco-ignore-flag": {"a": [["gull", 20, 30, 80, 70], ["gull", 100, 40, 140, 100, "ignored"]]}}
 
 
 def exported(folder):
@@ -21,19 +23,22 @@ def exported(folder):
         names = {row["id"]: row["name"] for row in document["categories"]}
         for image in document["images"]:
             rows = (
-                (names[row["category_id"]], *row["bbox"])
+                (names[row["category_id"]], *row["bbox"], *["ignored"] * row["iscrowd"])
                 for row in document["annotations"]
                 if row["image_id"] == image["id"]
             )
-            boxes = sorted([name, *(round(value, 1) for value in (x, y, x + w, y + h))] for name, x, y, w, h in rows)
+            boxes = sorted(
+                [name, *(round(value, 1) for value in (x, y, x + w, y + h)), *more] for name, x, y, w, h, *more in rows
+            )
             found[image["file_name"].rpartition("-")[0]] = next(folder.rglob(image["file_name"])), boxes
     return found
 
 
 @pytest.mark.parametrize("name", CASES or ["absent"])
 def test_a_case_gives_its_right_value(name, tmp_path, capsys):
-    case = shared(f"cases/{name}")
+    case = shared(name)
     expected = json.loads((case / "expected.json").read_text(encoding="utf-8"))
+    expected["boxes"] = BOXES.get(name, expected["boxes"])
     labels, images = case / expected["labels"], case / expected["images"]
 
     def run(*arguments):

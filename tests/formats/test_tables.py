@@ -4,8 +4,10 @@ from hypothesis import strategies as st
 
 from baod_d2 import InputError
 from baod_d2.formats.annotations import box_csv, tags_csv
+from baod_d2.formats.annotations.exports import read_document
 from baod_d2.formats.annotations.tags_csv import join_tags, split_tags
-from baod_d2.formats.records import clean_name
+from baod_d2.formats.limits import MAX_IMAGES
+from baod_d2.formats.records import Problems, clean_name
 from baod_d2.formats.tables import write_csv
 
 BOXES = "image,class,xmin,ymin,xmax,ymax\n"
@@ -99,3 +101,22 @@ def test_a_fault_is_named_with_its_row(folder, monkeypatch, text, cause):
     folder.write("x.csv", text)
     with pytest.raises(InputError, match=rf"x\.csv: .*{cause}"):
         folder.read("x.csv")
+
+
+def test_open_images_boxes_are_peoples_and_take_the_names_beside_them(folder):
+    folder.images("train/a.jpg")
+    header = "ImageID,Source,LabelName,Confidence,XMin,XMax,YMin,YMax,IsGroupOf\n"
+    path = folder.write("boxes.csv", header + "a,xclick,/m/1,1,0.125,0.375,0.25,0.75,0\na,xclick,/m/1,1,0,1,0,1,1")
+    folder.write("oidv6-class-descriptions.csv", "LabelName,DisplayName\n/m/1,Dog")
+    assert folder.read("boxes.csv") == {"train/a.jpg": [("Dog", 8, 12, 24, 36), ("Dog", 0, 0, 64, 48)]}
+    [entry] = read_document(path, Problems())
+    assert [box.crowd for box in entry.label.boxes] == [False, True] and not entry.model_labelled
+    [entry] = read_document(folder.write("boxes.csv", header + "a,model,/m/1,0.4,0,1,0,1,0"), Problems())
+    assert entry.model_labelled and entry.label.boxes[0].score == 0.4
+
+
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_a_table_past_its_limit_is_refused_before_its_rows_are_parsed(folder, end):
+    path = folder.write("tags.csv", f'image,tags{end}"a" b,cat{end}' + f"a,b{end}" * (MAX_IMAGES + 100))
+    with pytest.raises(InputError, match="limit of 2,000,000 rows"):
+        read_document(path, Problems())

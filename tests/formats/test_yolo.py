@@ -50,6 +50,13 @@ def test_a_list_of_images_is_a_split(folder):
         ("1 0.125 0.25 0.375 0.5 0.25 0.75", "", False),
         ("1 0.25 0.25 0.375 0.5 0.25 0.75 0.125 0.5", "", False),
         ("1 0.25 0.5 0.25 0.5 0.9 0.9 2 0.1 0.1 2", "kpt_shape: [2, 3]", False),
+        ("1 0.25 0.5 0.25 0.5 0.9 0.9 2 0.1 0.1 2", "", False),
+        ("1 0.25 0.5 0.25 0.5 0.2 0.4 2.000000", "", False),
+        ("1 0.25 0.5 0.25 0.5 0.2 0.4 0.3 0.6", "kpt_shape: [2, 2]", False),
+        ("1 0.25 0.5 0.25 0.5 0.2 0.4 0.99 0.87", "kpt_shape: [1, 3]", True),
+        ("1 0.25 0.5 0.25 0.5 0.2 0.4 0.99 0.87 1", "kpt_shape: [1, 3]", True),
+        ("1 0.25 0.5 0.25 0.5 0.91 1", "", True),
+        ("1 0.125 0.25 0.375 0.5 0.25 0.75 0.87 4", "", True),
         ("1 0.25 0.5 0.25 0.5 7", "", False),
         ("1 0.25 0.5 0.25 0.5 0.87", "", True),
         ("1 0.25 0.5 0.25 0.5 0.87 7", "", True),
@@ -111,6 +118,8 @@ def test_an_archive_is_read_without_its_images(folder):
         ("1 0,25 0,5 0,25 0,5", NAMES, "line 1: a value is '0,25'"),
         ("1 .5 .5", NAMES, "line 1: has 3 numbers"),
         ("1 .5 .5 .1 .1 1.57", NAMES, "nor a confidence"),
+        ("1 .7 .7 .2 .2 .65 .7 .75 .72", NAMES, "may be boxes with keypoints, or polygons.*kpt_shape"),
+        ("1 .7 .7 .2 .2 .65 .7", NAMES + "kpt_shape: [2, 3]", "line 1: has 7 numbers, which do not fit the pose rows"),
         (ROW, "names: [cat", "not well-formed YAML"),
         (ROW, "names: [[cat]]", "not a list of class names"),
         (ROW, "names: " + "[" * 5000, "limit of 64 levels"),
@@ -124,3 +133,29 @@ def test_faults_are_named(folder, row, names, cause):
     folder.write("data.yaml", names)
     with pytest.raises(InputError, match=cause):
         folder.read()
+
+
+@pytest.mark.parametrize(
+    ("neighbour", "box", "score"),
+    [
+        ("0 0.5 0.5 0.2 0.2 0.8 2", (8, 12, 24, 36), 0.75),
+        ("0 0.5 0.5 0.2 0.2 0.8", (8, 12, 24, 36), 0.75),
+        ("0 0.1 0.1 0.9 0.1 0.9 0.5 0.5 0.9 0.1 0.5", (16, 24, 48, 48), None),
+    ],
+)
+def test_the_folder_decides_between_a_tracked_box_and_a_triangle(folder, neighbour, box, score):
+    folder.images("a.jpg", "b.jpg")
+    for name, text in {"a.txt": "1 0.25 0.5 0.25 0.5 0.75 1", "b.txt": neighbour, "data.yaml": NAMES}.items():
+        folder.write(name, text)
+    assert folder.read()["a.jpg"] == folder.read("a.txt")["a.jpg"] == [("dog", *box)]
+    assert read_document(folder.path / "a.txt", Problems())[0].label.boxes[0].score == score
+
+
+def test_polygons_and_oriented_boxes_are_not_taken_for_poses(folder):
+    folder.images("a.jpg")
+    folder.write("data.yaml", NAMES)
+    folder.write("a.txt", "1 0.25 0.25 0.375 0.25 0.375 0.375 0.25 0.375\n" * 9)
+    assert folder.read() == {"a.jpg": [("dog", 16, 12, 24, 18)] * 9}
+    folder.write("a.txt", "1 0.75 0.75 0.25 0.25 0.7 0.7 0.7 0.75")
+    folder.write("data.yaml", NAMES + "task: segment")
+    assert folder.read() == {"a.jpg": [("dog", 16, 12, 48, 36)]}

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from ...errors import InputError
 
 # A host and a path. A password in the address would be shown with every link.
 _ADDRESS = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?(?:/[^\s?#@]*)?", re.IGNORECASE | re.ASCII)
+_BUSY = (HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 def setting(variable: str) -> str:
@@ -43,7 +45,9 @@ def marked_list(text: str, campaign_id: str) -> str | None:
 def failure(tool: str, address: str, error: Exception, status: int | None, variables: str) -> InputError:
     # The error's own text may quote the request's headers.
     cause = f"HTTP {status}" if status else type(error).__name__
+    is_passing = status is not None and (status in _BUSY or status >= HTTPStatus.INTERNAL_SERVER_ERROR)
+    advice = "The server is busy or has a fault. Wait a while" if is_passing else f"Check {variables}"
     return InputError(
         f"{tool} at {urlsplit(address).hostname} failed ({cause}). "
-        f"Check {variables}, and repeat the command: it goes on where it stopped."
+        f"{advice}, and repeat the command: it goes on where it stopped."
     )

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import importlib.util
 import logging
 import os
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +24,8 @@ from .common import address_in, failure, mark, marked_list, setting, token_in
 
 NAME, URL_VARIABLE, TOKEN_VARIABLE = "CVAT", "CVAT_URL", "CVAT_ACCESS_TOKEN"
 USER_VARIABLE, PASSWORD_VARIABLE, ORGANIZATION_VARIABLE = "CVAT_USER", "CVAT_PASSWORD", "CVAT_ORG"
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _WAIT_FOR_EXPORT_SECONDS = 0.5, 600
+_OLDEST_SDK = "2.48"
 _LABEL_LENGTH = 64
 # CVAT shows annotators a JPEG of this quality. Its default of 70 blurs small objects.
 _IMAGE_QUALITY = 95
@@ -45,6 +49,11 @@ def _connected() -> Iterator[Any]:
         from cvat_sdk.exceptions import CvatSdkException, OpenApiException
         from urllib3.exceptions import HTTPError
     except ImportError:
+        if importlib.util.find_spec("cvat_sdk"):
+            raise InputError(
+                f"The installed cvat-sdk is too old: BAOD needs {_OLDEST_SDK} or later. Run: pip install --upgrade "
+                f"cvat-sdk. If the server is older too, unset {URL_VARIABLE}, and follow the order's README.txt."
+            ) from None
         raise InputError(f"{URL_VARIABLE} is set, which needs a package: pip install cvat-sdk") from None
     # The SDK logs whole responses, with their cookies.
     silent = logging.Logger("cvat_sdk", logging.CRITICAL)
@@ -119,11 +128,30 @@ def push(campaign_id: str, campaign_name: str, order: str, order_folder: Path) -
     return pages
 
 
+def _download(task: Any, path: Path) -> None:
+    """Export a task. CVAT refuses while the same export runs, as after Ctrl-C, so that one is waited for."""
+    from cvat_sdk.exceptions import ApiException
+
+    for attempt in range(round(_WAIT_FOR_EXPORT_SECONDS / _POLL_SECONDS)):
+        try:
+            return task.export_dataset("CVAT for images 1.1", path, include_images=False, location="local")
+        except ApiException as error:
+            if error.status != HTTPStatus.CONFLICT:
+                raise
+        if attempt == 0:
+            terminal.say(f"Waiting for an earlier export of CVAT task {task.id}")
+        time.sleep(_POLL_SECONDS)
+    raise InputError(
+        f"CVAT is still busy with an earlier export of task {task.id}. Repeat the command once its page Requests shows "
+        "that one as finished, or cancel it there."
+    )
+
+
 def _exported(task: Any, problems: Problems) -> list[Entry]:
     source, found = f"CVAT task {task.id}", Problems()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "export.zip")
-        task.export_dataset("CVAT for images 1.1", path, include_images=False, location="local")
+        _download(task, path)
         entries = read_document(path, found) or []
     problems.errors += [message.replace(str(path), source) for message in found.errors]
     problems.warnings += [message.replace(str(path), source) for message in found.warnings]

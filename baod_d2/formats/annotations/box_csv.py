@@ -1,14 +1,18 @@
-"""Boxes in a spreadsheet, one a row, as TensorFlow's tutorials, Roboflow and makesense.ai write them."""
+"""Boxes in a spreadsheet, one a row, as TensorFlow's tutorials, Roboflow, makesense.ai and Open Images write them."""
 
 from __future__ import annotations
 
+import csv
 import re
+from dataclasses import replace
+from pathlib import Path
 
 from ...errors import InputError
-from ..documents import interpreting
+from ..documents import interpreting, read_lines
 from ..limits import MAX_CLASSES, MAX_IMAGES, require_at_most
-from ..records import NO_OBJECTS, SCORED, SIZE_UNKNOWN, Box, Entry, Label, Problems, clean_name, folded, mark_of
+from ..records import NO_OBJECTS, SCORED, Box, Entry, Label, Problems, clean_name, folded, mark_of, with_score
 from ..tables import IMAGE_HEADINGS, Rows, column_of, filled_rows, heading, number_in
+from .geometry import scale_if_in_fractions
 from .voc import stated_size
 
 # Headings are compared without spaces, and without "bbox" or "box" before them.
@@ -41,6 +45,12 @@ def is_box_table(headings: set[str]) -> bool:
     return bool(_form(shorts) or shorts & _OTHER_FORMS)
 
 
+def _open_images_names(source: str) -> dict[str, str]:
+    """Return the names of ids such as `/m/01yrx`, from the tables of them that lie beside the boxes."""
+    tables = sorted(path for path in Path(source).parent.glob("*class-descriptions*.csv") if path.name[0] != ".")
+    return {row[0]: clean_name(row[1]) for path in tables for row in csv.reader(read_lines(str(path))) if row[1:]}
+
+
 class _Columns:
     def __init__(self, header: list[str], source: str) -> None:
         def first_of(*choices: set[str]) -> int | None:
@@ -64,6 +74,9 @@ class _Columns:
         self.sides = [column for field in form.split() if (column := named(field)) is not None]
         self.unclear = [column for field in _UNCLEAR if (column := named(field)) is not None]
         self.scores = [column for column, cell in enumerate(header) if heading(cell) in _SCORE_HEADINGS]
+        self.group = first_of({"isgroupof"})
+        self.is_open_images = {"imageid", "labelname"} <= set(map(heading, header))
+        self.class_names = _open_images_names(source) if self.is_open_images else {}
         self.annotator = first_of({"annotator"})
         size = (first_of({f"image {side}", f"img {side}"}, {side}) for side in ("width", "height"))
         self.size = [column for column in size if column is not None and column not in self.sides]
@@ -83,7 +96,12 @@ class _Columns:
         if self.form.startswith(_CENTRES):
             x, y = x - third / 2, y - fourth / 2
         far = (third, fourth) if self.form in _CORNERS else (x + third, y + fourth)
-        return Box(name, 0, 0, 0, 0).moved(x, y, *far)
+        box = Box(self.class_names.get(name, name), 0, 0, 0, 0).moved(x, y, *far)
+        if self.group is not None and cells[self.group] == "1":
+            box = replace(box, crowd=True)
+        score = next((cells[column] for column in self.scores if cells[column]), None)
+        # Open Images gives a confidence of 1 to every box that a person drew.
+        return box if score is None or (self.is_open_images and score in ("1", "1.0")) else with_score(box, score)
 
 
 def read_box_csv(header: list[str], rows: Rows, source: str, problems: Problems) -> list[Entry]:
@@ -103,20 +121,16 @@ def read_box_csv(header: list[str], rows: Rows, source: str, problems: Problems)
                 entry.confirmed = True
             if len(columns.size) == 2:
                 entry.size = entry.size or stated_size(*(cells[column] for column in columns.size))
-            if any(cells[column] for column in columns.scores):
+            if box and box.by_model:
                 entry.model_labelled = SCORED
             if columns.annotator is not None:
                 entry.annotator = cells[columns.annotator] or entry.annotator
         require_at_most(source, len(entries), MAX_IMAGES, "images")
         require_at_most(source, len(classes), MAX_CLASSES, "classes")
-    # No table of boxes in pixels keeps within the first two of them.
-    in_fractions = all(box.x1 < 2 and box.y1 < 2 for listed in boxes.values() for box in listed)
     for name, entry in entries.items():
         listed = boxes.get(name, [])
-        if in_fractions and listed:
-            entry.size, entry.scalable = SIZE_UNKNOWN, True
-            listed = [box.moved(*(value * SIZE_UNKNOWN[0] for value in box.corners)) for box in listed]
         entry.label = Label.boxed(listed) if listed or entry.confirmed else None
         if listed and entry.confirmed:
             entry.withheld = f"it is marked {NO_OBJECTS}, yet has objects"
+    scale_if_in_fractions(entries.values())
     return list(entries.values())

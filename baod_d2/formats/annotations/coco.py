@@ -4,17 +4,40 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 from typing import Any
 
 from ..documents import interpreting
 from ..limits import MAX_IMAGES, require_at_most
-from ..records import BY_MODEL, SCORED, Box, Entry, Image, Label, Problems, clean_name, number, readable
-from .geometry import NO_USABLE_BOX, around_points, around_rotated
-from .repeats import without_repeats
+from ..listing import some_of
+from ..records import (
+    BY_MODEL,
+    FILLED_IN,
+    SCORED,
+    Box,
+    Entry,
+    Image,
+    Label,
+    Problems,
+    clean_name,
+    folded,
+    mark_of,
+    number,
+    readable,
+    with_score,
+)
+from .geometry import NO_USABLE_BOX, around_points, around_rotated, scale_if_in_fractions
+from .repeats import with_parts_joined, without_repeats
 from .voc import stated_as_model_labelled, stated_size
 
 Json = dict[str, Any]
+# Without a box, these categories mark a frame that holds nothing.
+_EMPTY = ("empty", "blank", "nothing", "none", "background", "false trigger")
+# By these fields of its images COCO Camera Traps is known, where an annotation without a box is a tag.
+_CAMERA_TRAP_FIELDS = {"location", "seq_id"}
+_NAME_FIELDS = ("file_name", "filename", "coco_url", "path", "url")
+_CORNERS_MODE = 0  # Detectron2's BoxMode.XYXY_ABS.
 
 
 def is_coco(document: Any) -> bool:
@@ -51,63 +74,149 @@ def _box(annotation: Json, name: str) -> Box | None:
     if len(annotation["bbox"] or ()) != 4:
         raise ValueError("bbox is not [x, y, width, height]")
     x, y, width, height = (number(value, "a bbox value") for value in bbox)
+    if annotation.get("bbox_mode") == _CORNERS_MODE:
+        width, height = width - x, height - y
     # CVAT stores a turned box as it was before the turn.
     attributes = annotation.get("attributes")
     degrees = number(attributes.get("rotation") or 0, "rotation") if isinstance(attributes, dict) else 0
-    by_model = isinstance(attributes, dict) and attributes.get(BY_MODEL) is True
-    box = Box(name, 0, 0, 0, 0, by_model=by_model).moved(x, y, x + width, y + height)
+    box = Box(name, 0, 0, 0, 0).moved(x, y, x + width, y + height)
     return around_rotated(box, degrees, (x + width / 2, y + height / 2))
 
 
-def _model_sign(annotation: Json) -> str | None:
-    scored = any(annotation.get(field) is not None for field in ("score", "confidence"))
-    return SCORED if scored else stated_as_model_labelled(annotation.get("source"))
+def _is_set(annotation: Json, *flags: str) -> bool:
+    return any(str(annotation.get(flag)).lower() in ("1", "1.0", "true") for flag in flags)
+
+
+def _score_of(annotation: Json) -> object:
+    return next((annotation[field] for field in ("score", "confidence") if annotation.get(field) is not None), None)
+
+
+def _with_flags(box: Box, annotation: Json) -> Box:
+    attributes, score = annotation.get("attributes"), _score_of(annotation)
+    by_model = isinstance(attributes, dict) and attributes.get(BY_MODEL) is True
+    crowd, difficult = _is_set(annotation, "iscrowd", "ignore"), _is_set(annotation, "difficult")
+    if crowd or difficult or by_model:
+        box = replace(box, difficult=difficult, crowd=crowd, by_model=by_model)
+    return box if score is None else with_score(box, score)
+
+
+def _id_text(value: object) -> str:
+    """Return an id as text: exporters quote ids in one list and not in another, and pandas makes them floats."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+@dataclass
+class _Listed:
+    """One row of `images`, with what the annotations say of it. A shape is `None` if it has only keypoints."""
+
+    entry: Entry
+    shapes: list[Box | None] = field(default_factory=list)
+    tags: set[str] = field(default_factory=set)
+
+
+class _Reading:
+    """The images and categories of a document by their ids, which are refused only where they leave a doubt."""
+
+    def __init__(self, document: Json, source: str) -> None:
+        self.images: list[_Listed] = []
+        self._by_id: dict[str, dict[str, _Listed]] = {}
+        self._names: dict[str, set[str]] = {}
+        self._takes_tags = any(_CAMERA_TRAP_FIELDS & row.keys() for row in document["images"][:1])
+        for row in document["images"]:
+            name = str(next((row[key] for key in _NAME_FIELDS if row.get(key)), None) or row["file_name"])
+            listed = _Listed(Entry(source, name, None, stated_size(row.get("width"), row.get("height"))))
+            listed.entry.model_labelled = stated_as_model_labelled(row.get("source"))
+            # Where an image has no id, annotations give its name.
+            ids = [name, PurePosixPath(name).stem] if row.get("id") is None else [_id_text(row["id"])]
+            if name not in self._by_id.get(ids[0], ()):
+                self.images.append(listed)
+                for one in ids:
+                    self._by_id.setdefault(one, {})[name] = listed
+        for row in document.get("categories", ()):
+            name = clean_name("" if row["name"] is None else str(row["name"]))
+            self._names.setdefault(_id_text(row.get("id", name)), set()).add(name)
+
+    def _image(self, annotation: Json) -> _Listed:
+        image_id = _id_text(annotation["image_id"])
+        if not (by_name := self._by_id.get(image_id)):
+            raise ValueError(f"image_id {image_id} is not among the images")
+        if len(by_name) > 1:
+            raise ValueError(f"the images {some_of(list(by_name))} share one id, {image_id}")
+        return next(iter(by_name.values()))
+
+    def _class(self, annotation: Json) -> str:
+        has_choice = "category_id" in annotation or len(self._names) != 1
+        category = _id_text(annotation["category_id"]) if has_choice else next(iter(self._names))
+        names = sorted(filter(None, self._names.get(category, ())))
+        if not names:
+            raise ValueError(f"category_id {category} is not among the named categories")
+        if len(set(map(folded, names))) > 1:
+            raise ValueError(f"the categories {some_of(names)} share one id, {category}")
+        return names[0]
+
+    def add(self, annotation: Json) -> None:
+        listed, name = self._image(annotation), self._class(annotation)
+        entry = listed.entry
+        has_shape = any(annotation.get("bbox") or ()) or annotation.get("segmentation") or annotation.get("keypoints")
+        if not has_shape and (folded(name) in _EMPTY or mark_of(name)):
+            entry.confirmed = True
+        elif not has_shape and self._takes_tags and not annotation.get("bbox"):
+            listed.tags.add(name)
+            if _is_set(annotation, "sequence_level_annotation"):
+                entry.withheld = "its class is that of its whole sequence, and may be absent from this frame"
+        else:
+            box = _box(annotation, name)
+            listed.shapes.append(box and _with_flags(box, annotation))
+        scored = None if _score_of(annotation) is None else SCORED
+        entry.model_labelled = entry.model_labelled or scored or stated_as_model_labelled(annotation.get("source"))
+        entry.annotator = str(annotation.get("annotator") or "") or entry.annotator
+
+
+def _set_labels(images: list[_Listed], problems: Problems) -> None:
+    # Where empty images are marked as such, an image without annotations is one that nobody has looked at.
+    marks_empty = any(listed.entry.confirmed for listed in images)
+    for listed in images:
+        entry, boxed = listed.entry, Label.boxed(filter(None, listed.shapes))
+        if listed.tags - boxed.tags:
+            entry.label = Label(boxed.tags | listed.tags)
+            if boxed.boxes:
+                problems.warnings.append(
+                    f"{entry.source}: {entry.name} has a class without a box, so it is only tagged"
+                )
+        elif listed.shapes or entry.confirmed or not marks_empty:
+            entry.label = boxed
+        if None in listed.shapes:
+            problems.warnings.append(f"{entry.source}: {entry.name} has keypoints without a box, which are left out")
+            entry.withheld = entry.withheld if boxed.boxes else NO_USABLE_BOX
+    scale_if_in_fractions(listed.entry for listed in images)
+    # Where a model made every box, it is also the model that found nothing in the other images.
+    signs = [listed.entry.model_labelled for listed in images if listed.shapes]
+    if signs and all(signs) and FILLED_IN not in signs:
+        for listed in images:
+            listed.entry.model_labelled = listed.entry.model_labelled or signs[0]
 
 
 def read_coco(document: Json, source: str, problems: Problems) -> list[Entry]:
+    """Return an entry for each image of a parsed COCO file."""
     with interpreting(source):
         require_at_most(source, len(document["images"]), MAX_IMAGES, "images")
-        # Ids are compared as text: some exporters quote them in one list and not in another.
-        names = {
-            str(row["id"]): clean_name("" if row["name"] is None else str(row["name"]))
-            for row in document.get("categories", ())
-        }
-        entries = {
-            str(row["id"]): Entry(source, str(row["file_name"]), None, stated_size(row.get("width"), row.get("height")))
-            for row in document["images"]
-        }
-        if len(entries) < len(document["images"]):
-            raise ValueError("two images share one id")
-        shapes: dict[str, list[Box | None]] = {image_id: [] for image_id in entries}
+        reading, ignored = _Reading(document, source), 0
         for position, annotation in enumerate(document.get("annotations", ()), 1):
             with problems.collecting(), interpreting(f"{source}: annotation {position}"):
-                image_id, category = str(annotation["image_id"]), str(annotation["category_id"])
-                if image_id not in entries:
-                    raise ValueError(f"image_id {image_id} is not among the images")
-                if not names.get(category):
-                    raise ValueError(f"category_id {category} is not among the named categories")
-                box, entry = _box(annotation, names[category]), entries[image_id]
-                crowd, difficult = (annotation.get(flag) in (1, "1") for flag in ("iscrowd", "difficult"))
-                shapes[image_id].append(
-                    replace(box, difficult=difficult, crowd=crowd) if box and (crowd or difficult) else box
-                )
-                entry.model_labelled = entry.model_labelled or _model_sign(annotation)
-                entry.annotator = str(annotation.get("annotator") or "") or entry.annotator
+                reading.add(annotation)
+                ignored += _is_set(annotation, "ignore") and not _is_set(annotation, "iscrowd")
+    if ignored:
+        problems.warnings.append(f"{source}: {ignored:,} boxes marked `ignore` count as neither objects nor background")
     # An image list, such as COCO's test-dev, has no "annotations": its images are unknown, not empty.
-    for image_id, entry in entries.items() if "annotations" in document else ():
-        entry.label = Label.boxed(filter(None, shapes[image_id]))
-        if None in shapes[image_id]:
-            problems.warnings.append(f"{source}: {entry.name} has keypoints without a box, which are left out")
-            entry.withheld = None if entry.label.boxes else NO_USABLE_BOX
-    # Where a model made every box, it is also the model that found nothing in the other images.
-    signs = [entry.model_labelled for image_id, entry in entries.items() if shapes[image_id]]
-    for entry in entries.values() if signs and all(signs) else ():
-        entry.model_labelled = entry.model_labelled or signs[0]
-    # Label Studio lists an image once for each annotator.
-    listed = without_repeats(entries.values(), lambda entry: entry.name, problems)
+    if "annotations" in document:
+        _set_labels(reading.images, problems)
+    entries = [listed.entry for listed in reading.images]
     if isinstance(document.get("info"), dict) and document["info"].get("contributor") == "Label Studio":
-        _as_label_studio_means(listed, source, problems)
-    return listed
+        # It lists an image once for each annotator.
+        entries = without_repeats(entries, lambda entry: entry.name, problems)
+        _as_label_studio_means(entries, source, problems)
+        return entries
+    return without_repeats(with_parts_joined(entries), lambda entry: entry.name, problems)
 
 
 def _as_label_studio_means(entries: list[Entry], source: str, problems: Problems) -> None:

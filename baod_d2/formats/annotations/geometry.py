@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from ...errors import InputError
-from ..records import Box, Entry, Image, Label, Problems, number
+from ..records import SIZE_UNKNOWN, Box, Entry, Image, Label, Problems, number
 
 NO_USABLE_BOX = "none of its shapes gives a box with an area inside the image"
+_QUARTER_TURNS = (5, 6, 7, 8)  # The EXIF orientations that swap the axes.
+_SAME_PROPORTIONS = 0.01
 
 
 class NoUsableBoxError(InputError):
@@ -65,8 +67,50 @@ def _upright(box: Box, orientation: int, width: int, height: int) -> Box:
     return box.moved(x0, y0, x1, y1)
 
 
+def _scaled(boxes: Iterable[Box], across: float, down: float) -> tuple[Box, ...]:
+    return tuple(box.moved(box.x0 * across, box.y0 * down, box.x1 * across, box.y1 * down) for box in boxes)
+
+
+def scale_if_in_fractions(entries: Iterable[Entry]) -> None:
+    """Scale the boxes of a file's entries if they are fractions. No file of pixels keeps within the first two."""
+    boxed = [(entry, entry.label.boxes) for entry in entries if entry.label and entry.label.boxes]
+    if all(box.x1 < 2 and box.y1 < 2 for _, boxes in boxed for box in boxes):
+        for entry, boxes in boxed:
+            entry.size, entry.scalable = SIZE_UNKNOWN, True
+            entry.label = Label.boxed(_scaled(boxes, *SIZE_UNKNOWN))
+
+
+def _reach_beyond(boxes: Iterable[Box], width: int, height: int) -> bool:
+    return any(box.x1 > width + 1 or box.y1 > height + 1 for box in boxes)
+
+
+def _in_pixels_of(
+    image: Image, orientation: int, entry: Entry, boxes: tuple[Box, ...], warn: Callable[[str], None]
+) -> tuple[Box, ...]:
+    """Return the boxes on the upright image, from an entry that may state another size."""
+    if entry.size is None or entry.size == (image.width, image.height):
+        return boxes
+    width, height = entry.size
+    sideways = math.isclose(width / height, image.height / image.width, rel_tol=_SAME_PROPORTIONS)
+    upright = math.isclose(width / height, image.width / image.height, rel_tol=_SAME_PROPORTIONS)
+    if sideways and not upright and orientation in _QUARTER_TURNS:
+        # The tool ignored the EXIF rotation, which shows in the size that it wrote.
+        width, height = height, width
+        boxes = boxes if entry.upright else tuple(_upright(box, orientation, width, height) for box in boxes)
+    if not entry.scalable and (width, height) != (image.width, image.height):
+        stated = f"states the size {entry.size}, but {image.path} has {(image.width, image.height)}"
+        # Scripts swap the two sides, or write one size for all images.
+        if entry.size == (image.height, image.width) or (
+            _reach_beyond(boxes, width, height) and not _reach_beyond(boxes, image.width, image.height) and not upright
+        ):
+            warn(f"{stated}; the boxes are taken as pixels of the image as it is now")
+            return boxes
+        warn(f"{stated}; the boxes are scaled to fit")
+    return _scaled(boxes, image.width / width, image.height / height)
+
+
 def fit_label(entry: Entry, image: Image | None, orientation: int, problems: Problems) -> Label | None:
-    """The entry's label with its boxes upright, inside the image, and of some area.
+    """Return the entry's label with its boxes upright, scaled to the image, inside it, and of some area.
 
     Raises `NoUsableBoxError` if it has boxes and none is left.
     """
@@ -78,21 +122,9 @@ def fit_label(entry: Entry, image: Image | None, orientation: int, problems: Pro
     width, height = float("inf"), float("inf")
     if image:
         width, height = image.width, image.height
-        if entry.size and entry.size != (width, height):
-            if entry.size == (height, width) and orientation in (5, 6, 7, 8):
-                # The tool ignored the EXIF rotation, which shows in the size that it wrote.
-                if not entry.upright:
-                    boxes = tuple(_upright(box, orientation, image.width, image.height) for box in boxes)
-            elif entry.scalable:
-                across, down = width / entry.size[0], height / entry.size[1]
-                boxes = tuple(
-                    box.moved(box.x0 * across, box.y0 * down, box.x1 * across, box.y1 * down) for box in boxes
-                )
-            else:
-                problems.warnings.append(
-                    f"{where}: states the size {entry.size}, but {image.path} has {(width, height)}; "
-                    "the boxes are taken as pixels of the image as it is now"
-                )
+        boxes = _in_pixels_of(
+            image, orientation, entry, boxes, lambda text: problems.warnings.append(f"{where}: {text}")
+        )
     kept = []
     for box in boxes:
         if not (cut := _cut(box, width, height)):

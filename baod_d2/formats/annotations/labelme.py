@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..documents import first_bytes, interpreting
-from ..records import SCORED, Box, Entry, Label, Problems, clean_name, mark_of, number
+from ..records import SCORED, Box, Entry, Label, Problems, clean_name, mark_of, number, with_score
 from .geometry import NO_USABLE_BOX, around_ellipse, around_points
 from .voc import stated_size
 
@@ -34,7 +34,8 @@ def _box(shape: Json) -> Box:
     if shape.get("shape_type") == "circle":
         (x, y), on_rim = ([number(value, "a point") for value in point] for point in shape["points"])
         box = around_ellipse(name, (x, y), (radius := math.dist((x, y), on_rim), radius))
-    return replace(box, difficult=shape.get("difficult") is True)
+    box = replace(box, difficult=shape.get("difficult") is True)
+    return box if shape.get("score") is None else with_score(box, shape["score"])
 
 
 def read_labelme(document: Json, source: str, problems: Problems) -> Entry:
@@ -56,14 +57,17 @@ def read_labelme(document: Json, source: str, problems: Problems) -> Entry:
                     boxes.append(box)
                 else:
                     both = (box.corners, boxes[place].corners)
-                    boxes[place] = around_points(box.name, (point for one in both for point in (one[:2], one[2:])))
+                    whole = around_points(box.name, (point for one in both for point in (one[:2], one[2:])))
+                    boxes[place] = box.moved(*whole.corners)
         flags = {clean_name(name) for name, ticked in (document.get("flags") or {}).items() if ticked is True}
         name = str(document.get("imagePath") or "").replace("\\", "/")
     tags = frozenset(flag for flag in flags if not mark_of(flag))
+    # X-AnyLabeling keeps a model's scores after a person's review, which only `checked` shows.
+    confirmed = document.get("checked") is True or tags != flags
+    boxes = [replace(box, score=None) for box in boxes] if confirmed else boxes
     size = stated_size(document.get("imageWidth"), document.get("imageHeight"))
     entry = Entry(source, name, Label(tags) if tags and not boxes else Label.boxed(boxes), size, one_image_file=True)
-    # X-AnyLabeling keeps a model's scores after a person's review, which only `checked` shows.
-    entry.confirmed = document.get("checked") is True or tags != flags
+    entry.confirmed = confirmed
     entry.model_labelled = SCORED if scored and not entry.confirmed else None
     if left_out:
         problems.warnings.append(f"{source}: has shapes without an area ({', '.join(sorted(left_out))}), left out")

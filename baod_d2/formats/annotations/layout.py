@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ..documents import read_text
@@ -12,11 +13,14 @@ from ..images.index import FileIndex, stem_of
 from ..limits import MAX_IMAGES, require_at_most
 from ..listing import Listing, Unread, list_near, walk
 from ..records import Entry, Label, Problems, clean_name, mark_of
+from .class_files import is_named_after_its_class, joined_by_image, lies_in_class_folder
 from .exports import read_each
+from .repeats import as_one
 from .yolo import YoloReader
 
 # Where an image has files of several formats, the first is read.
 _FORMATS = (".xml", ".json", ".txt")
+_BY_CLASS = "files named after their classes"
 _CLASS_LIST_ROW = re.compile(r"(.*\S)\s+(-1|0|1)")
 ONE_SOURCE = "the folder's labels come from other files. To read this one, name it"
 _HAS_A_LABEL = "a nearer label file, or one of another format, is read for the same image"
@@ -109,7 +113,8 @@ def read_folder(
     """Each of the label files with its image and then, for a `whole` folder, the images that have none."""
     images, cvat = FileIndex(found.images), _CvatExport(folder, problems)
     format_of: dict[str, str] = {}
-    unpaired = []
+    # Label files that may share their image with others wait until all are read.
+    unpaired, shared = [], []
     by_format = {suffix: [path for path in found.label_files if path.lower().endswith(suffix)] for suffix in _FORMATS}
     indexes = {suffix: FileIndex(paths) for suffix, paths in by_format.items()}
     for suffix, paths in by_format.items():
@@ -120,24 +125,30 @@ def read_folder(
                 if not (image := _image_by_stem(entry, images)):
                     unpaired.append(entry)
                     continue
-                nearest = image == _named_beside(entry) or entry.source in (
-                    namesakes.candidates(image) or [entry.source]
-                )
-                if nearest and format_of.setdefault(image, suffix) == suffix:
-                    entry.path, entry.name = image, entry.name or os.path.basename(image)
-                    rivals = (file for index in others for file in index.candidates(image))
-                    _doubt_if_contradicted(entry, (file for file in rivals if _is_for(file, image, images)), yolo)
-                    yield cvat.completed(entry)
-                else:
+                nearest, of_a_class = namesakes.candidates(image) or [entry.source], lies_in_class_folder(entry)
+                is_read = of_a_class or entry.source in nearest or image == _named_beside(entry)
+                if not is_read or format_of.setdefault(image, suffix) != suffix:
                     unread.add(_HAS_A_LABEL, entry.source)
+                    continue
+                entry.path, entry.name = image, entry.name or os.path.basename(image)
+                rivals = (file for index in others for file in index.candidates(image))
+                _doubt_if_contradicted(entry, (file for file in rivals if _is_for(file, image, images)), yolo)
+                if of_a_class or namesakes.count(image) > 1:
+                    shared.append(entry)
+                else:
+                    yield cvat.completed(entry)
     # The name in a file goes stale when files are renamed, so it may claim only an image that no stem has claimed.
     for entry in unpaired:
         with problems.collecting():
             image = _named_beside(entry) or images.find(entry.name, entry.source)
+            if image and is_named_after_its_class(entry) and format_of.setdefault(image, _BY_CLASS) == _BY_CLASS:
+                shared.append(replace(entry, path=image))
+                continue
             if image and image not in format_of:
                 entry.path, format_of[image] = image, ""
             entry.name = entry.name or stem_of(entry.source)
             yield entry
+    yield from map(cvat.completed, joined_by_image(shared, problems))
     for image in images if whole else ():
         if image not in format_of:
             yield cvat.without_label_file(os.path.basename(image), image)
@@ -145,6 +156,16 @@ def read_folder(
 
 def root_of_split(path: Path) -> Path:
     return next((folder.parent for folder in path.parents[:2] if folder.name.lower() == "imagesets"), path.parent)
+
+
+def _label_of_row(
+    row: str, split: str, files: FileIndex, problems: Problems, unread: Unread, yolo: YoloReader
+) -> Entry | None:
+    """Return what the one label file of a split's row says, or its files for each class."""
+    parts = list(_one_image_entries(files.candidates(row), problems, unread, yolo))
+    if not all(lies_in_class_folder(part) or not (part.label and part.label.tags) for part in parts):
+        files.find(row, split)  # Raises if there are several.
+    return as_one(parts, problems) if parts else None
 
 
 def read_split(path: Path, problems: Problems, unread: Unread, yolo: YoloReader | None = None) -> Iterator[Entry]:
@@ -163,8 +184,8 @@ def read_split(path: Path, problems: Problems, unread: Unread, yolo: YoloReader 
     yolo, cvat = yolo or YoloReader(devkit), _CvatExport(devkit, problems)
     for row in rows:
         with problems.collecting():
-            files = filter(None, (index.find(row, str(path)) for index in indexes))
-            entry = next(_one_image_entries(files, problems, unread, yolo), None)
+            labels = (_label_of_row(row, str(path), index, problems, unread, yolo) for index in indexes)
+            entry = next(filter(None, labels), None)
             image = images.find(row, str(path))
             if not image and os.path.isfile(elsewhere := os.path.join(path.parent, row)):
                 image = os.path.normpath(elsewhere)

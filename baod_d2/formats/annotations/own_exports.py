@@ -39,14 +39,21 @@ def is_marks_file(path: str) -> bool:
     return os.path.basename(path) == MARKS_FILE and MARKED_ROW.encode() in first_bytes(path, 200)
 
 
-def marked_rows(folder: Path) -> set[tuple[str, str]]:
-    """The stems and the rows. A row that was edited since is no longer among them."""
+def marked_rows(folder: Path) -> dict[tuple[str, str], str]:
+    """Return the score, which may be empty, of each marked row by its file's stem and its text.
+
+    An empty text marks the whole file. A row that was edited since is no longer among them.
+    """
     source, headings = str(folder / MARKS_FILE), ("file", MARKED_ROW)
     if not (os.path.isfile(source) and is_marks_file(source)):
-        return set()
+        return {}
     header, rows = read_table(source, set(headings).issubset, "Export the labels again.")
     file, text = (column_of(header, {heading}, source) or 0 for heading in headings)
-    return {(Path(cells[file]).stem, cells[text]) for _, cells in filled_rows(header, rows, source)}
+    score = column_of(header, {"score"}, source)
+    return {
+        (Path(cells[file]).stem, cells[text]): "" if score is None else cells[score]
+        for _, cells in filled_rows(header, rows, source)
+    }
 
 
 def coverage_file(place: Path) -> str | None:

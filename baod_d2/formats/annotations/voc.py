@@ -10,22 +10,42 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 from ..documents import add_fields, interpreting, write_xml
-from ..records import BY_MODEL, SCORED, Box, Entry, Image, Label, Problems, clean_name, number
+from ..records import (
+    BY_MODEL,
+    FILLED_IN,
+    SCORE_DIGITS,
+    SCORED,
+    Box,
+    Entry,
+    Image,
+    Label,
+    Problems,
+    clean_name,
+    number,
+    with_score,
+)
 from .copy_names import key_in_name
 from .geometry import NO_USABLE_BOX, around_points, around_rotated
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _SCORES = ("score", "confidence", "conf", "probability", "bndbox/score", "bndbox/confidence")
-# How BAOD's export of mined boxes begins its note of their source.
+# How BAOD's exports begin their note of a source that is a model.
 _MODEL_LABELLED = "model-labelled"
 
 
 def stated_as_model_labelled(source: object) -> str | None:
+    """Return what shows that a model made a label, if BAOD's note of its source says so."""
+    if source == FILLED_IN:
+        return FILLED_IN
     return f"its source is stated as {source!r}" if str(source).startswith(_MODEL_LABELLED) else None
 
 
 def _is_set(element: Element, flag: str) -> bool:
     return (element.findtext(flag) or "").strip().lower() in ("1", "true", "yes")
+
+
+def _score_of(element: Element) -> str | None:
+    return next(filter(None, ((element.findtext(tag) or "").strip() for tag in _SCORES)), None)
 
 
 def _outline(element: Element) -> list[tuple[str | None, str | None]]:
@@ -67,7 +87,7 @@ def read_voc(root: Element, source: str, problems: Problems) -> Entry:
     # The devkit counts whole pixels from 1; CVAT writes decimals that count from 0.
     from_labelimg = _is_order_saved_by_labelimg(root)
     first_pixel = 0 if from_labelimg or any("." in (text or "") for text in stored) else 1
-    boxes = []
+    verified, boxes = root.get("verified", "").lower() == "yes", []
     for position, element in enumerate(objects, 1):
         with interpreting(f"{source}: object {position}"):
             if not (name := clean_name(element.findtext("name") or "")):
@@ -76,20 +96,22 @@ def read_voc(root: Element, source: str, problems: Problems) -> Entry:
         if box and from_labelimg:
             # It saves 1 for a box at the image's edge.
             box = box.moved(0 if box.x0 == 1 else box.x0, 0 if box.y0 == 1 else box.y0, box.x1, box.y1)
+        if box and (score := _score_of(element)):
+            box = replace(box, by_model=True) if verified else with_score(box, score)
         if box:
             boxes.append(replace(box, difficult=True) if _is_set(element, "difficult") else box)
         else:
             problems.warnings.append(f"{source}: a box of {name!r} has no area, and is left out")
     size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
     entry = Entry(source, (root.findtext("filename") or "").strip(), Label.boxed(boxes), size, one_image_file=True)
-    entry.confirmed = root.get("verified", "").lower() == "yes"
+    entry.confirmed = verified
     if objects and not boxes:
         entry.withheld = NO_USABLE_BOX
     elif not objects and (_is_set(root, "segmented") or root.find(".//bndbox") is not None):
         entry.withheld = "its objects are masks, or lie outside <object>. Export it as COCO, or as CVAT for images"
     if not entry.confirmed:
-        scored = any((element.findtext(tag) or "").strip() for element in objects for tag in _SCORES)
-        entry.model_labelled = SCORED if scored else stated_as_model_labelled(root.findtext("source/annotation"))
+        scored = SCORED if any(map(_score_of, objects)) else None
+        entry.model_labelled = stated_as_model_labelled(root.findtext("source/annotation")) or scored
     return entry
 
 
@@ -112,6 +134,8 @@ def write_voc(
         # Decimals tell a reader that they count from 0.
         corners = map(int if first_pixel else float, (left, top, right, bottom))
         add_fields(SubElement(element, "bndbox"), **dict(zip(_CORNERS, corners, strict=True)))
+        if box.score is not None:
+            add_fields(element, score=round(box.score, SCORE_DIGITS))
         if box.by_model:
             # Where CVAT and Datumaro keep an object's attributes.
             add_fields(SubElement(SubElement(element, "attributes"), "attribute"), name=BY_MODEL, value="True")

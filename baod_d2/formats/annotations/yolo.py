@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,9 @@ from ..documents import first_bytes, interpreting, parse_yaml, read_text
 from ..images.reading import SUFFIXES
 from ..limits import MAX_CLASSES, require_at_most
 from ..listing import ANNOTATION_FOLDERS, IMAGE_FOLDERS, NotReadError
-from ..records import SCORED, SIZE_UNKNOWN, Box, Entry, Label, Problems, clean_name, number
-from .geometry import around_points
+from ..records import FILLED_IN, SCORED, SIZE_UNKNOWN, Entry, Label, Problems, clean_name, number, with_score
 from .own_exports import marked_rows
+from .yolo_rows import Layout, box_of, layout_of
 
 YAML_SUFFIXES = (".yaml", ".yml")
 NO_CLASS_NAMES = "no class names were found for these YOLO labels. Put a data.yaml or a classes.txt with them"
@@ -24,15 +25,15 @@ _SPLITS = ("train", "val", "valid", "validation", "test", "mined")
 _PARTS_OF_A_SET = (*IMAGE_FOLDERS, *ANNOTATION_FOLDERS, *_SPLITS, "obj_train_data", "obj_valid_data")
 _LISTS_OF_NAMES = re.compile(r"classes\.txt|.*\.names|_darknet\.labels")
 _STARTS_WITH_A_ROW = re.compile(r"\d+(?:\.0*(?:e\+0\d)?)?(?:[\s,;]+-?[\d.]+(?:e[-+]?\d+)?){4}", re.IGNORECASE)
-# An oriented box may stick out of its image, but not by the image's own size.
-_LEAST, _GREATEST = -1, 2
+# The rows of at most so many files, spread over a folder, decide what its columns mean.
+_FILES_SAMPLED = 300
 
 
 @dataclass(frozen=True)
 class _Classes:
     path: str
     names: dict[int, str]
-    with_keypoints: bool = False
+    layout: Layout | None = None
     model_labelled: str | None = None
 
 
@@ -48,7 +49,12 @@ def _from_yaml(path: str) -> _Classes | None:
         names = {int(key): clean_name(name) for key, name in pairs}
     # BAOD's first release marked its mined export only by the name of the split.
     by_model = document.get("model_labelled") in ("true", "True") or "mined" in document
-    return _Classes(path, names, "kpt_shape" in document, f"{path} says that a model made it" if by_model else None)
+    layout = Layout("polygon") if document.get("task") in ("segment", "obb") else None
+    if "kpt_shape" in document:
+        with interpreting(f"{path}: kpt_shape"):
+            keypoints, dimensions = map(int, document["kpt_shape"])
+        layout = Layout("pose", keypoints * dimensions)
+    return _Classes(path, names, layout, f"{path} says that a model made it" if by_model else None)
 
 
 def _from_list(path: str) -> _Classes:
@@ -70,33 +76,13 @@ def _classes_in(folder: Path, files: list[str]) -> _Classes | None:
     return found[0] if found else None
 
 
-def _box(values: list[float], name: str, with_keypoints: bool) -> Box:
-    """From a centre and a size, or from the points of a segment or an oriented box."""
-    if with_keypoints or len(values) == 4:
-        x, y, width, height = values = values[:4]
-        points = [(x - width / 2, y - height / 2), (x + width / 2, y + height / 2)]
-    else:
-        points = list(zip(values[::2], values[1::2], strict=True))
-    if outside := [value for value in values if not _LEAST <= value <= _GREATEST]:
-        raise ValueError(f"{outside[0]:g} is not a fraction of the image's size, from 0 to 1")
-    return around_points(name, ((x * SIZE_UNKNOWN[0], y * SIZE_UNKNOWN[1]) for x, y in points))
-
-
-def _row(words: list[str], classes: _Classes) -> tuple[Box, bool]:
-    """The box, and whether a confidence follows it."""
+def _class_of(words: list[str], classes: _Classes) -> str:
     index, *values = (number(word, "a value") for word in words)
     if len(values) < 4:
         raise ValueError(f"has {len(words)} numbers, not a class and at least four")
     if not (name := classes.names.get(int(index)) if index.is_integer() else None):
         raise ValueError(f"class {words[0]} is not among the {len(classes.names)} of {classes.path}")
-    if classes.with_keypoints:
-        return _box(values, name, True), False
-    # Tracking adds a whole number, after the confidence if there is one. A triangle's last point lies in the image.
-    if (len(values) == 5 and words[-1].isdigit()) or (len(values) == 6 and words[-1].isdigit() and values[-1] > 1):
-        values.pop()
-    if (scored := len(values) % 2 == 1) and not 0 <= values.pop() <= 1:
-        raise ValueError("ends with a value that is neither part of a point nor a confidence from 0 to 1")
-    return _box(values, name, False), scored
+    return name
 
 
 def _first_line(path: str) -> str:
@@ -117,6 +103,7 @@ class YoloReader:
             raise NotReadError(yaml, "it has no `names`, as the data.yaml of a YOLO data set has")
         self._files = functools.lru_cache(maxsize=16)(self._files_in)
         self._marked = functools.cache(marked_rows)
+        self._layouts: dict[Path, Layout | InputError] = {}
         self._classes: dict[Path, _Classes | InputError | None] = {}
 
     @staticmethod
@@ -143,6 +130,23 @@ class YoloReader:
             raise InputError(str(classes))
         return classes
 
+    def _layout(self, path: Path, classes: _Classes) -> Layout:
+        """Return the layout of the rows in the folder of `path`, the first file there that has more than boxes."""
+        if path.parent not in self._layouts:
+            files = [path.parent / name for name in self._files(path.parent)[0] if name.lower().endswith(".txt")]
+            rows = []
+            for file in {path, *files[:: len(files) // _FILES_SAMPLED + 1]}:
+                with contextlib.suppress(InputError):  # A file's own reading reports its fault.
+                    if starts_like_yolo(str(file)):
+                        rows += [line.split()[1:] for line in read_text(str(file)).splitlines()]
+            try:
+                self._layouts[path.parent] = layout_of(rows, classes.layout)
+            except ValueError as error:
+                self._layouts[path.parent] = InputError(f"{path}: {error}.")
+        if isinstance(layout := self._layouts[path.parent], InputError):
+            raise InputError(str(layout))
+        return layout
+
     def _is_placed_like_labels(self, path: Path) -> bool:
         folders = [folder.name.lower() for folder in path.parents[:2]]
         in_place = any(name == "labels" or name.startswith("obj_") for name in folders)
@@ -160,16 +164,18 @@ class YoloReader:
             raise NotReadError(source, "its rows are not YOLO's: a class's number, and then fractions of the image")
         if not classes:
             raise NotReadError(source, NO_CLASS_NAMES)
-        rows, marked = [], self._marked(Path(classes.path).parent)
+        boxes, marked = [], self._marked(Path(classes.path).parent)
         for line, text in enumerate(read_text(source).splitlines(), 1):
             if words := text.split():
                 with interpreting(f"{source}: line {line}"):
-                    box, scored = _row(words, classes)
-                rows.append((replace(box, by_model=True) if (path.stem, text) in marked else box, scored))
-        entry = Entry(source, path.stem, Label.boxed(box for box, _ in rows), SIZE_UNKNOWN, scalable=True)
-        entry.one_image_file = True
-        entry.model_labelled = SCORED if any(scored for _, scored in rows) else classes.model_labelled
-        if not rows:
+                    name = _class_of(words, classes)
+                    box = box_of(name, words[1:], self._layout(path, classes) if words[5:] else Layout("box"))
+                row = path.stem, " ".join(words)
+                boxes.append(with_score(box, marked[row]) if row in marked else box)
+        entry = Entry(source, path.stem, Label.boxed(boxes), SIZE_UNKNOWN, scalable=True, one_image_file=True)
+        scored = SCORED if any(box.score is not None for box in boxes) else None
+        entry.model_labelled = FILLED_IN if (path.stem, "") in marked else scored or classes.model_labelled
+        if not boxes:
             _doubt_if_exported(entry, Path(classes.path).parent)
         return [entry]
 

@@ -8,6 +8,7 @@ import operator
 import os
 import re
 from collections.abc import Iterable, Iterator
+from urllib.parse import parse_qs, unquote, unquote_plus
 
 from ...errors import InputError
 from ..listing import ANNOTATION_FOLDERS, IMAGE_FOLDERS
@@ -37,6 +38,13 @@ def folders_of(name: str) -> list[str]:
 def _as_uploaded(stem: str) -> str:
     """What Label Studio keeps of a name, without the prefix that it adds."""
     return re.sub(r"[^-\w.]", "", _LABEL_STUDIO_PREFIX.sub("", stem).replace(" ", "_"))
+
+
+def _as_before_encoding(name: str) -> list[str]:
+    """Return what a file may have been called, if its name is an address or a browser has encoded it."""
+    path, _, query = name.partition("?")
+    # Label Studio serves a local file as `/data/local-files/?d=PATH`.
+    return [*parse_qs(query).get("d", ()), unquote(path), unquote_plus(path), unquote(unquote(path))]
 
 
 class FileIndex:
@@ -80,7 +88,18 @@ class FileIndex:
         found = (self._by_stem[other] for other in stems)
         return [path for paths in found for path in ([paths] if isinstance(paths, str) else paths)]
 
+    def count(self, name: str) -> int:
+        """Return how many paths have the stem of `name`."""
+        paths = self._by_stem.get(stem_of(name), ())
+        return 1 if isinstance(paths, str) else len(paths)
+
     def candidates(self, name: str) -> list[str]:
+        """Return the paths that fit `name` best."""
+        if (paths := self._spelled(name)) or not any(sign in name for sign in "%?+"):
+            return paths
+        return next(filter(None, map(self._spelled, _as_before_encoding(name))), [])
+
+    def _spelled(self, name: str) -> list[str]:
         stem = stem_of(name)
         if stem not in self._by_stem:
             stem = _ROBOFLOW_RENAMING.sub("", stem)
