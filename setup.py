@@ -38,6 +38,8 @@ setup(
         "matplotlib>=3.8",
         "numpy>=1.26",
         "opencv-python>=4.8",
+        "onnx>=1.16",
+        "onnxruntime>=1.18",
         "pillow>=10",
         "pillow-heif>=1",
         "pulp>=3.3,<5",
@@ -57,7 +59,7 @@ setup(
     extras_require={
         "cvat": ["cvat-sdk>=2.48,<3"],
         "label-studio": ["httpx>=0.25"],
-        "onnx": ["onnx>=1.16", "onnxruntime>=1.18"],
+        "onnx": [],  # It is always installed now; the name stays for those who ask for it.
         "timm": ["timm>=1.0.16"],
     },
     entry_points={"console_scripts": ["baod = baod_d2.cli:main"]},

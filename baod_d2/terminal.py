@@ -74,6 +74,17 @@ def hide_progress() -> None:
 
 
 @contextmanager
+def without_progress() -> Iterator[None]:
+    """Hide the bars of a step that is repeated under one bar for the whole work."""
+    global _shows_progress
+    before, _shows_progress = _shows_progress, False
+    try:
+        yield
+    finally:
+        _shows_progress = before
+
+
+@contextmanager
 def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield `advance(steps)`. A terminal gets a bar; a log file gets a line a minute."""
     if not (_shows_progress and is_shown()):

@@ -307,9 +307,20 @@ class Campaign:
             freed = terminal.duration(sum(question.seconds for question in questions))
             return _changes(store, [f"Cancelled {len(questions)} questions, which frees {freed}."], [])
 
-    def export(self, to: str, out: Location = "export", *, mined: bool = False) -> Path:
-        """Write the labels, or the detector, into a new folder, which appears whole or not at all."""
-        return export(self.folder, to, out, mined)
+    def export(
+        self,
+        to: str,
+        out: Location = "export",
+        *,
+        mined: bool = False,
+        small: bool = False,
+        val: Location | None = None,
+    ) -> Path:
+        """Write the labels, or the detector, into a new folder, which appears whole or not at all.
+
+        `small` quantises an ONNX export, and measures the loss on the boxed images at `val`, or on the campaign's.
+        """
+        return export(self.folder, to, out, mined, small, val)
 
 
 def _update_report(store: Store) -> None:

@@ -11,6 +11,7 @@ from ..budget.actions import task_of
 from ..budget.knowledge import Classes
 from ..budget.ledger import EVALUATION, POOL
 from ..detector import Detector
+from ..detector.detector import MODEL_FORMATS, export_model, require_fit_for_small
 from ..errors import InputError
 from ..files import new_folder
 from ..formats.annotations.label_sets import LABEL_WRITERS, MINED, write_label_set, write_tags
@@ -20,7 +21,7 @@ from .image_files import locate_images
 from .partly_known import TRAIN, write_partly_known
 from .store import Store
 
-KINDS = (*LABEL_WRITERS, "detector", "onnx")
+KINDS = (*LABEL_WRITERS, *MODEL_FORMATS)
 
 
 def _counts_as_boxed(known: Knowledge, classes: Classes) -> bool:
@@ -83,22 +84,38 @@ def _export_labels(store: Store, kind: str, folder: Path, mined: bool) -> list[s
     return warnings
 
 
-def export(source: Path, kind: str, out: str | os.PathLike[str], mined: bool) -> Path:
-    """The detector can also be that of a simulation."""
+def _boxed_for_scoring(source: Path) -> list[tuple[Image, Label]]:
+    """Return a campaign's boxed evaluation images or, without any, its other boxed ones. Other sources have none."""
+    try:
+        with Store.open(source) as store:
+            located, known = locate_images(store), store.ledger.knowledge(POOL) | store.ledger.knowledge(EVALUATION)
+    except InputError:
+        return []
+
+    def boxed(images: list[Image]) -> list[tuple[Image, Label]]:
+        answered = ((image, known[image.key]) for image in images if image.key in known)
+        return [(image, Label.boxed(facts.boxes, facts.complete)) for image, facts in answered if facts.boxed]
+
+    return boxed(located.evaluation) or boxed(located.pool)
+
+
+def export(
+    source: Path,
+    kind: str,
+    out: str | os.PathLike[str],
+    mined: bool,
+    small: bool = False,
+    val: str | os.PathLike[str] | None = None,
+) -> Path:
+    """Write a campaign's labels or its detector. The detector can also be that of a simulation."""
     if kind not in KINDS:
         raise InputError(f"--to cannot be {kind!r}. Choose from {', '.join(KINDS)}.")
+    require_fit_for_small(kind, small, val)
+    if kind in MODEL_FORMATS:
+        boxed = _boxed_for_scoring(source) if small and not val else []
+        return export_model(Detector.load(source), kind, out, small, val, boxed)
     target = Path(os.path.abspath(os.path.expanduser(out)))
-    with new_folder(target) as folder:
-        if kind in LABEL_WRITERS:
-            with Store.open(source) as store:
-                for warning in _export_labels(store, kind, folder, mined):
-                    terminal.warn(warning)
-        else:
-            detector = Detector.load(source)
-            from ..detector.exports import export_detector, export_to_onnx
-
-            if kind == "onnx":
-                export_to_onnx(detector, folder)
-            else:
-                export_detector(detector, folder, target)
+    with new_folder(target) as folder, Store.open(source) as store:
+        for warning in _export_labels(store, kind, folder, mined):
+            terminal.warn(warning)
     return target

@@ -32,6 +32,10 @@ def _add_final_fit(command: argparse.ArgumentParser, summary: str) -> None:
     command.add_argument("--minutes", type=float, metavar="N", help="the most time that --final may take")
 
 
+def _add_min_score(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--min-score", type=float, metavar="S", help="from 0 to 1 (the model's own for each class)")
+
+
 def _add_label_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--accept-model-labels", action="store_true", help="count a model's boxes as people's work")
     _add_list(command, "--map", "OLD=NEW", "rename a class of these labels; OLD= ignores it", dest="class_map")
@@ -114,6 +118,8 @@ def _add_campaign_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     export = command("export", "write the labels, or the detector to run without BAOD", commands.export)
     export.add_argument("--to", dest="kind", required=True, choices=("voc", "coco", "yolo", "detector", "onnx"))
     export.add_argument("--out", default="export", help="a new folder")
+    export.add_argument("--small", action="store_true", help="quantise the ONNX model, and report what that does")
+    export.add_argument("--val", metavar="PATH", help="boxed images on which to measure --small (the campaign's)")
     export.add_argument("--mined", action="store_true", help="also write the boxes mined from tags, apart and marked")
 
 
@@ -130,9 +136,12 @@ def _parser() -> argparse.ArgumentParser:
     _add_campaign_commands(command)
 
     evaluate = command("evaluate", "score a detector on boxed images", commands.evaluate)
-    evaluate.add_argument("model", metavar="MODEL", help="a campaign's or a simulation's folder, or its model file")
+    evaluate.add_argument(
+        "model", metavar="MODEL", help="a campaign's or a simulation's folder, its model file, or ONNX"
+    )
     evaluate.add_argument("path", metavar="PATH", help="boxed images, in any format")
     evaluate.add_argument("--out", help="a new folder for pictures of the worst errors")
+    _add_min_score(evaluate)
     evaluate.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
 
     check = command("check", "report what a data set holds, and each problem with it", commands.check)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import json
 import os
@@ -119,21 +118,16 @@ def predict(folder: str, images: str, out: str, **options: Any) -> None:
     print(f"Written to {target}")
 
 
-def evaluate(model: str, path: str, out: str | None, as_json: bool) -> None:
+def evaluate(model: str, as_json: bool, **options: Any) -> None:
     from ..detector import Detector
-    from ..files import new_folder
 
-    detector = Detector.load(model)
-    with new_folder(Path(out).expanduser()) if out else contextlib.nullcontext() as pictures:
-        from ..detector.evaluation import evaluate_detector
-
-        scores = evaluate_detector(detector, path, pictures)
+    scores = Detector.load(model).evaluate(**options)
     terminal.warn_all(scores.warnings, "`baod check` lists them all")
     print(json.dumps(scores.as_dict()) if as_json else scores)
 
 
-def export(folder: str, kind: str, out: str, mined: bool) -> None:
-    print(f"Written to {_campaign(folder).export(kind, out, mined=mined)}")
+def export(folder: str, kind: str, **options: Any) -> None:
+    print(f"Written to {_campaign(folder).export(kind, **options)}")
 
 
 def check(path: str, as_json: bool) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..files import replacing, require_version
@@ -24,6 +24,14 @@ class Detections:
     """One image's N detections, best first. Each row is x0, y0, x1, y1 in its pixels, score, class, entropy."""
 
     rows: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, boxes: ArrayLike, scores: ArrayLike, classes: ArrayLike) -> Detections:
+        """Sort the output of a model that keeps no class distribution. The entropy is that of "this class, or not"."""
+        chances = np.clip(np.asarray(scores, dtype=float), 1e-9, 1 - 1e-9)
+        entropies = -chances * np.log(chances) - (1 - chances) * np.log(1 - chances)
+        rows = np.column_stack([np.reshape(boxes, (-1, 4)), scores, classes, entropies]).astype(np.float32)
+        return cls(rows[np.argsort(-rows[:, 4], kind="stable")])
 
     def __len__(self) -> int:
         return len(self.rows)

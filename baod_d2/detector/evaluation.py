@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 from dataclasses import dataclass, replace
@@ -10,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.table import Table
 
 from ..data.catalog import Record, to_records
 from ..data.predictions import Detections
@@ -21,23 +18,32 @@ from ..errors import InputError
 from ..formats.dataset import Dataset, read_dataset, with_classes
 from ..formats.images.reading import read_upright
 from ..formats.records import Box, folded
-from .detector import Detector
+from .confusion import confusion_as_text, confusion_matrix
+from .detector import Detector, detections_in
 from .drawing import drawn
 from .found import Found, captioned
+from .text_table import text_table
 
 _WORST_IMAGES = 12
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Figures are from 0 to 100, and thresholds from 0 to 1."""
+    """A detector's scores on boxed images. Figures are from 0 to 100, and thresholds from 0 to 1."""
 
     images: int
     map: float
     coco_ap: float
     coco_ap50: float
     coco_ap75: float
-    # For each name: objects, map, coco_ap, threshold, threshold_is_tuned, and the precision and recall at it.
+    # These four are at the model's own thresholds, or at `min_score`, and so hold for what `baod predict` counts.
+    precision: float | None
+    recall: float | None
+    # For each name: its threshold, the objects `found`, their precision and their recall.
+    counted: dict[str, dict[str, Any]]
+    # A row for each true class and a column for each found one, in the order of `classes`, and last for "nothing".
+    confusion: list[list[int]]
+    # For each name: objects, map, coco_ap; the best threshold on these images, and the precision and recall at that.
     classes: dict[str, dict[str, Any]]
     # For each image: its path, the counts `missed` and `wrong`, and the name of its `picture`, if it was drawn.
     worst: list[dict[str, Any]]
@@ -47,31 +53,36 @@ class Evaluation:
         return dict(vars(self))
 
     def __str__(self) -> str:
-        def figure(value: float | None) -> str:
-            return "-" if value is None else f"{value:.1f}"
-
-        table = Table(
-            "class", "objects", "mAP", "COCO AP", "threshold", "precision", "recall", box=None, pad_edge=False
-        )
-        for column in table.columns[1:]:
-            column.justify = "right"
+        headings = ("class", "objects", "mAP", "COCO AP", "threshold", "found", "precision", "recall", "best threshold")
+        rows = []
         for name, row in self.classes.items():
-            threshold = f"{row['threshold']:.3f}{' ' if row['threshold_is_tuned'] else '*'}"
-            figures = [figure(row[key]) for key in ("map", "coco_ap", "precision", "recall")]
-            table.add_row(name, str(row["objects"]), *figures[:2], threshold, *figures[2:])
-        text = io.StringIO()
-        Console(file=text, markup=False, emoji=False, highlight=False, width=200, color_system=None).print(table)
-        lines = [f"{self.images} images: mAP {self.map:.1f}, COCO AP {self.coco_ap:.1f}\n", text.getvalue()]
-        if not all(row["threshold_is_tuned"] for row in self.classes.values()):
-            lines.append("* Too few objects were found to tune this threshold.\n")
+            counted = self.counted[name]
+            rows.append(
+                [
+                    *(name, row["objects"], _figure(row["map"]), _figure(row["coco_ap"])),
+                    *(f"{counted['threshold']:.2f}", counted["found"]),
+                    *(_figure(counted["precision"]), _figure(counted["recall"])),
+                    f"{row['threshold']:.3f}" if row["threshold_is_tuned"] else "-",
+                ]
+            )
+        parts = [
+            f"{self.images} images: mAP {self.map:.1f}, COCO AP {self.coco_ap:.1f}, "
+            f"precision {_figure(self.precision)}, recall {_figure(self.recall)}",
+            text_table(headings, rows),
+            confusion_as_text(self.confusion, list(self.classes)),
+        ]
         if self.worst:
-            lines.append("Most errors:")
-            lines += [f"  {row['image']}: {row['missed']} missed, {row['wrong']} wrong" for row in self.worst]
-        return "\n".join(lines).rstrip()
+            lines = (f"  {row['image']}: {row['missed']} missed, {row['wrong']} wrong" for row in self.worst)
+            parts.append("\n".join(["Most errors:", *lines]))
+        return "\n\n".join(parts)
 
 
-def _boxed_images(location: str | os.PathLike[str], classes: list[str]) -> Dataset:
-    """In the detector's classes. One that the data never names was not looked for, and is not scored."""
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}"
+
+
+def boxed_images(location: str | os.PathLike[str], classes: list[str]) -> Dataset:
+    """Read the boxed images, in the detector's classes. A class that the data never names is not scored."""
     dataset = read_dataset(location)
     warnings, known = list(dataset.warnings), set(map(folded, classes))
     if not any(label.boxes for label in dataset.labels.values()):
@@ -120,19 +131,42 @@ def _worst(records: list[Record], outcomes: list[Outcome], classes: list[str], f
     return worst
 
 
-def evaluate_detector(detector: Detector, location: str | os.PathLike[str], pictures: Path | None = None) -> Evaluation:
+def _rates(right: int, found: int, objects: int) -> dict[str, float | None]:
+    return {
+        "precision": round(100 * right / found, 3) if found else None,
+        "recall": round(100 * right / objects, 3) if objects else None,
+    }
+
+
+def _at_thresholds(outcomes: list[Outcome], thresholds: dict[str, float]) -> dict[str, Any]:
+    """Return the fields of `Evaluation` that hold for one choice of thresholds."""
+    least = np.array(list(thresholds.values()), dtype=np.float32)
+    confusion = confusion_matrix((outcome.above(least) for outcome in outcomes), len(thresholds))
+    right, found, objects = (
+        counts[:-1].tolist() for counts in (confusion.diagonal(), confusion.sum(axis=0), confusion.sum(axis=1))
+    )
+    counted = {
+        name: {"threshold": threshold, "found": found[row], **_rates(right[row], found[row], objects[row])}
+        for row, (name, threshold) in enumerate(thresholds.items())
+    }
+    return {**_rates(sum(right), sum(found), sum(objects)), "counted": counted, "confusion": confusion.tolist()}
+
+
+def evaluate_detector(
+    detector: Detector, location: str | os.PathLike[str], pictures: Path | None = None, min_score: float | None = None
+) -> Evaluation:
     """Score the detector on boxed images in any format. The folder `pictures` gets those with the most errors."""
-    classes = detector.classes
-    dataset = _boxed_images(location, classes)
-    records = to_records(dataset.images.values(), dataset.labels, classes)
-    by_position = dict(detector._network.detect(records, "Evaluating"))
-    found = [by_position[position] for position in range(len(records))]
+    classes, own_thresholds = detector.classes, detector._thresholds_or(min_score)
+    dataset = boxed_images(location, classes)
+    images = list(dataset.images.values())
+    records, found = to_records(images, dataset.labels, classes), list(detections_in(detector, images, "Evaluating"))
     scores, outcomes = evaluate(records, found, classes), list(map(judge, records, found))
     counted = Detections(np.concatenate([outcome.found.rows for outcome in outcomes]))
-    hits, numbers = np.concatenate([outcome.hits for outcome in outcomes]), counted.classes
-    default = detector._network.cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH
-    for number, row in enumerate(scores["classes"].values()):
-        row |= choose_threshold(counted.scores[numbers == number], hits[numbers == number], row["objects"], default)
+    hits = np.concatenate([outcome.hits for outcome in outcomes])
+    for number, (name, row) in enumerate(scores["classes"].items()):
+        own = counted.classes == number
+        row |= choose_threshold(counted.scores[own], hits[own], row["objects"], own_thresholds[name])
     thresholds = np.array([row["threshold"] for row in scores["classes"].values()])
     worst = _worst(records, [outcome.above(thresholds) for outcome in outcomes], classes, pictures)
+    scores |= _at_thresholds(outcomes, own_thresholds)
     return Evaluation(len(records), **scores, worst=worst, warnings=dataset.warnings)

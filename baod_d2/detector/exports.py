@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import importlib.util
+import dataclasses
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,10 @@ import PIL.Image
 from numpy.typing import NDArray
 from torch import nn
 
+from .. import terminal
 from ..errors import InputError
+from ..files import write_json
+from ..formats.records import Image, Label
 from ..guards import logging_to
 from ..modeling.backbone import FrozenBackbone
 from ..modeling.export.graph import example_image
@@ -22,9 +25,11 @@ from ..modeling.export.stock import export_stock_detector
 from ..modeling.export.torchscript import export_torchscript
 from .detector import Detector
 from .network import Network
+from .onnx_network import ONNX_FILE
+from .quantisation import compare
 
 Run = Callable[[NDArray[np.uint8]], Any]
-Exporter = Callable[[nn.Module, list[str], Path], Run]
+Exporter = Callable[[nn.Module, dict[str, float], Path], Run]
 
 _ON_CPU = {"MODEL.DEVICE": "cpu", "BAOD.PRECISION": "float32"}
 # Neither has the proportions of the image that is traced.
@@ -52,10 +57,10 @@ def _export_traced(detector: Detector, network: Network, exporter: Exporter, nam
     unfiltered = Network(detector, _ON_CPU | {"MODEL.ROI_HEADS.SCORE_THRESH_TEST": 0.0})
     try:
         with logging_to(None), tempfile.TemporaryDirectory() as trial:
-            _require_same_boxes(unfiltered, exporter(unfiltered.model, detector.classes, Path(trial)))
+            _require_same_boxes(unfiltered, exporter(unfiltered.model, detector.thresholds, Path(trial)))
         folder.mkdir(parents=True, exist_ok=True)
         with logging_to(None):
-            exporter(network.model, detector.classes, folder)
+            exporter(network.model, detector.thresholds, folder)
     except (InputError, OSError):
         raise
     except Exception as error:  # noqa: BLE001  (the tracer, the exporter and the runtimes share no base class)
@@ -68,12 +73,19 @@ def _export_traced(detector: Detector, network: Network, exporter: Exporter, nam
 
 def _finish(detector: Detector, folder: Path) -> list[str]:
     (folder / "classes.txt").write_text("".join(f"{name}\n" for name in detector.classes), encoding="utf-8")
+    write_json(folder / "thresholds.json", detector.thresholds)
     return sorted(path.name for path in folder.iterdir())
+
+
+def _network_to_export(detector: Detector) -> Network:
+    if detector._onnx:
+        raise InputError(f"{detector.path}: is an export already. Give the campaign or the model file that it is of.")
+    return Network(detector, _ON_CPU)
 
 
 def export_detector(detector: Detector, folder: Path, final_folder: Path) -> list[str]:
     """Write into `folder`, which the caller will rename to `final_folder`. Returns the names of the files."""
-    network = Network(detector, _ON_CPU)
+    network = _network_to_export(detector)
     if network.cfg.MODEL.BACKBONE.NAME == "build_vgg16_backbone":
         raise InputError(f"{detector.path}: Detectron2 has no VGG-16 of its own, so this detector runs only with BAOD.")
     if isinstance(network.model.backbone, FrozenBackbone):
@@ -83,15 +95,32 @@ def export_detector(detector: Detector, folder: Path, final_folder: Path) -> lis
     return _finish(detector, folder)
 
 
-def export_to_onnx(detector: Detector, folder: Path) -> list[str]:
-    """Returns the names of the files."""
-    if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise InputError("The ONNX export needs onnx and onnxruntime. Run `pip install '.[onnx]'` in BAOD's checkout.")
-    network = Network(detector, _ON_CPU)
+def _export_small(detector: Detector, network: Network, folder: Path, boxed: Sequence[tuple[Image, Label]]) -> None:
+    """Quantise the encoder, which is nearly all of the file and of the time, and report what that did."""
+    from ..modeling.export.onnx_rewrites import linear_shapes, quantise
+
+    shapes = linear_shapes(network.model.get_submodule("backbone").features.encoder.network)
+    _export_traced(detector, network, export_onnx, "ONNX", folder)
+    with tempfile.TemporaryDirectory(dir=folder) as aside:
+        whole = (folder / ONNX_FILE).rename(Path(aside, ONNX_FILE))
+        quantise(whole, folder / ONNX_FILE, shapes)
+        comparison = compare(whole, folder / ONNX_FILE, boxed)
+    write_json(folder / "quantisation.json", dataclasses.asdict(comparison))
+    terminal.say(str(comparison))
+
+
+def export_to_onnx(
+    detector: Detector, folder: Path, small: bool = False, boxed: Sequence[tuple[Image, Label]] = ()
+) -> list[str]:
+    """Write the ONNX export, and return the names of its files. What `small` loses is measured on `boxed`."""
+    network = _network_to_export(detector)
     if not isinstance(network.model.backbone, FrozenBackbone):
         raise InputError(
             f"{detector.path}: only detectors on a frozen backbone export to ONNX. `--to detector` writes this one for "
             "stock Detectron2, which has exporters of its own."
         )
-    _export_traced(detector, network, export_onnx, "ONNX", folder)
+    if small:
+        _export_small(detector, network, folder, boxed)
+    else:
+        _export_traced(detector, network, export_onnx, "ONNX", folder)
     return _finish(detector, folder)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import html
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +52,11 @@ class Found:
     def __getitem__(self, selection: Any) -> Found:
         rows = np.atleast_1d(np.arange(len(self))[selection])
         return Found(self.boxes[rows], self.scores[rows], self.classes[rows], self._preview, self._preview_scale)
+
+    def above(self, thresholds: float | Mapping[str, float]) -> Found:
+        """Return the objects that reach one score, or that of their class, as in `found.above(detector.thresholds)`."""
+        least = [thresholds[name] for name in self.classes] if isinstance(thresholds, Mapping) else thresholds
+        return self[self.scores >= np.asarray(least, dtype=np.float32)]
 
     def __repr__(self) -> str:
         lines = [

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from .. import terminal
-from ..data.catalog import to_records
 from ..errors import InputError
 from ..files import write_json
 from ..formats.annotations.coco import coco_document, is_coco
@@ -20,7 +19,7 @@ from ..formats.images.reading import SUFFIXES, read_upright
 from ..formats.locations import scan
 from ..formats.records import Entry, Image, Label, Problems, folded
 from ..formats.video import VIDEO_SUFFIXES
-from .detector import Detector
+from .detector import Detector, detect_in_images
 from .drawing import drawn
 from .found import Found, captioned, scored_boxes
 from .video import detect_in_video
@@ -79,16 +78,15 @@ def _images_listed_in(source: str) -> tuple[list[tuple[str, Image]], _CocoIds]:
 
 
 def _detect_in_images(detector: Detector, named: Sequence[tuple[str, Image]], drawings: Path | None) -> list[Result]:
-    network = detector._network
-    detections = dict(network.detect(to_records((image for _, image in named), {}, ()), "Detecting"))
-    results = [(name, image, Found.of(detections[row], detector.classes)) for row, (name, image) in enumerate(named)]
+    detected = detect_in_images(detector, [image for _, image in named], "Detecting")
+    results = [(name, image, found) for (name, image), (_, found) in zip(named, detected, strict=True)]
     if drawings:
         with terminal.progress("Drawing", len(results)) as advance:
             for name, image, found in results:
                 # The old suffix stays in the name, or a.png and a.jpg would be drawn into one file.
                 path = drawings / (name if name.endswith(".jpg") else f"{name}.jpg")
                 path.parent.mkdir(parents=True, exist_ok=True)
-                confident = found[found.scores > network.cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH]
+                confident = found.above(detector.thresholds)
                 drawn(read_upright(image.path), captioned(confident)).save(path, quality=95)
                 advance(1)
     return results

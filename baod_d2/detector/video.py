@@ -24,15 +24,13 @@ def detect_in_video(
     thinned = replace(video, frames_per_second=video.frames_per_second / every)
     results: list[tuple[str, Image, Found]] = []
     with writing_video(drawing, thinned) if drawing else contextlib.nullcontext() as write:
-        while batch := list(itertools.islice(frames, network.cfg.BAOD.INFERENCE_BATCH)):
+        while batch := list(itertools.islice(frames, network.batch_size)):
             pictures = [frame.picture() for frame in batch]
-            detected = network.detect_in_pictures(
-                pictures, f"Detecting from frame {batch[0].number:,} of {video.frames:,}"
-            )
+            detected = network.detect_in_pictures(pictures)
             for frame, picture, detections in zip(batch, pictures, detected, strict=True):
                 name, found = f"{os.path.basename(path)}#{frame.number}", Found.of(detections, detector.classes)
                 results.append((name, Image(name, path, *picture.size), found))
                 if write:
-                    confident = found[found.scores > network.cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH]
+                    confident = found.above(detector.thresholds)
                     write(drawn(picture, captioned(confident)), frame.seconds)
     return results

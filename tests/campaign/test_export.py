@@ -101,3 +101,11 @@ def test_the_exported_detector_gives_the_same_boxes_without_baod(player, shapes,
             x, y, width, height = annotation["bbox"]
             row = [x, y, x + width, y + height, 100 * annotation["score"], annotation["category_id"] - 1]
             assert np.abs(theirs - row).max(axis=1).min() < 0.2
+
+
+def test_a_small_model_is_measured_on_the_campaigns_evaluation_images(player, shapes, tmp_path):
+    splits = shapes / "ImageSets/Main"
+    player.init(splits / "train.txt", "--labels", splits / "train.txt", "--val", splits / "test.txt")
+    player.run("train")
+    assert "On 8 boxed images" in player.run("export", "--to", "onnx", "--small", "--out", tmp_path / "small")
+    assert "--to onnx" in player.run("export", "--to", "coco", "--small", "--out", tmp_path / "labels", expect=1)

@@ -114,14 +114,34 @@ def test_predicting_leaves_the_callers_random_numbers_alone(finished_run, photo)
     assert np.array_equal(np.random.get_state()[1], numpy_state) and torch.equal(torch.get_rng_state(), torch_state)
 
 
+def test_many_images_go_through_the_model_in_batches_and_leave_no_features(finished_run, shapes, monkeypatch):
+    detector, photos = Detector.load(finished_run), sorted(shapes.glob("JPEGImages/*"))[:11]
+    model, batches, taken = detector._network.model, [], []
+    features = model.backbone.features
+    # As on a GPU, where training keeps features in the device's memory.
+    monkeypatch.setattr(features, "_resident_room", 1e9)
+    model.register_forward_pre_hook(lambda _, inputs: batches.append((len(inputs[0]), len(features._resident))))
+    cached = sorted(features.files.root.rglob("*"))
+    results = detector.predict_many(taken.append(photo) or photo for photo in photos)
+    found = [next(results)]
+    assert len(taken) == 8
+    found += results
+    assert batches == [(8, 0), (3, 0)] and not features._resident and sorted(features.files.root.rglob("*")) == cached
+    np.testing.assert_allclose(found[9].boxes, detector.predict(photos[9]).boxes, atol=0.01)
+    least = float(found[9].scores[1])
+    assert detector.predict(photos[9], min_score=least - 1e-5).scores.min() == pytest.approx(least, abs=1e-5)
+
+
 def test_what_is_no_trained_model_is_refused(finished_run, tmp_path):
     saved = torch.load(finished_run / "model_final.pth")
     torch.save({"model": saved["model"]}, tmp_path / "foreign.pth")
     torch.save(saved | {"baod": {"version": 1, "classes": ["a"]}}, tmp_path / "alone.pth")
     torch.save(saved | {"baod": {"version": 99, "classes": ["a"]}}, tmp_path / "newer.pth")
     (tmp_path / "torn.pth").write_bytes((tmp_path / "alone.pth").read_bytes()[:-100])
+    (tmp_path / "torn.onnx").write_bytes(b"no model")
     causes = {"": "no trained model", "absent": "does not exist", "foreign.pth": "not a detector"}
     causes |= {"torn.pth": "damaged", "alone.pth": "config.yaml", "newer.pth": "Upgrade BAOD"}
+    causes |= {"torn.onnx": "not an ONNX model"}
     for name, cause in causes.items():
         with pytest.raises(InputError, match=cause):
             Detector.load(tmp_path / name)

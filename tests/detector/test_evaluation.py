@@ -7,6 +7,7 @@ from sklearn.metrics import f1_score
 
 from baod_d2 import InputError
 from baod_d2.cli import main
+from baod_d2.detector.confusion import confusion_as_text
 from baod_d2.detector.evaluation import evaluate_detector
 from baod_d2.detector.network import Network
 from baod_d2.engine.thresholds import choose_threshold
@@ -52,6 +53,32 @@ def test_errors_are_counted_and_drawn(detector, tmp_path, monkeypatch):
     assert [(row["missed"], row["wrong"], row["picture"]) for row in evaluation.worst] == [(1, 1, "01-a.jpg")]
     assert PIL.Image.open(tmp_path / "worst/01-a.jpg").size == (64, 48)
     assert "1 images are not boxed" in evaluation.warnings[0] and "lacks the classes dog" in evaluation.warnings[1]
+
+
+def test_precision_recall_and_confusions_are_at_the_models_thresholds(detector, tmp_path, monkeypatch):
+    places = [(10 * number, 0, 10 * number + 9, 9) for number in range(6)]
+    names = ("circle", "circle", "circle", "square", "triangle")
+    write_xml(tmp_path / "a.xml", *map(voc_object, names, ((x0 + 1, 1, x1, 9) for x0, _, x1, _ in places)))
+    write_image(tmp_path / "a.png")
+    # A hit; a circle taken for a square, and then for a triangle; a faint hit; a hit; and a circle on nothing.
+    found = [(0, 0.9, 0), (1, 0.8, 1), (1, 0.7, 2), (3, 0.65, 1), (5, 0.6, 0), (2, 0.3, 0)]
+    monkeypatch.setattr(Network, "detect", lambda *_: [(0, detections(*((*places[at], *rest) for at, *rest in found)))])
+    scores = detector.evaluate(tmp_path)
+    assert scores.confusion == [[1, 1, 0, 1], [0, 1, 0, 0], [0, 0, 0, 1], [1, 0, 1, 0]]
+    assert (scores.precision, scores.recall) == (40, 40)
+    assert scores.counted["square"] == {"threshold": 0.5, "found": 2, "precision": 50, "recall": 100}
+    assert ["circle", "1", "1", "0", "1"] in [line.split() for line in str(scores).splitlines()]
+    lower = detector.evaluate(tmp_path, min_score=0.3)
+    assert (lower.precision, lower.recall, lower.map) == (50, 60, scores.map)
+    with pytest.raises(InputError, match="from 0 to 1"):
+        detector.evaluate(tmp_path, min_score=30)
+
+
+def test_of_many_classes_only_the_commonest_errors_are_printed():
+    matrix = np.diag([50] * 21)
+    matrix[3, 7], matrix[5, 20] = 2, 4
+    lines = confusion_as_text(matrix.tolist(), [f"c{number}" for number in range(20)]).splitlines()
+    assert [" ".join(line.split()) for line in lines[1:]] == ["c5 found as (nothing) 4", "c3 found as c7 2"]
 
 
 def test_data_with_nothing_to_score_is_refused(detector, tmp_path):

@@ -2,6 +2,7 @@ import json
 import re
 
 import numpy as np
+import onnx
 import onnxruntime
 import PIL.Image
 import pytest
@@ -12,7 +13,7 @@ from baod_d2.cli import main
 from baod_d2.detector.exports import export_detector, export_to_onnx
 from baod_d2.engine.inference import build_detector
 from baod_d2.modeling.export.graph import Graph
-from baod_d2.modeling.weights import save_weights
+from baod_d2.modeling.weights import publish, save_weights
 from helpers import run_python
 
 
@@ -27,7 +28,8 @@ def untrained(make_cfg, tmp_path):
         for name, tensor in model.state_dict().items():
             if re.search("presence|cls_score|bbox_pred|objectness", name):
                 tensor.normal_(std=0.1)
-        save_weights(tmp_path / "model.pth", model, ["a", "b", "ç"], cfg)
+        save_weights(tmp_path / "model.pth", model, ["a", "b", "ç"])
+        publish(tmp_path / "model.pth", tmp_path / "model.pth", cfg, thresholds={"ç": 0.3, "a": 0.12})
         return Detector.load(tmp_path / "model.pth")
 
     return make
@@ -43,8 +45,9 @@ def assert_agree(outputs, detector, image):
 
 
 def test_torchscript_gives_the_boxes_of_predict_for_every_form_or_refuses(detector, photo, tmp_path):
-    assert export_detector(detector, tmp_path, tmp_path) == ["classes.txt", "model.ts"]
+    assert export_detector(detector, tmp_path, tmp_path) == ["classes.txt", "model.ts", "thresholds.json"]
     model, picture = torch.jit.load(tmp_path / "model.ts"), PIL.Image.open(photo)
+    assert dict(zip(model.classes, model.thresholds, strict=True)) == detector.thresholds
     rgb, grey, rgba = (np.array(picture.convert(mode)) for mode in ("RGB", "L", "RGBA"))
     deep, veiled = rgb.astype(np.uint16), np.dstack([rgb, grey[::-1]])
     for form in (rgb, deep * 257, deep * 4, rgb / 255, rgb * 1.0, rgba, veiled, veiled | 224, grey, grey[..., None]):
@@ -59,18 +62,48 @@ def test_torchscript_gives_the_boxes_of_predict_for_every_form_or_refuses(detect
 
 def test_onnx_runs_alone_at_any_size(untrained, photo, tmp_path):
     detector = untrained()
-    assert export_to_onnx(detector, tmp_path / "out") == ["README.md", "classes.txt", "model.onnx"]
+    assert export_to_onnx(detector, tmp_path / "out") == ["README.md", "classes.txt", "model.onnx", "thresholds.json"]
     session = onnxruntime.InferenceSession(tmp_path / "out/model.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == detector.classes
     for size in ((128, 96), (150, 310), (901, 640), (700, 9), (1, 1)):
         image = np.array(PIL.Image.open(photo).resize(size))
         assert_agree(session.run(None, {"image": image}), detector, image)
+    assert Detector.load(tmp_path / "out").thresholds == {"a": 0.12, "b": 0.5, "ç": 0.3}
 
     [example] = re.findall(r"```python\n(.*)```", (tmp_path / "out/README.md").read_text(), re.DOTALL)
     (tmp_path / "out/photo.jpg").write_bytes(photo.read_bytes())
     check = "import sys; assert not {'torch', 'baod_d2'} & set(sys.modules); print(len(boxes))"
     result = run_python("-c", example + check, cwd=tmp_path / "out")
     assert result.stdout.split()[-1:] == [str(len(detector.predict(photo)))], result.stderr
+
+
+def test_an_onnx_export_scores_as_its_detector_and_small_reports_what_it_lost(detector, shapes, tmp_path, capsys):
+    test = shapes / "ImageSets/Main/test.txt"
+    command = ["export", str(detector.path), "--to", "onnx", "--small", "--val", str(test)]
+    assert main([*command, "--out", str(tmp_path / "small")]) == 0
+    assert "times as fast. On 8 boxed images its mAP differs by" in capsys.readouterr().err
+    report, own = json.loads((tmp_path / "small/quantisation.json").read_text()), detector.evaluate(test)
+    assert own.map > 0 and report["whole"]["map"] == pytest.approx(own.map, abs=0.1)
+    assert main(["evaluate", str(tmp_path / "small/model.onnx"), str(test), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["map"] == report["small"]["map"] == pytest.approx(own.map, abs=2)
+    assert report["small"]["megabytes"] == (tmp_path / "small/model.onnx").stat().st_size / 1e6
+    # The encoder's two layers have six matrix products each.
+    assert [node.op_type for node in onnx.load(tmp_path / "small/model.onnx").graph.node].count("MatMulInteger") >= 12
+    with pytest.raises(InputError, match="an export already"):
+        Detector.load(tmp_path / "small").export("onnx", tmp_path / "again")
+
+
+def test_small_is_refused_where_it_cannot_apply(untrained, small_timm, tmp_path):
+    detector = untrained({"BAOD.FEATURES.MODEL": small_timm("test_resnet")})
+    for to, options, cause in (
+        ("detector", {"small": True}, "--to onnx"),
+        ("onnx", {"val": tmp_path}, "Add --small"),
+        ("onnx", {"small": True}, "backbone has none"),
+        ("yolo", {}, "Choose from detector, onnx"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            detector.export(to, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_timm_backbone_exports_and_may_find_nothing(untrained, small_timm, photo, tmp_path):

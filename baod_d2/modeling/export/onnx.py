@@ -30,21 +30,23 @@ non-maximum suppression.
 | --- | --- | --- | --- | --- |
 | `image` | input | uint8 | (height, width, 3) | One upright RGB image of any size, from 0 to 255 |
 | `boxes` | output | float32 | (n, 4) | x0, y0, x1, y1 in the image's pixels, best first |
-| `scores` | output | float32 | (n,) | From 0 to 1. Faint detections are included, so apply a threshold |
+| `scores` | output | float32 | (n,) | From 0 to 1. Faint detections are included, so apply the thresholds |
 | `classes` | output | int64 | (n,) | Lines of `classes.txt`, counted from 0 |
 
-The names of the classes are also in the model's metadata, as JSON under the key `classes`.
+`thresholds.json` has for each class the score from which a detection counts as an object. The names and the thresholds
+are also in the model's metadata, as JSON under the keys `classes` and `thresholds`.
 
 ```python
-import numpy, onnxruntime, PIL.Image, PIL.ImageOps
+import json, numpy, onnxruntime, PIL.Image, PIL.ImageOps
 
 session = onnxruntime.InferenceSession("model.onnx")
 names = open("classes.txt", encoding="utf-8").read().splitlines()
+thresholds = json.load(open("thresholds.json", encoding="utf-8"))
 picture = PIL.ImageOps.exif_transpose(PIL.Image.open("photo.jpg"))
 assert not picture.mode.startswith(("I", "F")), "Scale this image to 8 bits first: convert() would clip it."
 boxes, scores, classes = session.run(None, {"image": numpy.asarray(picture.convert("RGB"))})
 for box, score, number in zip(boxes, scores, classes):
-    if score > 0.5:
+    if score >= thresholds[names[number]]:
         print(names[number], score, box)
 ```
 
@@ -88,10 +90,15 @@ def _stdout_discarded() -> Iterator[None]:
         os.close(saved)
 
 
-def export_onnx(model: nn.Module, classes: list[str], folder: Path) -> Callable[[NDArray[Any]], Any]:
-    """Write model.onnx and its README, and return a function that runs that file on an image (H, W, 3)."""
+def export_onnx(model: nn.Module, thresholds: dict[str, float], folder: Path) -> Callable[[NDArray[Any]], Any]:
+    """Write model.onnx and its README, and return a function that runs that file on an image (H, W, 3).
+
+    `thresholds` has every class, in the model's order.
+    """
     import onnx
     import onnxruntime
+
+    from .onnx_rewrites import with_fast_bicubic
 
     path = folder / "model.onnx"
     free_axes = {"image": {0: "height", 1: "width"}, **{name: {0: "n"} for name in _OUTPUTS}}
@@ -107,8 +114,10 @@ def export_onnx(model: nn.Module, classes: list[str], folder: Path) -> Callable[
             opset_version=OPSET,
             dynamo=False,
         )
-    written = onnx.load(path)
-    onnx.helper.set_model_props(written, {"classes": json.dumps(classes)})
+    written = with_fast_bicubic(onnx.load(path))
+    onnx.helper.set_model_props(
+        written, {"classes": json.dumps(list(thresholds)), "thresholds": json.dumps(thresholds)}
+    )
     onnx.save(written, path)
     (folder / "README.md").write_text(README, encoding="utf-8")
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])

@@ -63,19 +63,20 @@ def _as_rgb_bytes(image: Tensor) -> Tensor:
 class _Checked(nn.Module):
     """The part that is scripted, since it branches on its input."""
 
-    def __init__(self, graph: nn.Module, classes: list[str]) -> None:
+    def __init__(self, graph: nn.Module, thresholds: dict[str, float]) -> None:
         super().__init__()
-        self.graph, self.classes = graph, classes
+        self.graph = graph
+        self.classes, self.thresholds = list(thresholds), list(thresholds.values())
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         boxes, scores, classes = self.graph(_as_rgb_bytes(image))
         return boxes, scores, classes
 
 
-def export_torchscript(model: nn.Module, classes: list[str], folder: Path) -> Callable[[NDArray[Any]], Any]:
+def export_torchscript(model: nn.Module, thresholds: dict[str, float], folder: Path) -> Callable[[NDArray[Any]], Any]:
     """Write model.ts, and return a function that runs that file on an image (H, W, 3)."""
     with torch.no_grad():
         traced = torch.jit.trace(Graph(model), example_image(), check_trace=False)
-    torch.jit.script(_Checked(traced, classes)).save(folder / "model.ts")
+    torch.jit.script(_Checked(traced, thresholds)).save(folder / "model.ts")
     written = torch.jit.load(folder / "model.ts")
     return lambda image: [part.numpy() for part in written(torch.from_numpy(image))]
