@@ -23,7 +23,7 @@ def shared(relative):
 def write_image(path, size=(64, 48), mode="RGB", **options):
     """Noise that depends on the path, so that no two files are the same image."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    rng = np.random.default_rng(list(str(path).encode()))
+    rng = np.random.default_rng(list(os.fsencode(path)))
     PIL.Image.fromarray(rng.integers(0, 256, (size[1], size[0], 3), dtype=np.uint8)).convert(mode).save(path, **options)
     return path
 

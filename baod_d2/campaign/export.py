@@ -14,7 +14,15 @@ from ..detector import Detector
 from ..detector.detector import MODEL_FORMATS, export_model, require_fit_for_small
 from ..errors import InputError
 from ..files import new_folder
-from ..formats.annotations.label_sets import LABEL_WRITERS, MINED, write_label_set, write_tags
+from ..formats.annotations.export_names import ExportNames
+from ..formats.annotations.label_sets import (
+    LABEL_WRITERS,
+    MINED,
+    place_partly_known,
+    write_coverage,
+    write_label_set,
+    write_tags,
+)
 from ..formats.annotations.own_exports import PARTIAL_FILE
 from ..formats.records import BY_MODEL, Image, Label
 from .image_files import locate_images
@@ -64,8 +72,10 @@ def _export_labels(store: Store, kind: str, folder: Path, mined: bool) -> list[s
                 partly_known.append((image, split, facts))
     if not (tagged or partly_known or any(sets.values())):
         raise InputError(f"{store.folder}: has no labels yet.")
+    file_names = ExportNames((*located.pool, *located.evaluation))
+    placed = place_partly_known(folder, (image for image, *_ in (*tagged, *partly_known)), file_names)
     if partly_known:
-        write_partly_known(folder / PARTIAL_FILE, partly_known)
+        write_partly_known(folder / PARTIAL_FILE, partly_known, placed)
         warnings.append(
             f"{len(partly_known)} images are only partly known, which {kind} cannot say. Their single boxes, points, "
             f"rejected boxes and tags are in {PARTIAL_FILE}"
@@ -79,8 +89,9 @@ def _export_labels(store: Store, kind: str, folder: Path, mined: bool) -> list[s
         sets[MINED] = mine(Detector.load(store.folder), without_boxes, names)
     if partial := sum(not classes <= (label.covers or set()) for pairs in sets.values() for _, label in pairs):
         warnings.append(f"{partial} images were not annotated for every class, which only coverage.csv can say")
-    write_label_set(folder, LABEL_WRITERS[kind], sets, names)
-    write_tags(folder, tagged, [pair for pairs in sets.values() for pair in pairs], names)
+    write_label_set(folder, LABEL_WRITERS[kind], sets, names, file_names)
+    write_tags(folder, tagged, placed)
+    write_coverage(folder, [pair for pairs in (*sets.values(), tagged) for pair in pairs], names, file_names)
     return warnings
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +36,9 @@ def _box_fields(box: Box) -> dict[str, Any]:
     return {"class": box.name, "corners": box.corners} | {name: True for name, is_set in flags.items() if is_set}
 
 
-def _fields(image: Image, split: str, known: Knowledge) -> dict[str, Any]:
+def _fields(file_name: str, image: Image, split: str, known: Knowledge) -> dict[str, Any]:
     return {
-        "image": image.path,
+        "image": file_name,
         "key": image.key,
         "split": split,
         "width": image.width,
@@ -49,9 +49,10 @@ def _fields(image: Image, split: str, known: Knowledge) -> dict[str, Any]:
     }
 
 
-def write_partly_known(path: Path, images: Iterable[tuple[Image, str, Knowledge]]) -> None:
-    # Escapes carry a file name that is not UTF-8.
-    write_text(path, json.dumps({"version": FORMAT_VERSION, PARTLY_KNOWN: [_fields(*one) for one in images]}))
+def write_partly_known(path: Path, images: Iterable[tuple[Image, str, Knowledge]], names: Mapping[str, str]) -> None:
+    """Write each image's split and what is known of it, under the name that `names` has for its key."""
+    rows = [_fields(names[image.key], image, split, known) for image, split, known in images]
+    write_text(path, json.dumps({"version": FORMAT_VERSION, PARTLY_KNOWN: rows}))
 
 
 def is_partly_known_file(location: str) -> bool:
@@ -80,7 +81,8 @@ def read_partly_known(location: str, problems: Problems) -> list[PartlyKnown]:
         require_at_most(source, len(rows := document[PARTLY_KNOWN]), MAX_IMAGES, "images")
         for row in (row for row in rows if row["split"] == TRAIN):
             name, size = str(row["image"]), (int(row["width"]), int(row["height"]))
-            entry = Entry(source, name, None, size, name if os.path.isfile(name) else None, row["key"])
+            beside = os.path.join(path.parent, name)
+            entry = Entry(source, name, None, size, beside if os.path.isfile(beside) else None, row["key"])
             found.append((entry, _facts(row)))
     if held_out := len(rows) - len(found):
         problems.warnings.append(f"{source}: {held_out} evaluation images are left out, so that nothing trains on them")

@@ -6,17 +6,18 @@ import codecs
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
 from ..errors import InputError
+from ..files import replacing
 from .limits import MAX_XML_DEPTH, MAX_YAML_BYTES, require_annotation_size, require_at_most
 from .records import readable
 
@@ -139,3 +140,25 @@ def add_fields(parent: Element, **fields: object) -> Element:
 def write_xml(path: Path, root: Element) -> None:
     indent(root)
     path.write_text(_NOT_IN_XML.sub(" ", readable(tostring(root, encoding="unicode"))), encoding="utf-8", newline="")
+
+
+@contextmanager
+def json_list_in(stream: IO[str]) -> Iterator[Callable[[Any], None]]:
+    """Yield a function that appends a value to a JSON list, which is written to `stream` as it grows."""
+    separator = ""
+
+    def append(value: Any) -> None:
+        nonlocal separator
+        stream.write(separator + readable(json.dumps(value, ensure_ascii=False, allow_nan=False)))
+        separator = ", "
+
+    stream.write("[")
+    yield append
+    stream.write("]")
+
+
+@contextmanager
+def writing_json_list(path: Path) -> Iterator[Callable[[Any], None]]:
+    """Yield a function that appends a value to a JSON file, which appears once the block succeeds."""
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as stream, json_list_in(stream) as append:
+        yield append

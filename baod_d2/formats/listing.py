@@ -32,6 +32,8 @@ _OTHER_PICTURES = (
 _ACCOMPANYING_TEXT = re.compile(r"(readme.*|licen[cs]e|requirements|(predefined_)?classes|labelmap)\.txt")
 _SPLITS_FOLDER = re.compile(r"[/\\]imagesets([/\\]|$)", re.IGNORECASE)
 _FILES_NAMED = 3
+# In a folder of pictures with boxes drawn on them, which must not pass for the images that the boxes belong to.
+_DRAWINGS_MARK = ".drawn-by-baod"
 
 
 class NotReadError(InputError):
@@ -52,8 +54,22 @@ class Listing:
     other_pictures: list[str] = field(default_factory=list)
 
 
+def accompanies_a_data_set(file_name: str) -> bool:
+    return bool(_ACCOMPANYING_TEXT.fullmatch(file_name.lower()))
+
+
+def mark_as_drawings(folder: Path) -> None:
+    """Have `folder` passed over when labels are paired with images, unless it is named itself."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _DRAWINGS_MARK).touch()
+
+
+def _holds_drawings(folder: str | Path) -> bool:
+    return os.path.exists(os.path.join(folder, _DRAWINGS_MARK))
+
+
 def _all_files(root: str, problems: Problems, without: Collection[str] = ()) -> Iterator[tuple[str, str]]:
-    """Folders and names, without hidden files and segmentation masks."""
+    """Folders and names, without hidden files, segmentation masks and drawn predictions."""
 
     def unreadable(error: OSError) -> None:
         if error.filename == root:
@@ -69,6 +85,7 @@ def _all_files(root: str, problems: Problems, without: Collection[str] = ()) -> 
             if not name.startswith(".")
             and name.lower() not in ("__macosx", *MASK_FOLDERS)
             and os.path.realpath(os.path.join(folder, name)) not in visited
+            and not _holds_drawings(os.path.join(folder, name))
         ]
         names.sort()
         yield from ((folder, name) for name in names if not name.startswith("."))
@@ -110,7 +127,7 @@ def _counterparts(folder: Path, kind: tuple[str, ...], other: tuple[str, ...]) -
     for named, below in ((folder, ""), (folder.parent, folder.name)):
         if named.name.lower() in kind:
             places = (sibling / below for sibling in sorted(named.parent.iterdir()) if sibling.name.lower() in other)
-            return [place for place in places if place.is_dir()]
+            return [place for place in places if place.is_dir() and not _holds_drawings(place)]
     return []
 
 

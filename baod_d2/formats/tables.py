@@ -6,6 +6,7 @@ import csv
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import InputError
@@ -100,8 +101,20 @@ def _as_text(cell: object) -> object:
     return readable(f"'{cell}" if cell.startswith(FORMULA_STARTS) else cell)
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+@contextmanager
+def writing_csv(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], None]]:
+    """Yield a function that adds a row to a table, which appears once the block succeeds."""
+
+    def add_row(cells: Iterable[object]) -> None:
+        writer.writerow(map(_as_text, cells))
+
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n")
-        writer.writerow(map(_as_text, columns))
-        writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
+        add_row(columns)
+        yield add_row
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    with writing_csv(path, columns) as add_row:
+        for row in rows:
+            add_row(map(row.get, columns))

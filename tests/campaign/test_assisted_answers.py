@@ -213,7 +213,8 @@ def test_an_export_marks_the_models_boxes_and_keeps_partly_known_images_apart(as
     asker.answer("yes", "g", "verify", DOG)
     asker.answer([], "h", "click")
     out = asker.campaign.export(kind, tmp_path / "out")
-    assert sorted(path.name[0] for path in out.rglob("*.png")) == ["a", "b", "h"]
+    assert sorted(path.stem for path in out.rglob("*.png") if path.parent.name != "partly_known") == ["a", "b", "h"]
+    assert not any(str(tmp_path).encode() in path.read_bytes() for path in out.rglob("*.*"))
     assert [(Path(one["image"]).stem, one["tags"]) for one in sorted(read_csv(out / "tags.csv"), key=str)] == [
         ("e", "cat"),
         ("g", "cat, dog"),

@@ -60,7 +60,7 @@ def test_an_independent_reader_agrees_with_the_exports(started, tmp_path):
         started.run("export", "--to", kind, "--out", tmp_path / kind)
         first_pixel = [kind == "voc"] * 2 + [0, 0]
         read = {
-            one.image_id.partition("-")[0]: sorted(
+            Path(one.image_id).stem: sorted(
                 (box.label, *np.round(np.subtract(box.ltrb, first_pixel), 2)) for box in one.boxes
             )
             for one in independently_read(kind, tmp_path / kind)

@@ -30,7 +30,7 @@ def exported(folder):
             boxes = sorted(
                 [name, *(round(value, 1) for value in (x, y, x + w, y + h)), *more] for name, x, y, w, h, *more in rows
             )
-            found[image["file_name"].rpartition("-")[0]] = next(folder.rglob(image["file_name"])), boxes
+            found[Path(image["file_name"]).stem] = next(folder.rglob(image["file_name"])), boxes
     return found
 
 
@@ -53,9 +53,7 @@ def test_a_case_gives_its_right_value(name, tmp_path, capsys):
     run("init", tmp_path / "campaign", *options)
     run("export", tmp_path / "campaign", "--to", "coco", "--out", tmp_path / "out")
     found = exported(tmp_path / "out")
-    assert {stem: boxes for stem, (_, boxes) in found.items()} == {
-        stem.replace("-", "_"): boxes for stem, boxes in expected["boxes"].items()
-    }
+    assert {stem: boxes for stem, (_, boxes) in found.items()} == expected["boxes"]
     for image in expected.get("not_empty", ()):
         assert Path(image).stem not in found and any(image in warning for warning in summary["warnings"])
     if points := expected.get("visible"):

@@ -1,7 +1,6 @@
 """What BAOD sees and does not read is named; and names in any encoding are read and written."""
 
 import errno
-import json
 import os
 import shlex
 import zipfile
@@ -9,9 +8,9 @@ import zipfile
 import pytest
 
 from baod_d2 import InputError
-from baod_d2.formats.annotations.coco import coco_document
 from baod_d2.formats.annotations.exports import read_document, read_documents
 from baod_d2.formats.annotations.voc import write_voc
+from baod_d2.formats.annotations.writers import writing_coco
 from baod_d2.formats.check import check
 from baod_d2.formats.locations import list_images
 from baod_d2.formats.records import Box, Image, Problems
@@ -22,7 +21,11 @@ VOC, DOG = f"<annotation>{voc_object('dog')}</annotation>", [("dog", 10, 5, 30, 
 
 
 def coco_of(file_name):
-    return coco_document(["dog"], [(file_name, Image("", "", 64, 48), [(Box(*DOG[0]), {})])])
+    return {
+        "images": [{"id": 1, "file_name": file_name, "width": 64, "height": 48}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [10, 5, 20, 35]}],
+        "categories": [{"id": 1, "name": "dog"}],
+    }
 
 
 @pytest.mark.parametrize("beside_voc", [False, True])
@@ -135,7 +138,8 @@ def test_a_latin_1_file_name_is_written_as_text_and_found_again(folder):
         pytest.skip("this file system takes only UTF-8 names")
     write_voc(folder.path / "x.xml", name, Image("", "", 64, 48), [Box(*DOG[0])])
     write_csv(folder.path / "x.csv", ("image", "tags"), [{"image": name, "tags": "dog"}])
-    folder.write("x.json", json.dumps(coco_of(name), ensure_ascii=False))
+    with writing_coco(folder.path / "x.json", ["dog"]) as write:
+        write(name, Image("", "", 64, 48), [Box(*DOG[0])])
     assert [folder.read(file) for file in ("x.xml", "x.json", "x.csv")] == [{name: DOG}, {name: DOG}, {name: {"dog"}}]
 
 

@@ -8,7 +8,7 @@ import pytest
 from baod_d2.cli import main
 from baod_d2.formats.annotations.copy_names import key_in_name, order_in_name
 from baod_d2.formats.annotations.exports import read_document, read_documents
-from baod_d2.formats.annotations.label_sets import LABEL_WRITERS, write_label_set, write_tags
+from baod_d2.formats.annotations.label_sets import LABEL_WRITERS, write_label_set
 from baod_d2.formats.annotations.scanning import scan
 from baod_d2.formats.images.reading import inspect_image
 from baod_d2.formats.records import Box, Label, Problems
@@ -32,7 +32,6 @@ def test_mined_boxes_are_read_only_where_they_are_named(folder, kind, reader):
 
     root, classes = folder.path / "out", ["cat", "dog"]
     write_label_set(root, LABEL_WRITERS[kind], {"train": labelled("cat"), "mined": labelled("dog")}, classes)
-    write_tags(root, [], [], classes)
     for place, expected, warned in ((root, ({"cat"}, False), True), (root / "mined", ({"dog"}, True), False)):
         entries = READERS[reader](place, problems := Problems())
         assert [(entry.label.tags, bool(entry.model_labelled)) for entry in entries] == [expected]

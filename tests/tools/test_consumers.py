@@ -47,7 +47,7 @@ def export(tmp_path):
             for split in splits
         }
         write_label_set(tmp_path / kind, LABEL_WRITERS[kind], sets, CLASSES)
-        write_partly_known(tmp_path / kind / PARTIAL_FILE, [])
+        write_partly_known(tmp_path / kind / PARTIAL_FILE, [], {})
         return tmp_path / kind
 
     return write
@@ -56,7 +56,7 @@ def export(tmp_path):
 def original(copy):
     """The name of the image that an existing file is a copy of."""
     assert Path(copy).is_file()
-    return Path(copy).name.partition("-")[0] + Path(copy).suffix
+    return Path(copy).name.replace("-copy", "")
 
 
 def rounded(name, corners):

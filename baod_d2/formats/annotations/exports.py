@@ -26,7 +26,15 @@ from .geometry import withhold_if_unusable
 from .label_studio import is_label_studio, read_label_studio
 from .label_studio_flat import is_flat_record, read_flat_csv, read_flat_records
 from .labelme import is_labelme, read_labelme
-from .own_exports import MARKED_ROW, NOT_LOOKED_FOR, PARTLY_KNOWN, coverage_file, within_coverage, without_mined
+from .own_exports import (
+    MARKED_ROW,
+    NOT_LOOKED_FOR,
+    PARTLY_KNOWN,
+    coverage_file,
+    is_counts_file,
+    within_coverage,
+    without_mined,
+)
 from .tags_csv import TAG_HEADINGS, read_tags_csv
 from .voc import read_voc
 from .yolo import YAML_SUFFIXES, YoloReader
@@ -109,6 +117,8 @@ def is_headed_as_labels(source: str) -> bool:
 
 
 def _read_csv(source: str, problems: Problems) -> list[Entry] | None:
+    if is_counts_file(source):
+        return None
     headings, header, rows = _table(source)
     if {"action", "seconds", "key"} <= headings or headings & {NOT_LOOKED_FOR, MARKED_ROW}:
         return None  # An order's order.csv, or what an export says about its labels.

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..documents import first_bytes
+from ..images.index import stem_of
 from ..listing import Listing, Unread
 from ..records import Entry, folded
 from ..tables import column_of, filled_rows, read_table
@@ -17,9 +18,11 @@ from .tags_csv import split_tags
 MINED, COVERAGE_FILE, NOT_LOOKED_FOR = "mined", "coverage.csv", "not looked for"
 # A YOLO row has no room for a mark, so this table repeats the rows whose box a model placed.
 MARKS_FILE, MARKED_ROW = "model_labelled.csv", "model-labelled row"
+PREDICTIONS, COUNTS_FILE = "predictions", "counts.csv"
 PARTIAL_FILE, PARTLY_KNOWN = "partly_known.json", "partly_known"
 # A user's folder may be called "mined" too. Only an export has a split of that name in it.
 _MINED_SPLITS = (f"ImageSets/Main/{MINED}.txt", f"annotations/instances_{MINED}.json", f"labels/{MINED}")
+_SIMPLIFIED = "/"  # No stem starts so.
 
 
 def without_mined(found: Listing, root: Path, unread: Unread) -> Listing:
@@ -37,6 +40,13 @@ def without_mined(found: Listing, root: Path, unread: Unread) -> Listing:
 
 def is_marks_file(path: str) -> bool:
     return os.path.basename(path) == MARKS_FILE and MARKED_ROW.encode() in first_bytes(path, 200)
+
+
+def is_counts_file(path: str) -> bool:
+    """Return whether this is the table that `baod predict` writes, whose zeros and ones would pass for tags."""
+    folder, name = os.path.split(path)
+    beside = (f"{PREDICTIONS}.json", f"{PREDICTIONS}.csv", "data.yaml", "dataset_meta.json")
+    return name == COUNTS_FILE and any(os.path.exists(os.path.join(folder, other)) for other in beside)
 
 
 def marked_rows(folder: Path) -> dict[tuple[str, str], str]:
@@ -64,13 +74,17 @@ def coverage_file(place: Path) -> str | None:
 
 
 def _gaps(source: str) -> dict[str, set[str]]:
-    """The table names the originals, and an export's copies keep only their stems, so namesakes share their gaps."""
+    """Return the classes that were not looked for, by the image's stem. Namesakes share their gaps."""
     headings = ("image", NOT_LOOKED_FOR)
     header, rows = read_table(source, set(headings).issubset, "Export the labels again.")
     image, classes = (column_of(header, {heading}, source) or 0 for heading in headings)
     gaps: dict[str, set[str]] = {}
     for _, cells in filled_rows(header, rows, source):
-        gaps.setdefault(readable_stem(cells[image]).lower(), set()).update(split_tags(cells[classes]))
+        # Earlier releases wrote the original's whole path, and gave its copy a simplified name.
+        stem = (
+            _SIMPLIFIED + readable_stem(cells[image]).lower() if os.path.isabs(cells[image]) else stem_of(cells[image])
+        )
+        gaps.setdefault(stem, set()).update(split_tags(cells[classes]))
     return gaps
 
 
@@ -81,8 +95,8 @@ def within_coverage(entries: Iterable[Entry], source: str | None) -> Iterable[En
     entries, gaps = list(entries), _gaps(source)
     classes = {name for entry in entries if entry.label for name in entry.label.tags}
     for entry in entries:
-        # A row of tags.csv names the original.
-        stems = (stem_before_key(entry.name) or "", readable_stem(entry.name).lower())
+        simplified = stem_before_key(entry.name) or readable_stem(entry.name).lower()
+        stems = (_SIMPLIFIED + simplified, stem_of(entry.name), stem_before_key(entry.name) or "")
         unknown = {folded(name) for stem in stems for name in gaps.get(stem, ())}
         if entry.label and entry.label.covers is None and unknown:
             looked_for = entry.label.tags.union(name for name in classes if folded(name) not in unknown)

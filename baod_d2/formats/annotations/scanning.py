@@ -18,7 +18,7 @@ from ..video import VIDEO_SUFFIXES
 from .exports import accompanies_labels, is_headed_as_labels, read_document, read_each, why_unknown
 from .labelme import starts_like_labelme
 from .layout import ONE_SOURCE, class_lists, read_folder, read_split
-from .own_exports import coverage_file, is_marks_file, within_coverage, without_mined
+from .own_exports import coverage_file, is_counts_file, is_marks_file, within_coverage, without_mined
 from .repeats import without_repeats
 from .yolo import NO_CLASS_NAMES, YAML_SUFFIXES, YoloReader, split_places, starts_like_yolo
 
@@ -118,7 +118,9 @@ class _Scan:
         unread.add_other_pictures(found)
         has_voc = any(_is_voc(path) for path in found.label_files if path.lower().endswith(".xml"))
         singles, exports, tables = [], [], []
-        for path in (path for path in found.label_files if path != coverage and not is_marks_file(path)):
+        for path in found.label_files:
+            if path == coverage or is_marks_file(path) or is_counts_file(path):
+                continue
             if _is_one_image_file(path) or (has_voc and path.lower().endswith(".xml")):
                 singles.append(path)
             elif path.lower().endswith((".xml", ".json")):

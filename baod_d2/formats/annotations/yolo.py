@@ -150,6 +150,10 @@ class YoloReader:
     def _is_placed_like_labels(self, path: Path) -> bool:
         folders = [folder.name.lower() for folder in path.parents[:2]]
         in_place = any(name == "labels" or name.startswith("obj_") for name in folders)
+        # Labels may mirror the subfolders of their images.
+        in_place = in_place or any(
+            (folder.parent / "data.yaml").is_file() for folder in path.parents if folder.name == "labels"
+        )
         return in_place or path.stem.lower() in self._files(path.parent)[1]
 
     def read(self, source: str, problems: Problems) -> list[Entry] | None:

@@ -210,19 +210,22 @@ def orientation_of(path: str) -> int:
         return orientation
 
 
-def copy_upright(source: str, target_stem: str) -> str:
+def copy_upright(source: str, target_stem: str, keep_suffix: bool = False) -> str:
     """Copy an image for an annotation tool, and return the copy's path.
 
     Tools disagree on EXIF rotation, transparency and depth, and browsers lack some formats, so such an image is
-    encoded anew: people and other programs then see what the model sees.
+    encoded anew: people and other programs then see what the model sees. With `keep_suffix`, the copy spells its suffix
+    as the original does, if that fits its format.
     """
     with _opened(source) as (picture, _, turn):
         suffix = {"JPEG": ".jpg", "PNG": ".png"}.get(picture.format or "")
         plain = turn is None and picture.mode in ("RGB", "RGBA", "L", "P") and without_transparency(picture) is picture
+    own, copied = os.path.splitext(source)[1], suffix if suffix and plain else ".jpg"
+    target = target_stem + (own if keep_suffix and own.lower().replace("jpeg", "jpg") == copied else copied)
     if suffix and plain:
-        return shutil.copyfile(source, target_stem + suffix)
-    read_upright(source).save(f"{target_stem}.jpg", quality=95)
-    return f"{target_stem}.jpg"
+        return shutil.copyfile(source, target)
+    read_upright(source).save(target, quality=95)
+    return target
 
 
 def read_upright(path: str, at_least: int | None = None) -> PIL.Image.Image:
