@@ -20,6 +20,7 @@ IMAGE_HEADINGS = {
     *("image", "images", "image name", "imagename", "image file", "image filename", "image path", "img"),
     *("file", "filename", "file name", "filepath", "file path", "path"),
 }
+_SEPARATORS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
 # With three digits after it, a comma may as well mark thousands.
 _DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d+,(?:\d{1,2}|\d{4,}))")
@@ -64,11 +65,21 @@ def read_table(source: str, is_header: Callable[[set[str]], bool], advice: str) 
 
     The separator is the one that yields a header.
     """
-    for separator in ",;\t|":
+    for separator in _SEPARATORS:
         for row, header in itertools.islice(_rows(source, separator, strict=False), _ROWS_ABOVE_HEADER):
             if is_header(set(map(heading, header))) and sum(map(bool, header)) > 1:
                 return header, itertools.islice(_rows(source, separator, strict=True), row, None)
     raise InputError(f"{source}: has no header row. {advice}")
+
+
+def rows_without_header(source: str) -> Iterator[list[str]]:
+    """Return the rows of a table that may have no header, split by the separator that most of its first rows have."""
+
+    def rows_split(separator: str) -> int:
+        first_rows = itertools.islice(_rows(source, separator, strict=False), _ROWS_ABOVE_HEADER)
+        return sum(len(cells) > 1 for _, cells in first_rows)
+
+    return (cells for _, cells in _rows(source, max(_SEPARATORS, key=rows_split), strict=False))
 
 
 def filled_rows(header: list[str], rows: Rows, source: str, limit: int = MAX_BOX_ROWS) -> Rows:

@@ -107,7 +107,7 @@ def test_open_images_boxes_are_peoples_and_take_the_names_beside_them(folder):
     folder.images("train/a.jpg")
     header = "ImageID,Source,LabelName,Confidence,XMin,XMax,YMin,YMax,IsGroupOf\n"
     path = folder.write("boxes.csv", header + "a,xclick,/m/1,1,0.125,0.375,0.25,0.75,0\na,xclick,/m/1,1,0,1,0,1,1")
-    folder.write("oidv6-class-descriptions.csv", "LabelName,DisplayName\n/m/1,Dog")
+    folder.write("oidv6-class-descriptions.csv", "/m/0;Cat, big\n/m/1;Dog")
     assert folder.read("boxes.csv") == {"train/a.jpg": [("Dog", 8, 12, 24, 36), ("Dog", 0, 0, 64, 48)]}
     [entry] = read_document(path, Problems())
     assert [box.crowd for box in entry.label.boxes] == [False, True] and not entry.model_labelled

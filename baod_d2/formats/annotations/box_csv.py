@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError
-from ..documents import interpreting, read_lines
+from ..documents import interpreting
 from ..limits import MAX_CLASSES, MAX_IMAGES, require_at_most
 from ..records import NO_OBJECTS, SCORED, Box, Entry, Label, Problems, clean_name, folded, mark_of, with_score
-from ..tables import IMAGE_HEADINGS, Rows, column_of, filled_rows, heading, number_in
+from ..tables import IMAGE_HEADINGS, Rows, column_of, filled_rows, heading, number_in, rows_without_header
 from .geometry import scale_if_in_fractions
 from .voc import stated_size
 
@@ -29,6 +28,8 @@ _UNCLEAR = ("x3", "y3", "angle", "rotation")
 _CLASS_HEADINGS = ({"class name", "classname", "label name", "labelname", "category name"}, {"class"}, {"label"})
 _OTHER_CLASS_HEADINGS = ({"category"}, {"classes", "labels", "tag", "tags"}, {"name"}, {"class id", "category id"})
 _SCORE_HEADINGS = {"score", "confidence", "conf", "probability", "prob", "confidence score"}
+_NAMES_TABLE = re.compile(r"(?!\.).*class-descriptions.*\.csv", re.IGNORECASE)
+_ONE = re.compile(r"1([.,]0*)?")
 _ADVICE = "Head its columns image, class, xmin, ymin, xmax and ymax."
 
 
@@ -47,8 +48,16 @@ def is_box_table(headings: set[str]) -> bool:
 
 def _open_images_names(source: str) -> dict[str, str]:
     """Return the names of ids such as `/m/01yrx`, from the tables of them that lie beside the boxes."""
-    tables = sorted(path for path in Path(source).parent.glob("*class-descriptions*.csv") if path.name[0] != ".")
-    return {row[0]: clean_name(row[1]) for path in tables for row in csv.reader(read_lines(str(path))) if row[1:]}
+    names = {}
+    for path in sorted(Path(source).parent.iterdir()):
+        if _NAMES_TABLE.fullmatch(path.name):
+            # Some versions have no header, so the id is known by its form.
+            for row in rows_without_header(str(path)):
+                cells = list(filter(None, row))
+                if len(cells) == 2 and cells[0].startswith("/") != cells[1].startswith("/"):
+                    label_id, name = cells if cells[0].startswith("/") else reversed(cells)
+                    names[label_id] = clean_name(name)
+    return names
 
 
 class _Columns:
@@ -74,8 +83,8 @@ class _Columns:
         self.sides = [column for field in form.split() if (column := named(field)) is not None]
         self.unclear = [column for field in _UNCLEAR if (column := named(field)) is not None]
         self.scores = [column for column, cell in enumerate(header) if heading(cell) in _SCORE_HEADINGS]
-        self.group = first_of({"isgroupof"})
-        self.is_open_images = {"imageid", "labelname"} <= set(map(heading, header))
+        self.group = named("isgroupof")
+        self.is_open_images = {"imageid", "labelname"} <= set(map(_short, header))
         self.class_names = _open_images_names(source) if self.is_open_images else {}
         self.annotator = first_of({"annotator"})
         size = (first_of({f"image {side}", f"img {side}"}, {side}) for side in ("width", "height"))
@@ -97,11 +106,11 @@ class _Columns:
             x, y = x - third / 2, y - fourth / 2
         far = (third, fourth) if self.form in _CORNERS else (x + third, y + fourth)
         box = Box(self.class_names.get(name, name), 0, 0, 0, 0).moved(x, y, *far)
-        if self.group is not None and cells[self.group] == "1":
+        if self.group is not None and _ONE.fullmatch(cells[self.group]):
             box = replace(box, crowd=True)
         score = next((cells[column] for column in self.scores if cells[column]), None)
         # Open Images gives a confidence of 1 to every box that a person drew.
-        return box if score is None or (self.is_open_images and score in ("1", "1.0")) else with_score(box, score)
+        return box if score is None or (self.is_open_images and _ONE.fullmatch(score)) else with_score(box, score)
 
 
 def read_box_csv(header: list[str], rows: Rows, source: str, problems: Problems) -> list[Entry]:

@@ -39,7 +39,7 @@ def without_mined(found: Listing, root: Path, unread: Unread) -> Listing:
 
 
 def is_marks_file(path: str) -> bool:
-    return os.path.basename(path) == MARKS_FILE and MARKED_ROW.encode() in first_bytes(path, 200)
+    return os.path.basename(path) == MARKS_FILE and MARKED_ROW.encode() in first_bytes(path, 200).lower()
 
 
 def is_counts_file(path: str) -> bool:
@@ -70,7 +70,7 @@ def coverage_file(place: Path) -> str | None:
     """That of the export which `place` is, or is a part of, as `ImageSets/Main/train.txt` is."""
     files = (str(folder / COVERAGE_FILE) for folder in (place, *place.parents[:3]))
     heading = NOT_LOOKED_FOR.encode()
-    return next((file for file in files if os.path.isfile(file) and heading in first_bytes(file, 200)), None)
+    return next((file for file in files if os.path.isfile(file) and heading in first_bytes(file, 200).lower()), None)
 
 
 def _gaps(source: str) -> dict[str, set[str]]:
