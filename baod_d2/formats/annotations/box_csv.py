@@ -53,10 +53,11 @@ def _open_images_names(source: str) -> dict[str, str]:
         if _NAMES_TABLE.fullmatch(path.name):
             # Some versions have no header, so the id is known by its form.
             for row in rows_without_header(str(path)):
-                cells = list(filter(None, row))
-                if len(cells) == 2 and cells[0].startswith("/") != cells[1].startswith("/"):
-                    label_id, name = cells if cells[0].startswith("/") else reversed(cells)
-                    names[label_id] = clean_name(name)
+                ids, texts = (
+                    [cell for cell in row if cell and cell.startswith("/") == is_id] for is_id in (True, False)
+                )
+                if ids and texts:
+                    names[ids[0]] = clean_name(texts[0])
     return names
 
 

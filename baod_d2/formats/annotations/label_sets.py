@@ -15,7 +15,7 @@ from ..images.reading import copy_upright
 from ..records import FILLED_IN, NO_OBJECTS, Image, Label
 from ..tables import write_csv
 from .export_names import ExportNames
-from .own_exports import COVERAGE_FILE, MARKS_FILE, NOT_LOOKED_FOR, PARTLY_KNOWN
+from .own_exports import COVERAGE_FILE, HELD_OUT, MARKS_FILE, NOT_LOOKED_FOR, PARTLY_KNOWN
 from .own_exports import MINED as MINED
 from .tags_csv import join_tags
 from .voc import write_voc
@@ -82,7 +82,8 @@ def _data_yaml(labels: LabelSet) -> str:
     mined = MINED in labels.splits
     folders = (f"images/{MINED}", "../images/val") if mined else ("images/train", "images/val")
     train, val = (one if (labels.root / one.replace("images", "labels")).is_dir() else None for one in folders)
-    fields = {"train": train, "val": val or train, "names": dict(enumerate(labels.classes))}
+    held_out = {HELD_OUT: f"images/{HELD_OUT}"} if HELD_OUT in labels.splits else {}
+    fields = {"train": train, "val": val or train, **held_out, "names": dict(enumerate(labels.classes))}
     note = "" if val else "# There are no evaluation images, so `val` repeats `train`, and its scores are too high.\n"
     if not labels.names.copies:
         note += "# Put each image at its label's place, with images/ for labels/.\n"

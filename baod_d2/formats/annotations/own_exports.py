@@ -18,6 +18,8 @@ from .tags_csv import split_tags
 MINED, COVERAGE_FILE, NOT_LOOKED_FOR = "mined", "coverage.csv", "not looked for"
 # A YOLO row has no room for a mark, so this table repeats the rows whose box a model placed.
 MARKS_FILE, MARKED_ROW = "model_labelled.csv", "model-labelled row"
+# The split of a whole export for evaluation images that nobody has boxed.
+HELD_OUT = "heldout"
 PREDICTIONS, COUNTS_FILE = "predictions", "counts.csv"
 PARTIAL_FILE, PARTLY_KNOWN = "partly_known.json", "partly_known"
 # A user's folder may be called "mined" too. Only an export has a split of that name in it.

@@ -108,7 +108,7 @@ def _for_voc(
         if task.suggested:
             path = (folder / IMAGES / task.file_name).with_suffix(".xml")
             # A tool would keep the mark on a box that the annotator moves.
-            unmarked = (replace(box, by_model=False) for box in task.suggested)
+            unmarked = (replace(box, by_model=False, score=None) for box in task.suggested)
             write_voc(path, task.file_name, task.image, unmarked, first_pixel=0)
     return (
         "LabelImg needs Python 3.9 or older. On a newer one, it crashes when you draw a box.\n"

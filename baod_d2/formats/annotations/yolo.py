@@ -16,12 +16,12 @@ from ..images.reading import SUFFIXES
 from ..limits import MAX_CLASSES, require_at_most
 from ..listing import ANNOTATION_FOLDERS, IMAGE_FOLDERS, NotReadError
 from ..records import FILLED_IN, SCORED, SIZE_UNKNOWN, Entry, Label, Problems, clean_name, number, with_score
-from .own_exports import marked_rows
+from .own_exports import HELD_OUT, MINED, marked_rows
 from .yolo_rows import Layout, box_of, layout_of
 
 YAML_SUFFIXES = (".yaml", ".yml")
 NO_CLASS_NAMES = "no class names were found for these YOLO labels. Put a data.yaml or a classes.txt with them"
-_SPLITS = ("train", "val", "valid", "validation", "test", "mined")
+_SPLITS = ("train", "val", "valid", "validation", "test", MINED, HELD_OUT)
 _PARTS_OF_A_SET = (*IMAGE_FOLDERS, *ANNOTATION_FOLDERS, *_SPLITS, "obj_train_data", "obj_valid_data")
 _LISTS_OF_NAMES = re.compile(r"classes\.txt|.*\.names|_darknet\.labels")
 _STARTS_WITH_A_ROW = re.compile(r"\d+(?:\.0*(?:e\+0\d)?)?(?:[\s,;]+-?[\d.]+(?:e[-+]?\d+)?){4}", re.IGNORECASE)
