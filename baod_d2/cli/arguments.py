@@ -108,12 +108,14 @@ def _add_campaign_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     _add_encoder(train, ", for --final (base)")
     _add_processes(train)
 
-    predict = command("predict", "detect objects in images or a video", commands.predict)
+    predict = command("predict", "detect and count objects in images or a video", commands.predict)
     predict.add_argument("images", metavar="IMAGES", help="a folder, one image, a COCO file or a video")
+    predict.add_argument("--to", choices=("coco", "yolo", "voc", "csv"), help="write the counted boxes (all, as COCO)")
+    _add_min_score(predict)
     predict.add_argument("--coco-results", action="store_true", help="also write COCO's results format")
     predict.add_argument("--every", type=int, default=1, metavar="N", help="of a video, only one frame in N")
-    predict.add_argument("--out", default="predictions", help="a new folder for the COCO JSON and the drawn images")
-    predict.add_argument("--no-images", dest="draw", action="store_false", help="write only the JSON")
+    predict.add_argument("--out", default="predictions", help="a new folder for the counts, boxes and drawn images")
+    predict.add_argument("--no-images", dest="draw", action="store_false", help="draw no images or video")
 
     export = command("export", "write the labels, or the detector to run without BAOD", commands.export)
     export.add_argument("--to", dest="kind", required=True, choices=("voc", "coco", "yolo", "detector", "onnx"))

@@ -106,16 +106,10 @@ def train(folder: str, **options: Any) -> None:
 
 def predict(folder: str, images: str, out: str, **options: Any) -> None:
     from ..detector import Detector
-    from ..files import new_folder
 
-    target = Path(os.path.abspath(os.path.expanduser(out)))
-    with new_folder(target) as partial:
-        detector = Detector.load(folder)
-        from ..detector.predictions import write_predictions
-
-        written = write_predictions(detector, images, partial, **options)
+    written = Detector.load(folder).write_predictions(images, out, **options)
     terminal.warn_all(written.warnings, "`baod check` lists those about files")
-    print(f"Written to {target}")
+    print(f"{written}\nWritten to {os.path.abspath(os.path.expanduser(out))}")
 
 
 def evaluate(model: str, as_json: bool, **options: Any) -> None:

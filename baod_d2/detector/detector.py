@@ -18,6 +18,7 @@ from .. import terminal
 from ..data.predictions import Detections
 from ..errors import InputError
 from ..files import new_folder
+from ..formats.annotations.model_labels import require_score
 from ..formats.documents import read_text
 from ..formats.records import Image, Label
 from ..modeling.weights_header import read_header
@@ -30,6 +31,7 @@ from .pictures import ImageSource, as_picture
 if TYPE_CHECKING:
     from .evaluation import Evaluation
     from .network import Network
+    from .predictions import Predicted
 
 Location = str | os.PathLike[str]
 MODEL_FORMATS = ("detector", "onnx")
@@ -49,11 +51,6 @@ def _model_file(given: Path) -> Path:
         if path.exists():
             return path
     raise InputError(f"{given}: has no trained model. Run `baod train` first.")
-
-
-def require_score(min_score: float | None) -> None:
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise InputError(f"--min-score takes a score from 0 to 1, such as 0.4, not {min_score:g}.")
 
 
 def require_fit_for_small(to: str, small: bool, val: Location | None) -> None:
@@ -138,6 +135,23 @@ class Detector:
         while batch := list(itertools.islice(pictures, self._network.batch_size)):
             for detections in self._network.detect_in_pictures(batch):
                 yield Found.of(detections, self.classes).above(min_score or 0)
+
+    def write_predictions(
+        self,
+        images: Location,
+        out: Location = "predictions",
+        *,
+        to: str | None = None,
+        min_score: float | None = None,
+        draw: bool = True,
+        coco_results: bool = False,
+        every: int = 1,
+    ) -> Predicted:
+        """Detect in an image, a folder, a COCO file's images or a video, and write a new folder, as `baod predict`."""
+        from .predictions import write_predictions
+
+        with new_folder(_absolute(out)) as folder:
+            return write_predictions(self, images, folder, draw, coco_results, every, to, min_score)
 
     def evaluate(self, path: Location, out: Location | None = None, *, min_score: float | None = None) -> Evaluation:
         """Score the detector on boxed images in any format. The new folder `out` gets those with the most errors."""

@@ -1,112 +1,92 @@
-"""`baod predict`: a detector's boxes on many images, as files."""
+"""`baod predict`: a detector's boxes and counts on many images, written as they come."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from .. import terminal
 from ..errors import InputError
-from ..files import write_json
-from ..formats.annotations.coco import coco_document, is_coco
-from ..formats.dataset import open_images
-from ..formats.documents import interpreting, parse_json
-from ..formats.images.index import walk
-from ..formats.images.reading import SUFFIXES, read_upright
-from ..formats.locations import scan
-from ..formats.records import Entry, Image, Label, Problems, folded
-from ..formats.video import VIDEO_SUFFIXES
-from .detector import Detector, detect_in_images
+from ..formats.annotations.predictions import COUNTS_FILE, PREDICTION_FORMATS, writing_counts, writing_predictions
+from ..formats.documents import writing_json_list
+from ..formats.records import SCORE_DIGITS, Box, folded
+from ..formats.video import VIDEO_SUFFIXES, Video, inspect_video, writing_video
+from .detector import Detector
 from .drawing import drawn
 from .found import Found, captioned, scored_boxes
-from .video import detect_in_video
+from .sources import CocoIds, Result, images_listed_in, images_under, results_of_images, results_of_video
+from .text_table import text_table
 
-PREDICTIONS_FILE, RESULTS_FILE = "predictions.json", "results.json"
-# An image's name in the output, the image, and what was found in it.
-Result = tuple[str, Image, Found]
+RESULTS_FILE = "results.json"
 
 
 @dataclass(frozen=True)
 class Predicted:
+    """What was written. `totals` has for each class the number of detections that reach its threshold."""
+
     images: int  # Or the frames of a video.
     boxes: int
     warnings: list[str]
+    totals: dict[str, int]
+    thresholds: dict[str, float]
+    is_video: bool
+
+    def __str__(self) -> str:
+        rows = ((name, f"{total:,}", f"{self.thresholds[name]:g}") for name, total in self.totals.items())
+        where = "frames, where an object counts in each frame that shows it" if self.is_video else "images"
+        table = text_table(("class", "count", "from score"), rows)
+        return f"{sum(self.totals.values()):,} objects in {self.images:,} {where}:\n{table}"
 
 
-@dataclass(frozen=True)
-class _CocoIds:
-    """A COCO file's own ids, which results must use to be scored against it."""
-
-    images: list[Any]
-    categories: dict[str, Any]
+def _model_boxes(found: Found) -> list[Box]:
+    return [replace(box, by_model=True, score=score) for box, score in scored_boxes(found)]
 
 
-def _opened(entries: Iterable[Entry], source: str, problems: Problems) -> list[Image]:
-    images = [image for image, _ in open_images(entries, problems) if image]
-    problems.raise_errors()
-    if not images:
-        raise InputError(f"{source}: holds no images ({', '.join(SUFFIXES)}). Check the path.")
-    return images
+def _require_categories(source: str, classes: list[str], ids: CocoIds, warnings: list[str]) -> None:
+    if lacking := [name for name in classes if folded(name) not in ids.categories]:
+        cause = f"{source}: has no category for {', '.join(lacking[:10])}"
+        if len(lacking) == len(classes):
+            raise InputError(f"{cause}. Add the detector's classes to it, or give the folder of images instead.")
+        warnings.append(f"{cause}, which {RESULTS_FILE} leaves out")
 
 
-def _images_under(source: str, warnings: list[str]) -> list[tuple[str, Image]]:
-    unread = Problems(warnings=warnings)
-    root, paths = (
-        (os.path.dirname(source), [source]) if os.path.isfile(source) else (source, walk(source, SUFFIXES, unread))
-    )
-    images = _opened((Entry(path, path, Label(frozenset()), path=path) for path in paths), source, Problems())
-    return [(os.path.relpath(image.path, root), image) for image in images]
+@contextmanager
+def _writing_results(path: Path, classes: list[str], ids: CocoIds | None) -> Iterator[Callable[[int, Found], None]]:
+    """Yield a function that adds the detections of the image at a position. Without `ids`, both kinds count from 1."""
+    categories = ids.categories if ids else {folded(name): number for number, name in enumerate(classes, 1)}
+
+    def add(position: int, found: Found) -> None:
+        image_id = ids.images[position] if ids else position + 1
+        for box, score in scored_boxes(found):
+            if (category := categories.get(folded(box.name))) is not None:
+                bbox = [round(value, 2) for value in (box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0)]
+                append(
+                    {"image_id": image_id, "category_id": category, "bbox": bbox, "score": round(score, SCORE_DIGITS)}
+                )
+
+    with writing_json_list(path) as append:
+        yield add
 
 
-def _images_listed_in(source: str) -> tuple[list[tuple[str, Image]], _CocoIds]:
-    document, problems = parse_json(source), Problems()
-    if not is_coco(document):
-        raise InputError(f"{source}: is not a COCO file. Give one, or an image, a folder of images or a video.")
-    entries = [replace(entry, label=Label(frozenset())) for entry in scan(source, problems)]
-    with interpreting(source):
-        by_name = {str(row["file_name"]): row["id"] for row in document["images"]}
-        categories = {folded(str(row["name"])): row["id"] for row in document.get("categories", ())}
-        ids = _CocoIds([by_name[entry.name] for entry in entries], categories)
-    problems.errors += [f"{source}: the image {entry.name!r} was not found." for entry in entries if not entry.path]
-    problems.raise_errors()
-    images = _opened(entries, source, problems)
-    root = os.path.commonpath([os.path.dirname(image.path) for image in images])
-    return [(os.path.relpath(image.path, root), image) for image in images], ids
+@contextmanager
+def _writing_drawings(folder: Path, video: Video | None, every: int) -> Iterator[Callable[[Result, Found], None]]:
+    """Yield a function that draws boxes on a result's picture, and adds that to `images/` or to `video.mp4`."""
 
+    def save(result: Result, found: Found) -> None:
+        # The old suffix stays in the name, or a.png and a.jpg would be drawn into one file.
+        path = folder / "images" / (result.name if result.name.endswith(".jpg") else f"{result.name}.jpg")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        drawn(result.picture(), captioned(found)).save(path, quality=95)
 
-def _detect_in_images(detector: Detector, named: Sequence[tuple[str, Image]], drawings: Path | None) -> list[Result]:
-    detected = detect_in_images(detector, [image for _, image in named], "Detecting")
-    results = [(name, image, found) for (name, image), (_, found) in zip(named, detected, strict=True)]
-    if drawings:
-        with terminal.progress("Drawing", len(results)) as advance:
-            for name, image, found in results:
-                # The old suffix stays in the name, or a.png and a.jpg would be drawn into one file.
-                path = drawings / (name if name.endswith(".jpg") else f"{name}.jpg")
-                path.parent.mkdir(parents=True, exist_ok=True)
-                confident = found.above(detector.thresholds)
-                drawn(read_upright(image.path), captioned(confident)).save(path, quality=95)
-                advance(1)
-    return results
-
-
-def _coco_results(document: dict[str, Any], ids: _CocoIds | None) -> list[dict[str, Any]]:
-    ids = ids or _CocoIds(
-        [row["id"] for row in document["images"]], {folded(row["name"]): row["id"] for row in document["categories"]}
-    )
-    categories = {row["id"]: ids.categories.get(folded(row["name"])) for row in document["categories"]}
-    return [
-        {
-            "image_id": ids.images[row["image_id"] - 1],
-            "category_id": category,
-            "bbox": row["bbox"],
-            "score": row["score"],
-        }
-        for row in document["annotations"]
-        if (category := categories[row["category_id"]]) is not None
-    ]
+    if video is None:
+        yield save
+        return
+    with writing_video(
+        folder / "video.mp4", replace(video, frames_per_second=video.frames_per_second / every)
+    ) as write:
+        yield lambda result, found: write(drawn(result.picture(), captioned(found)), result.seconds or 0)
 
 
 def write_predictions(
@@ -116,39 +96,45 @@ def write_predictions(
     draw: bool,
     coco_results: bool = False,
     every: int = 1,
+    to: str | None = None,
+    min_score: float | None = None,
 ) -> Predicted:
     """Detect in an image, a folder of them, those that a COCO file lists, or one in `every` frames of a video.
 
-    `folder` gets a COCO file; with `draw`, the drawn images or video; and with `coco_results`, COCO's results format.
+    `folder` gets the counts, and the counted boxes in the format `to`. Without `to`, it gets a COCO file that has the
+    faint detections too, as COCO's results format always has: an AP needs them. `min_score` limits every output.
     """
-    source, ids = os.path.abspath(os.path.expanduser(location)), None
+    source, thresholds = os.path.abspath(os.path.expanduser(location)), detector._thresholds_or(min_score)
     suffix = Path(source).suffix.lower() if os.path.isfile(source) else ""
-    warnings: list[str] = []
+    if to is not None and to not in PREDICTION_FORMATS:
+        raise InputError(f"--to cannot be {to!r}. Choose from {', '.join(PREDICTION_FORMATS)}.")
     if every != 1 and (every < 1 or suffix not in VIDEO_SUFFIXES):
         raise InputError(f"--every takes 1 or more, and a video; it got {every} and {source}.")
-    if suffix in VIDEO_SUFFIXES:
-        results = detect_in_video(detector, source, every, folder / "video.mp4" if draw else None, warnings)
+    warnings: list[str] = []
+    video, ids, classes = inspect_video(source) if suffix in VIDEO_SUFFIXES else None, None, detector.classes
+    if video:
+        results = results_of_video(detector, video, every, warnings)
     else:
-        named, ids = _images_listed_in(source) if suffix == ".json" else (_images_under(source, warnings), None)
-        if (
-            ids
-            and coco_results
-            and (lacking := [name for name in detector.classes if folded(name) not in ids.categories])
-        ):
-            cause = f"{source}: has no category for {', '.join(lacking[:10])}"
-            if len(lacking) == len(detector.classes):
-                raise InputError(f"{cause}. Add the detector's classes to it, or give the folder of images instead.")
-            warnings.append(f"{cause}, which {RESULTS_FILE} leaves out")
-        results = _detect_in_images(detector, named, folder / "images" if draw else None)
-    listed = (
-        (name, image, [(box, {"score": round(score, 5)}) for box, score in scored_boxes(found)])
-        for name, image, found in results
-    )
-    document = coco_document(detector.classes, listed)
-    if suffix in VIDEO_SUFFIXES:
-        for number, row in enumerate(document["images"]):
-            row["frame"] = number * every
-    write_json(folder / PREDICTIONS_FILE, document)
-    if coco_results:
-        write_json(folder / RESULTS_FILE, _coco_results(document, ids))
-    return Predicted(len(results), len(document["annotations"]), warnings)
+        named, ids = images_listed_in(source) if suffix == ".json" else (images_under(source, warnings), None)
+        if ids and coco_results:
+            _require_categories(source, classes, ids, warnings)
+        results = results_of_images(detector, named)
+    boxes = 0
+    with ExitStack() as outputs:
+        counts = outputs.enter_context(writing_counts(folder / COUNTS_FILE, classes, video is not None))
+        write_boxes = outputs.enter_context(writing_predictions(folder, to or "coco", classes))
+        if coco_results:
+            write_results = outputs.enter_context(_writing_results(folder / RESULTS_FILE, classes, ids))
+        if draw:
+            write_drawing = outputs.enter_context(_writing_drawings(folder, video, every))
+        for position, result in enumerate(results):
+            counted, with_faint = result.found.above(thresholds), result.found.above(min_score or 0)
+            written = counted if to else with_faint
+            counts.add(result.name, _model_boxes(counted), result.frame, result.seconds)
+            write_boxes(result.name, result.image, _model_boxes(written), result.frame)
+            boxes += len(written)
+            if coco_results:
+                write_results(position, with_faint)
+            if draw:
+                write_drawing(result, counted)
+    return Predicted(counts.rows, boxes, warnings, counts.totals, thresholds, video is not None)

@@ -1,16 +1,20 @@
 import json
 import shutil
+from collections import Counter
 
 import cv2
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
 
-from baod_d2 import InputError
+from baod_d2 import Detector, InputError, load_config
 from baod_d2.cli import main
 from baod_d2.detector.predictions import write_predictions
+from baod_d2.formats.dataset import scan
 from baod_d2.formats.records import Problems
 from baod_d2.formats.video import read_frames
+from baod_d2.modeling.weights import publish
+from helpers import read_csv
 
 
 def frames_of(path):
@@ -26,6 +30,8 @@ def test_a_video_gives_the_boxes_of_its_frames(detector, shapes, tmp_path):
     written = write_predictions(detector, tmp_path / "clip.avi", tmp_path / "out", draw=True, every=2)
     document = json.loads((tmp_path / "out/predictions.json").read_text())
     assert [image["frame"] for image in document["images"]] == list(range(0, 19, 2)) and not written.warnings
+    counted = read_csv(tmp_path / "out/counts.csv")
+    assert [(row["frame"], row["seconds"]) for row in counted[1::8]] == [("2", "0.2"), ("18", "1.8")]
     last = [row["score"] for row in document["annotations"] if row["image_id"] == 10]
     *_, frame = read_frames(str(tmp_path / "clip.avi"), Problems())
     np.testing.assert_allclose(last, detector.predict(frame.picture()).scores, atol=1e-5)
@@ -65,3 +71,55 @@ def test_results_use_the_ids_of_the_coco_file_that_names_the_images(detector, fi
     (tmp_path / "1.jpg").unlink()
     with pytest.raises(InputError, match=r"'1\.jpg' was not found"):
         write_predictions(detector, tmp_path / "val.json", tmp_path / "refused", False)
+
+
+@pytest.fixture
+def photos(shapes, tmp_path):
+    (tmp_path / "photos/deeper").mkdir(parents=True)
+    for number, name in enumerate(("a.jpg", "côte.jpg", "deeper/b.jpg")):
+        shutil.copy(shapes / f"JPEGImages/test_000{number}.jpg", tmp_path / "photos" / name)
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def tuned(detector, photos, finished_run, tmp_path):
+    """The detector with thresholds that half of each class's detections reach."""
+    found = list(detector.predict_many(photos.rglob("*.jpg")))
+    scores, classes = (np.concatenate([getattr(one, part) for one in found]) for part in ("scores", "classes"))
+    thresholds = {str(name): float(np.median(scores[classes == name])) + 1e-4 for name in set(classes)}
+    publish(detector.path, tmp_path / "tuned.pth", load_config(finished_run / "config.yaml"), thresholds=thresholds)
+    return Detector.load(tmp_path / "tuned.pth")
+
+
+def test_every_format_holds_the_boxes_that_are_counted(tuned, photos, tmp_path, capsys):
+    expected, everything = {}, 0
+    for name in ("a.jpg", "côte.jpg", "deeper/b.jpg"):
+        found = tuned.predict(photos / name)
+        pairs = zip(found.classes, found.scores, strict=True)
+        expected[name] = Counter(str(one) for one, score in pairs if score >= tuned.thresholds[one])
+        everything += len(found)
+    totals = sum(expected.values(), Counter())
+    assert 0 < totals.total() < everything
+    for kind in ("coco", "yolo", "voc", "csv", None):
+        out, choice = tmp_path / str(kind), ["--to", kind] if kind else []
+        assert main(["predict", str(tuned.path), str(photos), "--out", str(out), "--no-images", *choice]) == 0
+        rows = read_csv(out / "counts.csv")
+        assert {row["image"]: +Counter({one: int(row[one]) for one in tuned.classes}) for row in rows} == expected
+        printed = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+        assert all([name, str(totals[name])] in printed for name in tuned.classes)
+        names = Counter(box.name for entry in scan(out, Problems()) for box in entry.label.boxes)
+        assert names == totals if kind else names.total() == everything
+
+
+def test_min_score_replaces_the_thresholds_in_every_output(tuned, photos, tmp_path):
+    scores = np.sort(tuned.predict(photos / "a.jpg").scores)
+    least = float(scores[-4:-2].mean())
+    written = tuned.write_predictions(photos / "a.jpg", tmp_path / "out", min_score=least, coco_results=True)
+    assert written.boxes == sum(written.totals.values()) == 3
+    assert len(json.loads((tmp_path / "out/results.json").read_text())) == 3
+    nothing = tuned.write_predictions(photos, tmp_path / "none", to="csv", min_score=1)
+    assert nothing.totals == dict.fromkeys(tuned.classes, 0) and len(read_csv(tmp_path / "none/counts.csv")) == 3
+    for options, cause in (({"min_score": 50}, "from 0 to 1"), ({"min_score": np.nan}, "0 to 1"), ({"to": "x"}, "csv")):
+        with pytest.raises(InputError, match=cause):
+            tuned.write_predictions(photos, tmp_path / "refused", **options)
+    assert not (tmp_path / "refused").exists()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
@@ -17,14 +16,12 @@ from ..records import (
     SCORED,
     Box,
     Entry,
-    Image,
     Label,
     Problems,
     clean_name,
     folded,
     mark_of,
     number,
-    readable,
     with_score,
 )
 from .geometry import NO_USABLE_BOX, around_points, around_rotated, scale_if_in_fractions
@@ -231,21 +228,3 @@ def _as_label_studio_means(entries: list[Entry], source: str, problems: Problems
             f"{source}: {len(blank)} images have no box, and count as not annotated: Label Studio's COCO export writes "
             "empty images and unfinished tasks alike. Its JSON export tells them apart"
         )
-
-
-def coco_document(
-    classes: Sequence[str], images: Iterable[tuple[str, Image, Iterable[tuple[Box, dict[str, Any]]]]]
-) -> dict[str, Any]:
-    """From each image's file name, record, and boxes with any further fields, such as a score."""
-    numbers = {name: number for number, name in enumerate(classes, 1)}
-    listed: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
-    for image_id, (file_name, image, boxes) in enumerate(images, 1):
-        listed.append({"id": image_id, "file_name": readable(file_name), "width": image.width, "height": image.height})
-        for box, more in boxes:
-            x, y, width, height = (round(value, 2) for value in (box.x0, box.y0, box.x1 - box.x0, box.y1 - box.y0))
-            place = {"bbox": [x, y, width, height], "area": round(width * height, 2), "segmentation": []}
-            kind = {"category_id": numbers[box.name], "iscrowd": int(box.crowd), "difficult": int(box.difficult)}
-            annotations.append({"id": len(annotations) + 1, "image_id": image_id, **kind, **place, **more})
-    categories = [{"id": number, "name": name, "supercategory": ""} for name, number in numbers.items()]
-    return {"info": {}, "licenses": [], "images": listed, "annotations": annotations, "categories": categories}
