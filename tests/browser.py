@@ -10,13 +10,15 @@ from serving import true_reply
 
 WINDOW = {"width": 1280, "height": 800}
 # The page's elements hold only the numbers of its questions, so what the server leases is noted on its way in.
-_NOTE_LEASES = """{
+NOTE_LEASES = """{
   const plainFetch = fetch;
-  window.leased = {};
+  const stored = () => JSON.parse(localStorage.getItem("leased") ?? "{}");
+  Object.defineProperty(window, "leased", { get: stored });
   window.fetch = async (address, options) => {
     const reply = await plainFetch(address, options);
     if (address !== "api/questions" || !reply.ok) return reply;
-    for (const one of (await reply.clone().json()).questions) leased[one.id] = one;
+    const questions = (await reply.clone().json()).questions.map((one) => [one.id, one]);
+    localStorage.setItem("leased", JSON.stringify({ ...stored(), ...Object.fromEntries(questions) }));
     return reply;
   };
 }"""
@@ -25,8 +27,20 @@ _SHOWN = """(earlier) => {
   const isNew = ["stage", "grid"].includes(state) && questions && questions !== earlier;
   return isNew && questions.split(" ").map((id) => leased[id]);
 }"""
+_NOTE_WRITING = """() => {
+  const context = document.querySelectorAll(".stage canvas")[1].getContext("2d");
+  const { fillText } = CanvasRenderingContext2D.prototype;
+  window.written = [];
+  context.fillText = (text, x, y, most) => {
+    const { left, top } = context.canvas.getBoundingClientRect();
+    written.push([text, left + x, top + y]);
+    fillText.call(context, text, x, y, most);
+  };
+}"""
 # Busy machines are slow, and no test is about speed.
 PATIENCE = 60_000
+# The page takes no answer that comes sooner after its picture than a person can look.
+MILLISECONDS_TO_LOOK = 300
 expect.set_options(timeout=PATIENCE)
 
 
@@ -46,12 +60,48 @@ class Person:
         self.page.set_default_timeout(PATIENCE)
         self.page.on("pageerror", lambda error: self.faults.append(error.stack))
         self.page.on("console", lambda line: "Security Policy" in line.text and self.faults.append(line.text))
-        self.page.add_init_script(_NOTE_LEASES)
+        self.page.add_init_script(NOTE_LEASES)
         self.page.goto(str(address))
 
     def questions(self, after=()):
         """Those on the screen, once their pictures are, and once they are no longer those of `after`."""
-        return self.page.wait_for_function(_SHOWN, arg=" ".join(str(one["id"]) for one in after)).json_value()
+        shown = self.page.wait_for_function(_SHOWN, arg=" ".join(str(one["id"]) for one in after)).json_value()
+        self.look()
+        return shown
+
+    def look(self):
+        self.page.wait_for_timeout(MILLISECONDS_TO_LOOK)
+
+    def looks_at(self, name):
+        """Waits for the image of this file name, and looks at it."""
+        expect(self.page.get_by_role("img", name=name, exact=True)).to_be_visible()
+        self.look()
+
+    def counts(self, text):
+        expect(self.page.locator(".tally")).to_have_text(text)
+
+    def has_chosen(self, *names):
+        expect(self.page.locator(".chips [aria-pressed=true] bdi")).to_have_text(list(names))
+
+    def names_written(self, act):
+        """Returns where on the screen each class's name is written over the image, after `act`."""
+        self.page.evaluate(_NOTE_WRITING)
+        act()
+        self.look()
+        places = {}
+        for text, x, y in self.page.evaluate("written"):
+            places.setdefault(text.split()[0], []).append((x, y))
+        return places
+
+    def give_name(self, name):
+        self.page.get_by_label("Your name").fill(name)
+        self.press("Enter")
+
+    def add_class(self, name):
+        self.press("/")
+        self.page.keyboard.insert_text(name)
+        self.press("ArrowUp", "Enter")
+        expect(self.page.get_by_role("dialog")).to_be_hidden()
 
     def question(self, after=None):
         [question] = self.questions([after] if after else ())
@@ -65,7 +115,7 @@ class Person:
         return self.page.get_by_role("button", name=name, exact=True)
 
     def sees(self, text):
-        expect(self.page.get_by_text(text).first).to_be_visible()
+        expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
 
     def saved(self):
         expect(self.page.locator("#saving")).to_have_text("Saved")

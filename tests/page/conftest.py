@@ -13,7 +13,6 @@ from browser import WINDOW, Person, chromium
 from serving import served
 
 CLASSES = ["circle", "square", "triangle"]
-SETTINGS = {"BAOD.COST.LIST": "paper", "BAOD.STRATEGY.NAME": "BalancedSampling", "BAOD.SEGMENTER.MODEL": ""}
 
 
 class Project:
@@ -30,6 +29,22 @@ class Project:
         fields = {"classes": frozenset(classes or self.classes), "suggested": tuple(suggested)}
         questions = (Question(key, action, 2.0, 1.0, **fields) for key in self.keys[:count])
         write_plan(self.folder, [Planned(question, scores, threshold) for question in questions])
+
+    def ask_in_turn(self, actions, suggested, start=0):
+        """One question of each action, each about another image."""
+        planned = []
+        for key, action in zip(self.keys[start:], actions, strict=False):
+            classes = [suggested.name] if action in ("pick", "verify", "tag_class") else self.classes
+            boxes = (suggested,) if action in ("correct", "pick", "verify") else ()
+            planned.append(Planned(Question(key, action, 2.0, 1.0, frozenset(classes), boxes), {suggested: 0.8}))
+        write_plan(self.folder, planned)
+
+    def label(self, count):
+        """Boxes one circle on each of the first images."""
+        campaign = Campaign.open(self.folder)
+        questions = [Question(key, "box", 1.0, 1.0, frozenset(self.classes)) for key in self.keys[:count]]
+        for question in campaign.place(questions).questions:
+            campaign.submit(question, [("circle", 10, 10, 40, 40)], took=1)
 
     def known(self, question):
         with Store.open(self.folder) as store:
@@ -53,7 +68,7 @@ def browser():
 def new_campaign(shapes, tmp_path_factory):
     """48 images of 128 x 96 pixels. It is copied, never changed."""
     folder = tmp_path_factory.mktemp("new") / "shapes"
-    Campaign.create(folder, shapes / "JPEGImages", CLASSES, "20m", settings=SETTINGS)
+    Campaign.create(folder, shapes / "JPEGImages", CLASSES, "20m")
     return folder
 
 
@@ -65,7 +80,7 @@ def project(new_campaign, tmp_path):
 @pytest.fixture
 def make_project(tmp_path):
     def make(images, classes, budget="20m", **settings):
-        Campaign.create(tmp_path / "own", images, classes, budget, settings=SETTINGS | settings)
+        Campaign.create(tmp_path / "own", images, classes, budget, settings=settings)
         return Project(tmp_path / "own")
 
     return make

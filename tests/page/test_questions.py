@@ -95,6 +95,7 @@ def test_verdicts_on_a_grid_and_back_to_it(project, visit):
     person.questions(after=grid)
     person.press("b")
     expect(person.page.locator(".cell").nth(2)).to_contain_text("Loose")
+    person.look()
     finish(person, "1", "Enter")
     verdicts = ["y" if known.boxes else "n" if known.rejected else "l" for known in map(project.known, grid)]
     assert "".join(verdicts) == "nnlyyyyyn"
@@ -143,7 +144,7 @@ def test_clicks_and_then_the_upgrade_that_shows_them(project, visit):
     project.ask("click")
     person = visit(project)
     question = person.question()
-    person.click((20, 30), (50, 50), (50, 50))
+    person.click((50, 50), (20, 30), (50, 50))
     person.press("2")
     person.click((90, 70))
     finish(person, "Enter")

@@ -38,10 +38,11 @@ def test_boxes_in_hand_outlive_their_lease(project, visit):
     person.drag(10, 10, 40, 40)
     person.page.request.post(f"{person.page.url}api/leave", data={"annotator": "Me"})
     person.page.reload()
-    again = person.question()
+    person.question()
     person.press("Enter")
+    following = person.question(after=first)
     person.saved()
-    assert again["id"] != first["id"] and project.boxes(first) == [("circle", 10, 10, 40, 40)]
+    assert following["image"] != first["image"] and project.boxes(first) == [("circle", 10, 10, 40, 40)]
 
 
 def test_a_double_click_and_a_held_key_answer_once(project, visit):
@@ -146,7 +147,6 @@ def test_the_page_stops_at_the_budget_and_offers_more(project, visit):
     Campaign.open(project.folder).set(budget="0.1s")
     person = visit(project)
     first = person.question()
-    person.page.wait_for_timeout(150)
     person.press("0")
     person.sees("The budget is spent")
     field = person.page.get_by_label("New total")
@@ -164,11 +164,9 @@ def test_two_people_get_different_questions_under_their_names(project, visit):
     first = visit(project)
     question = first.question()
     second = visit(project)
-    second.page.get_by_label("Your name").fill("Me")
-    second.press("Enter")
+    second.give_name("Me")
     second.sees("Me is working now")
-    second.page.get_by_label("Your name").fill("<i>Åsa</i>")
-    second.press("Enter")
+    second.give_name("<i>Åsa</i>")
     other = second.question()
     second.press("0")
     second.saved()
@@ -180,7 +178,7 @@ def test_two_people_get_different_questions_under_their_names(project, visit):
     first.sees("You are annotating in another tab")
 
 
-def test_an_image_that_cannot_be_loaded_can_only_be_skipped(project, visit):
+def test_an_image_that_failed_to_load_takes_no_answer_and_loads_when_the_network_is_back(project, visit):
     person = visit(project)
     question = person.question()
     person.page.route("**/api/images/**", lambda route: route.abort())
@@ -188,5 +186,4 @@ def test_an_image_that_cannot_be_loaded_can_only_be_skipped(project, visit):
     person.sees("This image cannot be shown")
     person.press("0")
     person.page.unroute_all()
-    person.button("Try again").click()
     assert person.question() == question and not project.answers(question)

@@ -1,4 +1,4 @@
-"""The views beside the questions, the parts that need a model, and what axe-core makes of them all."""
+"""The views beside the questions, and what axe-core makes of them all."""
 
 import re
 
@@ -6,96 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from baod_d2 import Campaign
-from baod_d2.annotators.page.plan import Planned, write_plan
 from baod_d2.budget import Box, Question
-from baod_d2.budget.knowledge import iou
-from baod_d2.formats.dataset import read_dataset
 from baod_d2.server.schemas import Progress
-from serving import Annotator, box, checked, client_for
 
 CIRCLE = Box("circle", 10, 10, 40, 40, by_model=True)
-
-
-def test_a_correction_that_is_left_unsaved_is_there_again_until_it_is_saved_or_discarded(project, visit):
-    def reopen():
-        person.go_to("Labels")
-        person.page.locator(".card").click()
-        expect(person.button("Save")).to_be_visible()
-
-    person = visit(project)
-    question = person.question()
-    person.drag(10, 10, 40, 40)
-    person.press("Enter")
-    person.saved()
-    reopen()
-    person.press(".", "2")
-    reopen()
-    person.button("Discard the changes").click()
-    expect(person.button("Discard the changes")).to_have_count(0)
-    person.drag(50, 50, 90, 90)
-    person.page.reload()
-    reopen()
-    person.sees("Your earlier changes are not saved yet")
-    assert project.boxes(question) == [("circle", 10, 10, 40, 40)]
-    person.press("Enter")
-    expect(person.page.locator(".card")).to_be_visible()
-    assert project.boxes(question)[0][0] == "circle"
-    assert [one[1:] for one in project.boxes(question)] == [(10, 10, 40, 40), (50, 50, 90, 90)]
-    reopen()
-    expect(person.button("Discard the changes")).to_have_count(0)
-
-
-def test_labels_are_browsed_and_corrected_but_never_over_someone_elses(project, visit, assert_accessible):
-    person = visit(project)
-    first = person.question()
-    person.drag(10, 10, 40, 40)
-    person.press("Enter")
-    second = person.question(after=first)
-    person.press("2")
-    person.drag(50, 50, 90, 90)
-    person.press("Enter")
-    person.saved()
-    person.go_to("Labels")
-    cards = person.page.locator(".card")
-    expect(cards).to_have_count(2)
-    assert_accessible(person)
-    person.page.get_by_label("Class").select_option("circle")
-    expect(cards).to_have_count(1)
-    cards.click()
-    expect(person.button("Save")).to_be_visible()
-    person.press(".", "3", "Enter")
-    person.sees("No image has this class yet")
-    assert project.boxes(first) == [("triangle", 10, 10, 40, 40)]
-
-    person.page.get_by_label("Class").select_option("square")
-    cards.click()
-    expect(person.button("Save")).to_be_visible()
-    with client_for(person.page.url.partition("#")[0]) as client:
-        theirs = {"version": Annotator(client).label(second)["version"], "boxes": [box("square", 1, 2, 30, 40)]}
-        checked(client.put(f"/api/labels/{second['image']['key']}", json={"annotator": "Bo", **theirs}))
-    person.press(".", "1", "Enter")
-    person.sees(f"{second['image']['name']} was not saved")
-    assert project.boxes(second) == [("square", 1, 2, 30, 40)]
-
-
-def test_one_click_makes_a_box_with_the_real_segmenter(project, shapes, visit):
-    Campaign.open(project.folder).set(settings={"BAOD.SEGMENTER.MODEL": "facebook/sam2.1-hiera-tiny"})
-    truth = read_dataset(shapes).labels
-    person = visit(project)
-    question = person.question()
-    true = truth[question["image"]["key"]].boxes[0]
-    person.press("w")
-    with person.page.expect_response(lambda reply: reply.url.endswith("outlines") and reply.ok, timeout=200_000) as got:
-        person.click(((true.x0 + true.x1) / 2, (true.y0 + true.y1) / 2))
-    candidates = [Box("circle", one["x0"], one["y0"], one["x1"], one["y1"]) for one in got.value.json()["boxes"]]
-    expect(person.page.locator(".tally")).to_have_text("1 box")
-    person.press("c")
-    person.sees(f"Candidate 2 of {len(candidates)}")
-    person.press("Enter")
-    person.saved()
-    [kept] = project.known(question).boxes
-    assert kept.corners == pytest.approx(candidates[1].corners, abs=0.51)
-    assert max(iou(one, true) for one in candidates) > 0.7
 
 
 def test_a_failed_training_is_shown_and_annotation_goes_on(project, visit, assert_accessible, tmp_path):
@@ -150,14 +64,8 @@ def test_progress_draws_what_the_server_says(project, visit, assert_accessible):
 
 
 def test_every_question_dialog_and_empty_view_is_accessible(project, visit, assert_accessible):
-    everything, circles = frozenset(project.classes), frozenset(["circle"])
-    kinds = [("correct", everything), ("tag", everything), ("click", everything), ("pick", circles)]
-    kinds += [("tag_class", circles), *[("verify", circles)] * 3]
-    questions = [
-        Question(key, action, 2.0, 1.0, classes, (CIRCLE,) * (action in ("correct", "pick", "verify")))
-        for key, (action, classes) in zip(project.keys, kinds, strict=False)
-    ]
-    write_plan(project.folder, [Planned(question, {CIRCLE: 0.8}) for question in questions])
+    actions = ["correct", "tag", "click", "pick", "tag_class", "verify", "verify", "verify"]
+    project.ask_in_turn(actions, CIRCLE)
     person = visit(project)
     for view, text in ("Labels", "no labels yet"), ("Try", "no detector yet"), ("Download", "Box some images first"):
         person.go_to(view)
@@ -170,7 +78,7 @@ def test_every_question_dialog_and_empty_view_is_accessible(project, visit, asse
         person.sees(text)
         assert_accessible(person)
         person.press("Escape")
-    for action, _ in kinds[:5]:
+    for action in actions[:5]:
         assert question["action"] == action
         assert_accessible(person)
         person.press("s")

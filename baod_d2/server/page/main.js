@@ -2,12 +2,14 @@
 
 import { pause } from "./net/api.js";
 import { campaign } from "./net/campaign.js";
+import { memory } from "./net/memory.js";
 import { Outbox } from "./net/outbox.js";
 import { listenForKeys } from "./ui/commands.js";
 import { byId, fill } from "./ui/dom.js";
 import { messageOf } from "./ui/format.js";
 import { complain, waiting } from "./ui/notices.js";
 import { AnnotateView } from "./views/annotate.js";
+import { watchConflicts } from "./views/conflicts.js";
 import { DownloadView } from "./views/download.js";
 import { watchHeader } from "./views/header.js";
 import { openKeys } from "./views/keys.js";
@@ -17,7 +19,7 @@ import { ProgressView } from "./views/progress.js";
 import { TryView } from "./views/try-photo.js";
 
 /** @import { Command } from "./ui/commands.js" */
-/** @typedef {{element: HTMLElement, commands: Command[], open: () => void, close: () => void}} View */
+/** @typedef {{element: HTMLElement, commands: Command[], open: (detail?: string) => void, close: () => void}} View */
 
 /** @param {unknown} error */
 const reportFault = (error) => complain(`The page has a fault: ${messageOf(error)}. Reloading it loses no answer.`);
@@ -34,8 +36,11 @@ while (campaign.failure) {
 campaign.poll();
 document.title = `${campaign.state.name} · BAOD`;
 byId("campaign").textContent = campaign.state.name;
+memory.upgrade();
+memory.set("campaign-name", campaign.state.name);
 const outbox = new Outbox();
 watchHeader(outbox);
+watchConflicts(outbox);
 const annotator = await nameOfAnnotator(main);
 
 /** @type {Record<string, View>} */
@@ -50,12 +55,13 @@ const views = {
 let view;
 
 function route() {
-  const address = Object.hasOwn(views, location.hash) ? location.hash : "#annotate";
+  const [named, detail] = location.hash.split("/");
+  const address = Object.hasOwn(views, named) ? named : "#annotate";
   view?.close();
   view = views[address];
   for (const link of byId("views").children) link.ariaCurrent = link.getAttribute("href") === address ? "page" : null;
   fill(main, view.element);
-  view.open();
+  view.open(detail);
 }
 
 /** @type {() => Command[]} */
@@ -68,7 +74,9 @@ byId("keys").addEventListener("click", () => openKeys(commands()));
 byId("annotator").textContent = annotator;
 byId("annotator").addEventListener("click", () => openNames(annotator));
 addEventListener("hashchange", route);
-// A view's own link leads back to its start, as from one label to all.
-for (const link of byId("views").children) link.addEventListener("click", () => link.ariaCurrent && route());
+// The link of the view that is open loads it afresh.
+for (const link of byId("views").children) {
+  link.addEventListener("click", () => link.getAttribute("href") === location.hash && route());
+}
 document.body.classList.add("started");
 route();

@@ -2,6 +2,7 @@
 
 import { area, around, holds, shifted, within } from "../stage/geometry.js";
 import { colourOf } from "../ui/colours.js";
+import { hint } from "../ui/notices.js";
 import { cursorOf, handleAt, handlesOf, resized } from "./handles.js";
 import { History } from "./history.js";
 import { paintBoxes } from "./paint-boxes.js";
@@ -13,7 +14,8 @@ import { paintBoxes } from "./paint-boxes.js";
 
 /**
  * @typedef {object} Maker a way to make boxes by clicking, beside dragging
- * @property {(at: Point, onEdge: boolean) => boolean} tap whether it took the tap
+ * @property {(at: Point) => unknown} tap
+ * @property {boolean} takesEveryTap whether a tap on another box is its own too, and selects nothing
  * @property {() => boolean} undo whether it had a click to take back
  * @property {(pen: Pen) => void} paint
  * @property {() => void} stop
@@ -29,6 +31,8 @@ export class BoxEditor {
   maker = null;
   /** Suggestions with a lower score are neither shown nor kept. */
   threshold = 0;
+  /** Whether the boxes that it began with, as from a model or a finished label, cover the image's objects. */
+  looksComplete = false;
   /** @type {Box | null} */
   #hovered = null;
   /** @type {Point | null} */
@@ -118,10 +122,15 @@ export class BoxEditor {
 
   /** @type {(at: Point, reach: number) => void} */
   tap(at, reach) {
+    const { maker } = this;
     const box = this.#boxAt(at, reach);
-    const onEdge = this.shown.findLast((other) => holds(other, at, reach) && !holds(other, at, -reach));
-    if (this.maker?.tap(within(at, this.image), Boolean(onEdge))) this.select(null);
-    else this.select(this.maker ? (onEdge ?? box) : box);
+    // An object can lie within another's box. The first tap there selects that box, and the second starts a new one.
+    if (maker && (maker.takesEveryTap || !box || box === this.selected)) {
+      maker.tap(within(at, this.image));
+      return this.select(null);
+    }
+    this.select(box);
+    if (maker) hint("The box is selected. To box another object here, click once more.");
   }
 
   /** @type {(from: Point, reach: number) => Drag} */
@@ -143,22 +152,23 @@ export class BoxEditor {
       move: (to) => (this.#dragged = { ...rectAt(to), name: handle ? selected.name : this.currentClass() }),
       end: () => {
         const box = this.#dragged;
-        if (box && handle) this.change(selected, box);
-        // A click that slipped makes no box.
-        else if (box && Math.max(box.x1 - box.x0, box.y1 - box.y0) < reach) this.tap(from, reach);
-        else if (box) this.add(box);
+        const slipped = !box || (!handle && Math.max(box.x1 - box.x0, box.y1 - box.y0) < reach);
+        if (!slipped && handle) this.change(selected, box);
+        else if (!slipped) this.add(box);
         cancel();
+        return !slipped;
       },
       cancel,
     };
   }
 
-  /** @param {Pen} pen */
-  paint(pen) {
-    const [dragged, selected] = [this.#dragged, this.selected];
+  /** @type {(pen: Pen, marksHidden: boolean) => void} what is being drawn shows even while the boxes are hidden */
+  paint(pen, marksHidden) {
+    const { selected } = this;
+    const dragged = this.#dragged;
     if (this.#pointer) pen.crosshair(this.#pointer);
     const resting = this.shown.filter((box) => !dragged || box !== selected);
-    paintBoxes(pen, resting, [selected, this.#hovered]);
+    if (!marksHidden) paintBoxes(pen, resting, [selected, this.#hovered], this.looksComplete);
     if (dragged) pen.box(dragged, colourOf(dragged.name), { width: 1.5 });
     if (selected) for (const handle of handlesOf(dragged ?? selected)) pen.dot(handle, colourOf(selected.name), 4);
     this.maker?.paint(pen);

@@ -1,90 +1,112 @@
-// The classes under the image. Nine have number keys; one that is found by typing takes the key that was used least lately.
+// The classes under the image: as many as fit, with the chosen ones and the search always in view.
 
-import { campaign, memory } from "../net/campaign.js";
+import { campaign } from "../net/campaign.js";
+import { CLASS_KEYS, classOfEachKey, currentName, giveKey, noteUse } from "../net/classes.js";
 import { className } from "../ui/colours.js";
-import { button, keyCap } from "../ui/commands.js";
+import { keyCap } from "../ui/commands.js";
 import { h, refill } from "../ui/dom.js";
+import { hint } from "../ui/notices.js";
 import { findClass } from "./class-finder.js";
 
+/** @import { Question } from "../net/types.js" */
 /** @import { Command } from "../ui/commands.js" */
 
-const KEYS = [..."123456789"];
+// More than any screen has room for.
+const MOST_CHIPS = 100;
 
-/** @type {string[]} the latest last */
-let used = [];
+/** @type {ClassBar | null} there is one on the screen at a time */
+let newest = null;
+const resizes = new ResizeObserver(() => newest?.draw());
+campaign.addEventListener("classes", () => newest?.draw());
 
-/** @returns {string[]} the class of each number key */
-function numbered() {
-  const { classes } = campaign.state;
-  const stored = (memory.get("class-keys") ?? []).filter((/** @type {string} */ name) => classes.includes(name));
-  return [...new Set([...stored, ...classes])].slice(0, KEYS.length);
+/** @type {(question: Question) => string[]} returns the classes that it asks about, and those that were added since */
+export function classesOnOffer({ otherClasses = [] }) {
+  const excluded = new Set(otherClasses.map(currentName));
+  return campaign.state.classes.filter((name) => !excluded.has(name));
 }
-
-/** @param {string} name */
-function giveKey(name) {
-  const names = numbered();
-  if (names.includes(name)) return;
-  const stalest = names.toReversed().sort((first, second) => used.indexOf(first) - used.indexOf(second))[0];
-  memory.set("class-keys", names.with(names.indexOf(stalest), name));
-}
-
-/** @type {(names: string[]) => string} the class that boxes and clicks get at first */
-export const lastUsed = (names) => used.findLast((name) => names.includes(name)) ?? names[0];
 
 export class ClassBar {
-  element = h("div", { class: "classes", role: "group", "aria-label": "Classes" });
-  #asked;
-  #atFirst = new Set(campaign.state.classes);
+  #chips = h("div", { class: "chips" });
+  #findLabel = h("span");
+  #find = h(
+    "button",
+    { class: "plain find", "aria-keyshortcuts": "/", onclick: () => this.#search() },
+    this.#findLabel,
+    keyCap("/"),
+  );
+  element = h("div", { class: "classes", role: "group", "aria-label": "Classes" }, this.#chips, this.#find);
+  /** @type {string[]} the class of each number key, as it was last drawn */
+  #keyed = [];
+  #options;
 
   /**
    * @param {object} options
-   * @param {string[]} options.names those that the question is about
+   * @param {() => string[]} options.names those that can be chosen
    * @param {string} options.label what a number key does
    * @param {() => string[]} options.chosen
    * @param {(name: string) => void} options.choose
-   * @param {number} [options.room] up to so many classes are all shown
+   * @param {number} [options.rows] the most rows that the bar takes
    */
-  constructor({ names, label, chosen, choose, room = KEYS.length }) {
-    this.room = room;
-    this.#asked = new Set(names);
-    this.chosen = chosen;
-    this.choose = (/** @type {string} */ name) => {
-      used = [...used.filter((other) => other !== name), name];
-      choose(name);
-      this.draw();
-    };
-    const found = (/** @type {string} */ name) => {
-      giveKey(name);
-      this.choose(name);
-    };
-    const press = (/** @type {string} */ key) => {
-      const name = numbered()[KEYS.indexOf(key)];
-      if (this.names.includes(name)) this.choose(name);
-    };
+  constructor(options) {
+    this.#options = options;
+    this.#chips.style.setProperty("--rows", String(options.rows ?? 2));
     /** @type {Command[]} */
     this.commands = [
-      { label, keys: KEYS, shown: "1 … 9", run: press },
-      { label: "Find or add a class", keys: ["/"], run: () => findClass(this.names, found) },
+      { label: options.label, keys: CLASS_KEYS, shown: "1 … 9", run: (key) => this.#press(key) },
+      { label: "Find or add a class", keys: ["/"], run: () => this.#search() },
     ];
+    newest = this;
+    resizes.disconnect();
+    resizes.observe(this.element);
     this.draw();
   }
 
-  /** With those that were added while the question was on the screen. */
-  get names() {
-    return campaign.state.classes.filter((name) => this.#asked.has(name) || !this.#atFirst.has(name));
+  draw() {
+    const names = this.#options.names();
+    const chosen = this.#options.chosen().map(currentName);
+    const keyed = (this.#keyed = classOfEachKey());
+    const ordered = [...new Set([...keyed.filter((name) => names.includes(name)), ...names])];
+    const listed = ordered.filter((name, index) => index < MOST_CHIPS || chosen.includes(name));
+    const chips = listed.map((name) => {
+      const key = CLASS_KEYS[keyed.indexOf(name)];
+      const attributes = { "aria-pressed": chosen.includes(name), "aria-keyshortcuts": key, title: name };
+      return h("button", { ...attributes, onclick: () => this.#choose(name) }, key && keyCap(key), className(name));
+    });
+    refill(this.#chips, ...chips);
+    if (this.element.isConnected) this.#hideOverflow(chips.filter((_, index) => !chosen.includes(listed[index])));
+    const more = names.length - chips.filter((chip) => !chip.hidden).length;
+    this.#findLabel.textContent = more ? `${more} more` : "Add class";
   }
 
-  draw() {
-    const [names, keyed, chosen] = [this.names, numbered(), this.chosen()];
-    const all = names.length <= this.room;
-    const shown = new Set(all ? names : [...keyed.filter((name) => names.includes(name)), ...chosen]);
-    this.element.classList.toggle("changing", !all);
-    const chips = [...shown].map((name) => {
-      const key = KEYS[keyed.indexOf(name)];
-      const attributes = { "aria-pressed": chosen.includes(name), "aria-keyshortcuts": key, title: name };
-      return h("button", { ...attributes, onclick: () => this.choose(name) }, key && keyCap(key), className(name));
+  /** @param {HTMLElement[]} spare the chips that may go, the last one first */
+  #hideOverflow(spare) {
+    const area = this.#chips;
+    const { bottom } = area.getBoundingClientRect();
+    for (const chip of spare.filter((one) => one.getBoundingClientRect().top >= bottom)) chip.hidden = true;
+    for (const chip of spare.toReversed()) {
+      if (area.scrollHeight <= area.clientHeight) return;
+      chip.hidden = true;
+    }
+  }
+
+  /** @param {string} key */
+  #press(key) {
+    const name = currentName(this.#keyed[CLASS_KEYS.indexOf(key)]);
+    if (this.#options.names().includes(name)) this.#choose(name);
+    else hint(name ? `${key} is ${name}, which cannot be chosen here.` : `No class has the key ${key}.`);
+  }
+
+  #search() {
+    findClass(this.#options.names(), (name) => {
+      giveKey(name);
+      this.#choose(name);
     });
-    const label = names.length > shown.size ? `${names.length - shown.size} more` : "Add class";
-    refill(this.element, ...chips, button({ ...this.commands[1], label }, { class: "plain" }));
+  }
+
+  /** @param {string} name */
+  #choose(name) {
+    noteUse(name);
+    this.#options.choose(name);
+    this.draw();
   }
 }

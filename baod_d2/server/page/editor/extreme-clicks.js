@@ -18,14 +18,15 @@ export class ExtremeClicks {
     return this.#points.length > 0;
   }
 
-  /**
-   * Objects touch, so a click on another box's edge counts too.
-   * @param {Point} at
-   */
+  /** Objects touch, so once a box is begun, a click on another box counts too. */
+  get takesEveryTap() {
+    return this.busy;
+  }
+
+  /** @param {Point} at */
   tap(at) {
     this.#points.push(at);
     if (this.#points.length === 4) this.editor.add(around(this.#points.splice(0)));
-    return true;
   }
 
   undo() {

@@ -1,6 +1,8 @@
 // A box from one click. The server's segmenter offers up to three, and a key steps through them.
 
 import { call, callPatiently } from "../net/api.js";
+import { inWholePixels } from "../net/pictures.js";
+import { area, iou, whole } from "../stage/geometry.js";
 import { colourOf } from "../ui/colours.js";
 import { messageOf } from "../ui/format.js";
 import { hint } from "../ui/notices.js";
@@ -8,20 +10,25 @@ import { hint } from "../ui/notices.js";
 /** @import { Box, Image } from "../net/types.js" */
 /** @import { Point, Rect } from "../stage/geometry.js" */
 
-const SLOW_MILLISECONDS = 700;
+const IOU_OF_ONE_OBJECT = 0.7;
+// A view that holds more of the image gains little detail, and the whole image is prepared already.
+const LARGEST_SHARE_TO_CROP = 0.5;
 
 export class OneClick {
   /** @type {Point[]} the clicks that wait for the server */
   #waiting = [];
   /** @type {{box: Box, candidates: Rect[], index: number} | null} */
   #last = null;
+  takesEveryTap = false;
 
   /**
    * @param {import("./box-editor.js").BoxEditor} editor
    * @param {Image} image
+   * @param {() => Rect} partInView
    */
-  constructor(editor, image) {
+  constructor(editor, image, partInView) {
     this.editor = editor;
+    this.partInView = partInView;
     this.path = `images/${image.key}`;
     // A click reports the failure, if there is one.
     call("POST", `${this.path}/warm`).catch(() => {});
@@ -31,27 +38,18 @@ export class OneClick {
     return this.#waiting.length > 0;
   }
 
-  /** @type {(at: Point, onEdge: boolean) => boolean} a click on an edge selects that box */
-  tap(at, onEdge) {
-    if (!onEdge) this.#outline(at, this.editor.currentClass());
-    return !onEdge;
-  }
-
-  /** @type {(at: Point, name: string) => Promise<void>} */
-  async #outline(at, name) {
-    this.#waiting.push(at);
+  /** @param {Point} at */
+  async tap(at) {
+    const name = this.editor.currentClass();
+    const part = inWholePixels(this.partInView());
+    const isZoomed = area(part) < LARGEST_SHARE_TO_CROP * area(whole(this.editor.image));
+    const crop = isZoomed ? [part.x0, part.y0, part.x1, part.y1] : null;
     const wanted = () => this.#waiting.includes(at);
-    setTimeout(
-      () => wanted() && hint("Finding the outline. The first click on an image takes longest."),
-      SLOW_MILLISECONDS,
-    );
+    this.#waiting.push(at);
     try {
       /** @type {{boxes: Rect[]}} */
-      const { boxes: candidates } = await callPatiently("POST", `${this.path}/outlines`, at);
-      if (!wanted()) return;
-      const box = candidates.length ? this.editor.add(candidates[0], name) : null;
-      this.#last = box && { box, candidates, index: 0 };
-      hint(box ? "" : "No object was found there. Drag a box around it.");
+      const { boxes } = await callPatiently("POST", `${this.path}/outlines`, { ...at, crop });
+      if (wanted()) this.#take(boxes, name);
     } catch (error) {
       if (wanted()) hint(`${messageOf(error)} You can still drag a box.`);
     }
@@ -60,12 +58,25 @@ export class OneClick {
     this.editor.changed();
   }
 
+  /** @type {(candidates: Rect[], name: string) => void} */
+  #take(candidates, name) {
+    const [best] = candidates;
+    const twin = best && this.editor.shown.find((box) => iou(box, best) > IOU_OF_ONE_OBJECT);
+    if (twin) {
+      this.editor.select(twin);
+      return hint("This object has a box already.");
+    }
+    const box = best ? this.editor.add(best, name) : null;
+    this.#last = box && { box, candidates, index: 0 };
+    hint(box ? "" : "No object was found there. Zoom in, or drag a box around it.");
+  }
+
   nextCandidate() {
     const last = this.#last;
     if (!last || !this.editor.shown.includes(last.box)) return hint("Click an object first.");
     last.index = (last.index + 1) % last.candidates.length;
     last.box = this.editor.change(last.box, last.candidates[last.index]);
-    hint(`Candidate ${last.index + 1} of ${last.candidates.length}`);
+    hint(`Outline ${last.index + 1} of ${last.candidates.length}`);
   }
 
   undo() {

@@ -3,6 +3,14 @@
 const TIMEOUT_MILLISECONDS = 20_000;
 const PATIENCE_MILLISECONDS = 180_000;
 
+let campaignId = "";
+
+/**
+ * Names the campaign in every later call. Another one that has taken this address refuses them, and changes nothing.
+ * @param {string} id
+ */
+export const speakFor = (id) => (campaignId = id);
+
 export class ApiError extends Error {
   /**
    * @param {string} code that of the server's `Problem`, or "offline"
@@ -28,16 +36,14 @@ export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resol
  */
 async function request(method, path, body, timeout = TIMEOUT_MILLISECONDS) {
   const type = body instanceof Blob ? "application/octet-stream" : "application/json";
-  const content = body && {
-    headers: { "Content-Type": type },
-    body: body instanceof Blob ? body : JSON.stringify(body),
-  };
+  const headers = { ...(body && { "Content-Type": type }), ...(path !== "state" && { "BAOD-Campaign": campaignId }) };
+  const content = { headers, body: body instanceof Blob ? body : JSON.stringify(body) };
   let response, reply;
   try {
     response = await fetch(`api/${path}`, { method, signal: AbortSignal.timeout(timeout), ...content });
     reply = await response.arrayBuffer();
   } catch {
-    throw new ApiError("offline", "The server does not answer. Is “baod annotate” still running?");
+    throw new ApiError("offline", "BAOD does not answer. It may have been stopped, or the network is down.");
   }
   if (response.ok) return reply;
   // A proxy's own error page is no JSON.

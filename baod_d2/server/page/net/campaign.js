@@ -1,12 +1,15 @@
-// The campaign's state as the server last gave it, and what this browser remembers of the campaign.
+// The campaign's state as the server last gave it.
 
-import { call, pause } from "./api.js";
+import { call, pause, speakFor } from "./api.js";
 
 /** @import { Budget, State } from "./types.js" */
 
 const POLL_MILLISECONDS = 2000;
 
-/** Sends "change" whenever the state or the connection has changed. */
+/**
+ * Sends "change" whenever the state or the connection has changed, "classes" when the classes have, and "reached"
+ * after each poll that the server answered, which is the time to try again what has failed.
+ */
 class Campaign extends EventTarget {
   /** Set before any view is made. */
   state = /** @type {State} */ ({});
@@ -20,7 +23,11 @@ class Campaign extends EventTarget {
     const same = !this.failure && JSON.stringify(state) === JSON.stringify(this.state);
     // Another campaign now has this address. Unsent answers wait for their own.
     if (this.state.id && state.id !== this.state.id) return location.reload();
-    [this.state, this.failure] = [state, null];
+    const hasNewClasses = JSON.stringify(state.classes) !== JSON.stringify(this.state.classes);
+    speakFor(state.id);
+    this.state = state;
+    this.failure = null;
+    if (hasNewClasses) this.dispatchEvent(new Event("classes"));
     if (!same) this.dispatchEvent(new Event("change"));
   }
 
@@ -35,6 +42,7 @@ class Campaign extends EventTarget {
       const state = await call("GET", "state");
       // A reply that was overtaken would bring back an old budget or class list.
       if (updates === this.#updates) this.update(state);
+      this.dispatchEvent(new Event("reached"));
     } catch (error) {
       this.failure = error;
       this.dispatchEvent(new Event("change"));
@@ -51,38 +59,5 @@ class Campaign extends EventTarget {
 
 export const campaign = new Campaign();
 
-/** @param {string} name */
-const storageKey = (name) => `baod/1/${campaign.state.id}/${name}`;
-
-/** Storage can be full or forbidden. The page then works on without it. */
-export const memory = {
-  /** @type {(name: string) => any} */
-  get(name) {
-    try {
-      return JSON.parse(localStorage.getItem(storageKey(name)) ?? "null");
-    } catch {
-      return null;
-    }
-  },
-
-  /** @type {(name: string, value: unknown) => boolean} whether it is stored; null removes it */
-  set(name, value) {
-    try {
-      if (value === null) localStorage.removeItem(storageKey(name));
-      else localStorage.setItem(storageKey(name), JSON.stringify(value));
-      return true;
-    } catch {
-      return false;
-    }
-  },
-
-  /** @type {(prefix: string) => string[]} */
-  names(prefix) {
-    try {
-      const keys = Object.keys(localStorage).filter((key) => key.startsWith(storageKey(prefix)));
-      return keys.map((key) => key.slice(storageKey("").length));
-    } catch {
-      return [];
-    }
-  },
-};
+/** @type {(retry: () => unknown) => void} runs it once, when the server next answers a poll */
+export const whenReached = (retry) => campaign.addEventListener("reached", retry, { once: true });

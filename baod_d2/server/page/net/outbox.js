@@ -1,12 +1,15 @@
 // Answers on their way to the ledger. Each is stored in the browser first, and sent until the server gives a receipt.
 
 import { call, failedAs, pause } from "./api.js";
-import { campaign, memory } from "./campaign.js";
+import { campaign } from "./campaign.js";
+import { memory } from "./memory.js";
 import { messageOf } from "../ui/format.js";
 import { complain } from "../ui/notices.js";
 
-/** @import { Answer, Receipts } from "./types.js" */
-/** @typedef {{annotator: string, image: string, answer: Answer}} Entry */
+/** @import { Answer, Box, Label, Receipt, Receipts } from "./types.js" */
+/** @typedef {{name: string, boxes: Box[]}} Shown the class and the boxes that a yes, a no or a choice is about */
+/** @typedef {{annotator: string, image: string, answer: Answer, shown?: Shown}} Entry */
+/** @typedef {{entry: Entry, label: Label}} Conflict an answer, and the newer label that stands in its place */
 
 const MOST_IN_A_REQUEST = 30;
 const RETRY_MILLISECONDS = 1000;
@@ -21,7 +24,10 @@ const nameOf = ({ answer }) => `outbox/${answer.question}/${answer.made_at}`;
 const nextPaint = () =>
   Promise.race([new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve, 20))), pause(300)]);
 
-/** Sends "change" whenever its content or `failure` has changed, and "saved" when the last receipt has come. */
+/**
+ * Sends "change" whenever its content or `failure` has changed, "conflicts" when those have, and "saved" when the last
+ * receipt has come.
+ */
 export class Outbox extends EventTarget {
   /** @type {Entry[]} */
   entries = memory
@@ -46,6 +52,30 @@ export class Outbox extends EventTarget {
     return this.entries.reduce((sum, { answer }) => sum + answer.seconds, 0);
   }
 
+  /** @returns {Conflict[]} */
+  get conflicts() {
+    return memory.names("conflict/").flatMap((name) => memory.get(name) ?? []);
+  }
+
+  /**
+   * Ends a conflict.
+   * @param {Conflict} conflict
+   * @param {Label | null} replaced the label that the person has seen, and wants their answer in place of
+   */
+  resolve({ entry }, replaced) {
+    const again = replaced && { ...entry.answer, version: replaced.version, made_at: Date.now() / 1000 };
+    if (again) this.add([{ ...entry, answer: again }]);
+    this.#storeConflict(entry, null);
+  }
+
+  /** @type {(entry: Entry, label: Label | null) => void} */
+  #storeConflict(entry, label) {
+    const name = `conflict/${entry.answer.question}`;
+    if (!label && !memory.get(name)) return;
+    memory.set(name, label && { entry, label });
+    this.dispatchEvent(new Event("conflicts"));
+  }
+
   /** @param {Entry[]} entries */
   add(entries) {
     for (const entry of entries) if (!memory.set(nameOf(entry), entry)) this.fragile = true;
@@ -66,15 +96,13 @@ export class Outbox extends EventTarget {
       try {
         /** @type {Receipts} */
         const { receipts, budget } = await call("POST", "answers", { annotator, answers: batch.map((e) => e.answer) });
-        receipts.forEach(({ outcome, message }, index) => {
-          this.#settle(batch[index], outcome === "refused" ? (message ?? "It was refused.") : null);
-        });
+        receipts.forEach((receipt, index) => this.#settle(batch[index], receipt));
         campaign.updateBudget(budget);
       } catch (error) {
         if (!failedAs(error, "invalid", "too_large")) this.failure = error;
         // One bad answer spoils a whole request. Sent singly, the others get through.
         else if (batch.length > 1) most = 1;
-        else this.#settle(batch[0], messageOf(error));
+        else this.#settle(batch[0], { outcome: "refused", message: messageOf(error), label: null });
       }
       this.dispatchEvent(new Event("change"));
       if (this.failure) await pause(RETRY_MILLISECONDS);
@@ -85,14 +113,15 @@ export class Outbox extends EventTarget {
 
   /**
    * @param {Entry} entry
-   * @param {string | null} refusal
+   * @param {Omit<Receipt, "question">} receipt
    */
-  #settle(entry, refusal) {
+  #settle(entry, { outcome, message, label }) {
+    if (outcome !== "refused") this.#storeConflict(entry, outcome === "conflict" ? label : null);
     memory.set(nameOf(entry), null);
     this.entries = this.entries.filter((other) => other !== entry);
     this.failure = null;
-    if (!refusal) return;
+    if (outcome !== "refused") return;
     this.refused = true;
-    complain(`The answer on ${entry.image} was not saved. ${refusal}`);
+    complain(`The answer on ${entry.image} was not saved. ${message ?? ""}`);
   }
 }

@@ -13,10 +13,12 @@
  * @property {Image} image
  * @property {string[]} classes
  * @property {Box[]} boxes
- * @property {number} threshold
+ * @property {number | null} threshold null, which only the page sets, shows every suggestion
  * @property {Mark[]} points
  * @property {string[]} present
  * @property {boolean} evaluation
+ * @property {number} version
+ * @property {string[]} [otherClasses] the page's own note: those that the campaign had then, and it is not about
  *
  * @typedef {object} Reply
  * @property {Box[] | null} [boxes]
@@ -27,11 +29,13 @@
  * @property {number | null} [choice]
  * @property {Mark[] | null} [points]
  * @property {boolean} [skip]
+ * @property {number} [threshold]
  *
- * @typedef {Reply & {question: number, seconds: number, made_at: number}} Answer
+ * @typedef {Reply & {question: number, seconds: number, made_at: number, version?: number}} Answer
  * @typedef {{question: Question, reply: Reply, made_at: number}} Answered
- * @typedef {{receipts: {question: number, outcome: string, message: string | null}[], budget: Budget}} Receipts
- * @typedef {{questions: Question[], empty: "waiting" | "budget" | "done" | null, budget: Budget}} Lease
+ * @typedef {{question: number, outcome: string, message: string | null, label: Label | null}} Receipt
+ * @typedef {{receipts: Receipt[], budget: Budget}} Receipts
+ * @typedef {{questions: Question[], empty: "waiting" | "budget" | "done" | "missing" | null, budget: Budget}} Lease
  *
  * @typedef {object} Learning
  * @property {"starting" | "features" | "idle" | "training" | "choosing" | "final" | "failed"} phase
@@ -40,6 +44,7 @@
  * @property {number | null} round
  * @property {boolean} is_final
  * @property {number | null} progress
+ * @property {number | null} seconds_left
  *
  * @typedef {object} State
  * @property {string} id
@@ -51,6 +56,8 @@
  * @property {number} partly_boxed_images
  * @property {number} tagged_images
  * @property {string[]} annotators
+ * @property {boolean} shared
+ * @property {Record<string, string>} renamed
  * @property {Learning} learning
  * @property {boolean} one_click
  * @property {string[]} label_formats
@@ -90,6 +97,7 @@
  * @property {boolean} evaluation
  * @property {{reason: string, box: Box | null} | null} doubt
  * @property {number} version
+ * @property {string | null} annotator
  *
  * @typedef {{total: number, doubted: number, labels: Label[]}} Labels
  * @typedef {{width: number, height: number, boxes: Box[], threshold: number}} Detected

@@ -1,11 +1,14 @@
 // box, upgrade and correct: draw every box, starting from those that the image has and those that the model suggests.
 
 import { BoxEditor } from "../editor/box-editor.js";
-import { ClassBar, lastUsed } from "../editor/class-bar.js";
+import { ClassBar, classesOnOffer } from "../editor/class-bar.js";
 import { confidenceSlider } from "../editor/confidence.js";
-import { ExtremeClicks } from "../editor/extreme-clicks.js";
+import { CurrentClass } from "../editor/current-class.js";
 import { OneClick } from "../editor/one-click.js";
-import { campaign, memory } from "../net/campaign.js";
+import { waysToDraw } from "../editor/ways-to-draw.js";
+import { campaign } from "../net/campaign.js";
+import { currentName } from "../net/classes.js";
+import { memory } from "../net/memory.js";
 import { className, colourOf } from "../ui/colours.js";
 import { button } from "../ui/commands.js";
 import { h, refill } from "../ui/dom.js";
@@ -18,130 +21,118 @@ import { done, nothing } from "./task.js";
 
 /** @type {Record<string, [number, number]>} */
 const NUDGES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const WAYS = [
-  { key: "d", label: "Drag", advice: "Drag from one corner of an object to the opposite one." },
-  { key: "e", label: "4 clicks", advice: "Click an object's top, bottom, left and right, in any order." },
-  { key: "w", label: "1 click", advice: "Click an object. C gives the next candidate." },
-];
-
-/** @type {{round: number | null, value: number} | null} the person's own threshold lasts until the next model */
-let ownThreshold = null;
 
 /** @type {(box: Box) => Box} */
-const accepted = ({ name, x0, y0, x1, y1 }) => ({ name, x0, y0, x1, y1 });
+const accepted = ({ name, x0, y0, x1, y1 }) => ({ name: currentName(name), x0, y0, x1, y1 });
 
 /** @param {Question} question */
-export function everyObject({ classes }) {
+export function everyObject(question) {
+  const classes = classesOnOffer(question);
   if (classes.length === 1) return ["every ", className(classes[0])];
   return [classes.length < campaign.state.classes.length ? "every object of the classes below" : "every object"];
 }
 
-/** @param {Question} question */
-function noteOn({ evaluation, present }) {
+/** @type {(question: Question, editor: BoxEditor) => string} */
+function noteOn({ evaluation, present }, { shown, history }) {
   if (evaluation) return "This image measures the detector, so it gets no suggestions.";
-  return present.length ? `Known to be here: ${present.join(", ")}` : "";
+  const hidden = history.value.length - shown.length;
+  const notes = [];
+  if (present.length) notes.push(`Known to be here: ${present.map(currentName).join(", ")}.`);
+  if (shown.some(({ score }) => score != null)) notes.push("Done keeps the dashed suggestions.");
+  else if (hidden) notes.push(`Lower the confidence slider to see ${count(hidden, "less sure suggestion")}.`);
+  return notes.join(" ");
 }
 
-/**
- * The buttons and keys that choose how boxes are made. Dragging works with all of them.
- * @param {BoxEditor} editor
- * @param {Question} question
- */
-function waysToDraw(editor, { image }) {
-  const ways = WAYS.filter(({ key }) => key !== "w" || campaign.state.one_click);
-  const element = h("div", { class: "segments", role: "group", "aria-label": "How to make boxes" });
-  const next = () => (editor.maker instanceof OneClick ? editor.maker.nextCandidate() : undefined);
-  const nextCandidate = { label: "Next candidate", keys: ["c"], run: next };
-  const use = (/** @type {string} */ key) => {
-    editor.maker?.stop();
-    editor.maker = key === "e" ? new ExtremeClicks(editor) : key === "w" ? new OneClick(editor, image) : null;
-    const buttons = commands.map((command) => button(command, { "aria-pressed": command.keys[0] === key }));
-    refill(element, key === "w" && button(nextCandidate), ...buttons);
-  };
-  const commands = ways.map(({ key, label, advice }) => {
-    const run = () => {
-      memory.set("way", key);
-      use(key);
-      hint(advice);
-      editor.changed();
-    };
-    return { label, keys: [key], run };
-  });
-  use(ways.find(({ key }) => key === memory.get("way"))?.key ?? "d");
-  const listed = commands.map((command) => ({ ...command, label: `Make boxes by: ${command.label.toLowerCase()}` }));
-  return { element, commands: [...listed, ...(campaign.state.one_click ? [nextCandidate] : [])] };
+/** @type {(question: Question) => number} the person's own lasts until the next model, and on the image in hand */
+function thresholdFor({ image, threshold }) {
+  if (threshold === null) return 0;
+  const own = memory.get("threshold");
+  return own && (own.round === campaign.state.learning.round || own.image === image.key) ? own.value : threshold;
 }
 
 /** @type {import("./task.js").MakeTask} */
 export function boxTask([question], [earlier], host) {
-  const { image, classes, present, points } = question;
-  const { round } = campaign.state.learning;
+  const { image, points } = question;
+  const offered = classesOnOffer(question);
+  const given = earlier?.boxes ?? question.boxes;
   // Boxes of classes that the question is not about are there to be seen, and go back unchanged.
-  const fixed = question.boxes.filter(({ name, score }) => score == null && !classes.includes(name));
-  const start = (earlier?.boxes ?? question.boxes).filter(({ name }) => !fixed.some((box) => box.name === name));
-  const likely = present.filter((name) => classes.includes(name));
-  let current = lastUsed(likely.length ? likely : classes);
+  const isFixed = (/** @type {Box} */ box) => box.score == null && !offered.includes(currentName(box.name));
+  const fixed = (given.some(isFixed) ? given : question.boxes).filter(isFixed);
+  const start = given.filter((box) => !isFixed(box));
+  const suggested = question.threshold !== null && start.some(({ score }) => score != null);
+  const current = new CurrentClass(question);
 
-  const editor = new BoxEditor(image, start, () => current, changed);
-  editor.threshold = ownThreshold?.round === round ? ownThreshold.value : question.threshold;
-  const ways = waysToDraw(editor, question);
+  const editor = new BoxEditor(image, start, () => current.name, changed);
+  editor.threshold = thresholdFor(question);
+  editor.looksComplete = start.length > 0;
+  const ways = waysToDraw(editor, image, () => host.stage.view.part);
   const slider = confidenceSlider(editor.threshold, (value) => {
-    ownThreshold = { round, value };
+    memory.set("threshold", { round: campaign.state.learning.round, image: image.key, value });
     editor.threshold = value;
     editor.select(editor.selected);
   });
   const bar = new ClassBar({
-    names: classes,
+    names: () => classesOnOffer(question),
     label: "Choose the class, also of the selected box",
-    chosen: () => [editor.selected?.name ?? current],
+    chosen: () => [editor.selected?.name ?? current.name],
     choose(name) {
-      current = name;
+      current.name = name;
       if (editor.selected) editor.change(editor.selected, { name });
     },
   });
   /** @type {Command} */
   const remove = { label: "Delete", keys: ["x", "Delete", "Backspace"], run: () => editor.remove() };
   const tally = h("span", { class: "tally" });
+  const note = h("span");
+  const awaitsSegmenter = () => editor.maker instanceof OneClick && editor.maker.busy;
 
   function drawTally() {
+    note.textContent = noteOn(question, editor);
     refill(tally, editor.selected ? button(remove) : count(editor.shown.length, "box", "boxes"));
   }
   function changed() {
     drawTally();
     bar.draw();
+    host.waitFor(awaitsSegmenter() ? "Finding the outline. This wait is free." : "");
     host.changed();
   }
-  const send = (/** @type {Box[]} */ boxes) => host.answer([{ boxes: [...fixed, ...boxes].map(accepted) }]);
+  const send = (/** @type {Box[]} */ boxes) =>
+    host.answer([{ boxes: [...fixed, ...boxes].map(accepted), ...(suggested && { threshold: editor.threshold }) }]);
   function finish() {
-    if (editor.maker?.busy) hint("A box is not finished. Esc gives it up.");
+    if (editor.maker?.busy) hint("A box is not finished. Undo or Esc gives it up.");
     else if (editor.shown.length) send(editor.shown);
-    else hint("There is no box yet. If there is nothing to box, press 0.");
+    else hint("There is no box yet. If there is nothing to box, choose “Nothing here”.");
   }
   function finishEmpty() {
-    if (editor.shown.some(({ score }) => score == null)) hint("The image has boxes. Delete them first.");
+    if (editor.maker?.busy) finish();
+    else if (editor.shown.some(({ score }) => score == null)) hint("The image has boxes. Delete them first.");
     else send([]);
   }
   function escape() {
-    host.cancelDrag();
+    host.stage.gestures.cancel();
     editor.maker?.stop();
     editor.select(null);
   }
   drawTally();
 
-  const suggested = start.some(({ score }) => score != null);
   return {
-    prompt: ["Box ", ...everyObject(question)],
-    note: noteOn(question) || (suggested ? "Done keeps the dashed suggestions." : ""),
+    get prompt() {
+      return ["Box ", ...everyObject(question)];
+    },
+    note,
     scene: {
       image,
       tool: {
-        hover: (at, reach) => editor.hover(at, reach),
+        hover(at, reach) {
+          const cursor = editor.hover(at, reach);
+          return awaitsSegmenter() ? "progress" : cursor;
+        },
         tap: (at, reach) => editor.tap(at, reach),
         drag: (from, reach) => editor.drag(from, reach),
-        paint(pen) {
-          for (const box of fixed) pen.box(box, "#fff8", { width: 1 });
-          for (const point of points) pen.dot(point, colourOf(point.name));
-          editor.paint(pen);
+        paint(pen, marksHidden) {
+          for (const box of marksHidden ? [] : fixed) pen.box(box, "#fff8", { width: 1 });
+          for (const point of marksHidden ? [] : points) pen.dot(point, colourOf(point.name));
+          editor.paint(pen, marksHidden);
         },
       },
     },

@@ -9,6 +9,7 @@ export class Clock {
   /** @type {number | null} when the running gap began */
   #since = null;
   #running = false;
+  #held = false;
   #timer = 0;
 
   /** @param {(paused: boolean) => void} onPause */
@@ -26,7 +27,12 @@ export class Clock {
 
   /** @param {number} seconds those that the question has had already */
   start(seconds) {
-    [this.#seconds, this.#since, this.#running] = [seconds, null, true];
+    this.#reset(seconds, true);
+  }
+
+  /** @param {boolean} held whether the person is waiting for the program, which is not their time */
+  hold(held) {
+    this.#held = held;
     this.#tick();
   }
 
@@ -37,16 +43,23 @@ export class Clock {
 
   stop() {
     const seconds = this.read();
-    [this.#seconds, this.#since, this.#running] = [0, null, false];
-    this.#tick();
+    this.#reset(0, false);
     return seconds;
+  }
+
+  /** @type {(seconds: number, running: boolean) => void} */
+  #reset(seconds, running) {
+    this.#seconds = seconds;
+    this.#running = running;
+    this.#since = null;
+    this.hold(false);
   }
 
   #tick(present = !document.hidden && document.hasFocus()) {
     const now = performance.now() / 1000;
     const gap = now - (this.#since ?? now);
     this.#seconds += gap <= LONGEST_GAP_SECONDS ? gap : SECONDS_BEFORE_A_PAUSE;
-    const counts = this.#running && present && !document.querySelector("dialog[open]:not(.finder)");
+    const counts = this.#running && present && !this.#held && !document.querySelector("dialog[open]:not(.finder)");
     this.#since = counts ? now : null;
     this.onPause(this.#running && !counts);
     clearTimeout(this.#timer);

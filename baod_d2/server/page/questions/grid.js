@@ -5,6 +5,7 @@ import { cell } from "../ui/cell.js";
 import { className } from "../ui/colours.js";
 import { keyCap } from "../ui/commands.js";
 import { h } from "../ui/dom.js";
+import { hint } from "../ui/notices.js";
 import { done, nothing } from "./task.js";
 import { cropOf } from "./verdicts.js";
 
@@ -12,8 +13,6 @@ import { cropOf } from "./verdicts.js";
 /** @typedef {{state: string, text: string, reply: Reply}} Choice */
 
 export const MOST_CELLS = 9;
-// Nobody reads a grid this fast: it is a key that bounced.
-const TOO_FAST_MILLISECONDS = 300;
 
 /** @type {Choice[]} a click steps through them */
 const VERDICTS = [
@@ -31,7 +30,6 @@ const TAGS = [
 export function gridTask(questions, earlier, host) {
   const verifies = questions[0].action === "verify";
   const choices = verifies ? VERDICTS : TAGS;
-  const shownAt = performance.now();
   const positionOf = (/** @type {Reply | undefined} */ given) =>
     choices.findIndex(({ reply }) => (verifies ? reply.verdict === given?.verdict : reply.present === given?.present));
   const first = questions.map((_, index) => Math.max(positionOf(earlier[index]), 0));
@@ -59,17 +57,21 @@ export function gridTask(questions, earlier, host) {
 
   const draft = () => positions.value.map((position) => choices[position].reply);
   function send(/** @type {Reply[]} */ replies) {
-    if (positions.value === first && performance.now() - shownAt < TOO_FAST_MILLISECONDS) return;
     // What could not be seen is not answered.
     host.answer(replies.map((reply, index) => (cells[index].querySelector("canvas") ? reply : { skip: true })));
   }
   const name = className(questions[0].classes[0]);
-  const none = questions.map(() => (verifies ? VERDICTS[1] : TAGS[0]).reply);
+  function sendNone() {
+    const none = verifies ? VERDICTS[1] : TAGS[0];
+    const marked = positions.value.some(Boolean) && draft().some((reply) => reply !== none.reply);
+    if (marked) hint("Some pictures are marked. Done saves them as they are marked.");
+    else send(questions.map(() => none.reply));
+  }
   return {
     prompt: verifies ? ["Mark the boxes that do not fit one ", name] : ["Mark the images with any ", name],
     note: verifies ? "Once for wrong, twice for loose." : "",
     grid: h("div", { class: "grid", "--columns": Math.ceil(Math.sqrt(questions.length)) }, ...cells),
-    answers: [nothing(() => send(none), verifies ? "All wrong" : "In none"), done(() => send(draft()))],
+    answers: [nothing(sendNone, verifies ? "All wrong" : "In none"), done(() => send(draft()))],
     keys: [{ label: "Mark a picture", keys, shown: `1 … ${keys.length}`, run: (key) => step(keys.indexOf(key)) }],
     undo: positions.undo,
     draft,

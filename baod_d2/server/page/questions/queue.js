@@ -2,6 +2,7 @@
 
 import { call } from "../net/api.js";
 import { campaign } from "../net/campaign.js";
+import { currentName } from "../net/classes.js";
 
 /** @import { Answered, Lease, Question, Reply } from "../net/types.js" */
 /** @typedef {{step: Question[], replies: Reply[], madeAt: number}} Given */
@@ -14,6 +15,22 @@ const MOST_REMEMBERED = 200;
  */
 export const subjectOf = ({ id, action, group, image }) =>
   action === "verify" || action === "pick" ? String(id) : `${group} ${image.key}`;
+
+/** @type {(first: Question[], second: Question[]) => boolean} returns whether two steps have a question in common */
+export const overlaps = (first, second) => first.some(({ id }) => second.some((other) => other.id === id));
+
+/**
+ * Notes which of today's classes a question leaves out. Any class that is added later can be chosen in it.
+ * @type {(question: Question) => Question}
+ */
+function withOtherClasses(question) {
+  const asked = new Set(question.classes.map(currentName));
+  return { ...question, otherClasses: campaign.state.classes.filter((name) => !asked.has(name)) };
+}
+
+/** @type {(question: Question) => import("../net/outbox.js").Shown | undefined} */
+const shownBy = ({ action, classes, boxes }) =>
+  ["verify", "pick", "tag_class"].includes(action) ? { name: classes[0], boxes } : undefined;
 
 /** Sends "change" whenever a lease has come, or has failed to. */
 export class Queue extends EventTarget {
@@ -44,13 +61,22 @@ export class Queue extends EventTarget {
     for (const { answer } of outbox.entries) this.#answered.add(answer.question);
   }
 
-  /** Fetches the answers from before a reload, so that one can go back to them. */
+  /** Fetches the earlier answers as their labels stand now, with those from before a reload. */
   async recall() {
+    // The server cannot know yet of an answer that is on its way, or is given meanwhile.
+    const unsent = new Set(this.outbox.entries.map(({ answer }) => answer.question));
+    const settled = this.given.filter(({ step }) => !step.some(({ id }) => unsent.has(id)));
     /** @type {Answered[]} */
     const history = await call("GET", `history?${new URLSearchParams({ annotator: this.annotator })}`).catch(() => []);
-    const known = new Set(this.given.flatMap(({ step }) => step.map(({ id }) => id)));
-    const older = history.filter(({ question }) => !known.has(question.id)).reverse();
-    this.given.unshift(...older.map((old) => ({ step: [old.question], replies: [old.reply], madeAt: old.made_at })));
+    for (const { question, reply, made_at: madeAt } of history) {
+      const given = this.given.find(({ step }) => overlaps(step, [question]));
+      const index = given?.step.findIndex(({ id }) => id === question.id) ?? 0;
+      if (!given && !unsent.has(question.id)) this.given.unshift({ step: [question], replies: [reply], madeAt });
+      else if (given && settled.includes(given)) {
+        given.step = given.step.with(index, { ...given.step[index], version: question.version });
+        given.replies = given.replies.with(index, reply);
+      }
+    }
     this.dispatchEvent(new Event("change"));
   }
 
@@ -60,9 +86,9 @@ export class Queue extends EventTarget {
    * @param {number} seconds for all of them together
    */
   answer(step, replies, seconds) {
-    // The latest answer stands, so time must not run backwards when the computer's clock does.
+    // The time tells an answer from its repeat, and sorts the outbox after a reload, so it must never run backwards.
     const madeAt = Math.max(Date.now() / 1000, ...this.given.map((given) => given.madeAt + 0.001));
-    const earlier = this.given.findIndex((given) => given.step === step);
+    const earlier = this.given.findIndex((given) => overlaps(given.step, step));
     if (earlier >= 0) this.given[earlier] = { step, replies, madeAt };
     else this.given = [...this.given.slice(-MOST_REMEMBERED), { step, replies, madeAt }];
     for (const { id } of step) this.#answered.add(id);
@@ -71,10 +97,11 @@ export class Queue extends EventTarget {
     this.questions = this.questions.filter(({ id }) => !this.#answered.has(id));
     const timing = { seconds: seconds / step.length, made_at: madeAt };
     this.outbox.add(
-      step.map(({ id, image }, index) => ({
+      step.map((question, index) => ({
         annotator: this.annotator,
-        image: image.name,
-        answer: { ...replies[index], question: id, ...timing },
+        image: question.image.name,
+        answer: { ...replies[index], question: question.id, version: question.version, ...timing },
+        shown: shownBy(question),
       })),
     );
   }
@@ -108,7 +135,12 @@ export class Queue extends EventTarget {
     const inUse = this.inUse();
     // One that came onto the screen meanwhile stays, even if a new model has replaced it: late answers are taken.
     const late = this.questions.filter(({ id }) => id === inUse[0] && !asked.includes(id));
-    const all = new Map([...late, ...lease.questions].map((question) => [question.id, question]));
+    const known = new Map(this.questions.map((question) => [question.id, question]));
+    const leased = lease.questions.map((question) => {
+      const otherClasses = known.get(question.id)?.otherClasses?.filter((name) => !question.classes.includes(name));
+      return otherClasses ? { ...question, otherClasses } : withOtherClasses(question);
+    });
+    const all = new Map([...late, ...leased].map((question) => [question.id, question]));
     const rank = (/** @type {Question} */ { id }) => (inUse.includes(id) ? inUse.indexOf(id) : inUse.length);
     this.questions = [...all.values()].filter(({ id }) => !this.#answered.has(id)).sort((a, b) => rank(a) - rank(b));
     this.empty = lease.empty;

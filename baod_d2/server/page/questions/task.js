@@ -6,7 +6,7 @@
 /**
  * @typedef {object} Task
  * @property {import("../ui/dom.js").Child[]} prompt
- * @property {string} [note] a quiet remark after the prompt
+ * @property {string | HTMLElement} [note] a quiet remark under the prompt
  * @property {import("../stage/stage.js").Scene} [scene] one image on the stage, or else:
  * @property {HTMLElement} [grid]
  * @property {HTMLElement[]} [tools] beside the prompt
@@ -20,7 +20,8 @@
  * @typedef {object} Host
  * @property {(replies: Reply[]) => void} answer one reply for each of the task's questions
  * @property {() => void} changed
- * @property {() => void} cancelDrag
+ * @property {(reason: string) => void} waitFor shows why the person has to wait, which is free; "" ends the wait
+ * @property {import("../stage/stage.js").Stage} stage
  *
  * @typedef {(questions: import("../net/types.js").Question[], earlier: Reply[], host: Host) => Task} MakeTask
  */

@@ -2,6 +2,7 @@
 
 import { ClassBar } from "../editor/class-bar.js";
 import { campaign } from "../net/campaign.js";
+import { currentName } from "../net/classes.js";
 import { inWholePixels } from "../net/pictures.js";
 import { around, corners, withContext } from "../stage/geometry.js";
 import { cell } from "../ui/cell.js";
@@ -24,7 +25,7 @@ export function verifyTask([question], [earlier], host) {
   const [box] = question.boxes;
   const say = (/** @type {Reply} */ reply) => () => host.answer([reply]);
   const bar = new ClassBar({
-    names: campaign.state.classes.filter((name) => name !== box.name),
+    names: () => campaign.state.classes.filter((name) => name !== currentName(box.name)),
     label: "The box fits, and is of this other class",
     chosen: () => [],
     choose: (name) => host.answer([{ verdict: "class", name }]),
@@ -36,10 +37,11 @@ export function verifyTask([question], [earlier], host) {
       image: question.image,
       focus: cropOf(question),
       tool: {
-        paint(pen) {
+        paint(pen, marksHidden) {
+          if (marksHidden) return;
           pen.spotlight(box);
           pen.box(box, colourOf(box.name), { width: 2.5 });
-          pen.label(box, box.name, colourOf(box.name));
+          pen.label(box, currentName(box.name), colourOf(box.name));
         },
       },
     },

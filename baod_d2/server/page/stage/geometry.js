@@ -18,6 +18,14 @@ export const distance = (first, second) => Math.hypot(first.x - second.x, first.
 /** @type {(rect: Rect) => number} */
 export const area = ({ x0, y0, x1, y1 }) => (x1 - x0) * (y1 - y0);
 
+/** @type {(first: Rect, second: Rect) => number} the area that they share */
+export const overlap = (first, second) =>
+  Math.max(Math.min(first.x1, second.x1) - Math.max(first.x0, second.x0), 0) *
+  Math.max(Math.min(first.y1, second.y1) - Math.max(first.y0, second.y0), 0);
+
+/** @type {(first: Rect, second: Rect) => number} intersection over union */
+export const iou = (first, second) => overlap(first, second) / (area(first) + area(second) - overlap(first, second));
+
 /** @type {(rect: Rect) => Point[]} */
 export const corners = ({ x0, y0, x1, y1 }) => [
   { x: x0, y: y0 },

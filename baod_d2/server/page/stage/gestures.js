@@ -7,7 +7,7 @@ import { distance } from "./geometry.js";
 /**
  * @typedef {object} Drag
  * @property {(at: Point) => void} move
- * @property {() => void} end
+ * @property {() => boolean} end whether it did anything
  * @property {() => void} cancel
  *
  * @typedef {object} Listener `reach` is how far from a thing a pointer of this kind still hits it.
@@ -20,6 +20,9 @@ import { distance } from "./geometry.js";
 
 const WHEEL_PAUSE_MILLISECONDS = 200;
 const SMALLEST_NOTCH = 50;
+const DOUBLE_TAP_MILLISECONDS = 450;
+// In reaches: a press that moves less than this, and draws nothing, is a tap that slipped.
+const LARGEST_SLIP = 1.5;
 
 /** @type {(first: Point, second: Point) => Point} */
 const between = (first, second) => ({ x: (first.x + second.x) / 2, y: (first.y + second.y) / 2 });
@@ -33,6 +36,7 @@ export class Gestures {
   /** @type {{from: Point, pans: boolean, moved: boolean, pen: boolean, drag: Drag | null} | null} */
   #press = null;
   #wheel = { time: -Infinity, zooms: false };
+  #lastTap = { time: -Infinity, at: { x: 0, y: 0 } };
 
   /**
    * @param {HTMLElement} element
@@ -90,6 +94,8 @@ export class Gestures {
     const press = this.#press;
     if (!press || (!press.moved && distance(press.from, at) < reachOf(event) / 2)) return;
     if (!press.moved && !press.pans) press.drag = this.listener.drag(press.from, reachOf(event));
+    const slips = !press.drag && !press.pans && distance(press.from, at) < LARGEST_SLIP * reachOf(event);
+    if (slips && !press.moved) return;
     press.moved = true;
     if (press.drag) press.drag.move(at);
     else this.listener.pan(at.x - before.x, at.y - before.y);
@@ -114,8 +120,21 @@ export class Gestures {
     this.#pointers.delete(event.pointerId);
     const press = this.#press;
     this.#press = null;
-    if (press?.drag) press.drag.end();
-    else if (press && !press.moved && !press.pans) this.listener.tap(press.from, reachOf(event));
+    // A drag that was too short to make anything is a tap too.
+    const isTap = press && (press.drag ? !press.drag.end() : !press.moved && !press.pans);
+    if (isTap) this.#tap(press.from, event);
+  }
+
+  /**
+   * Passes a tap on, unless it is the second half of a double click: that counts as one.
+   * @param {Point} at
+   * @param {PointerEvent} event
+   */
+  #tap(at, event) {
+    const last = this.#lastTap;
+    this.#lastTap = { time: event.timeStamp, at };
+    const isSecond = event.timeStamp - last.time < DOUBLE_TAP_MILLISECONDS && distance(last.at, at) <= reachOf(event);
+    if (!isSecond) this.listener.tap(at, reachOf(event));
   }
 
   /**

@@ -1,11 +1,12 @@
 // Draws boxes, points and the crosshair over an image. It takes image coordinates, and keeps lines thin at any zoom.
 
-import { clamp, corners } from "./geometry.js";
+import { around, clamp, corners } from "./geometry.js";
 
 /** @import { Point, Rect } from "./geometry.js" */
 
 const INK = "#0d0f12";
 const LABEL_HEIGHT = 17;
+const LONGEST_LABEL = 240;
 
 export class Pen {
   /**
@@ -71,23 +72,33 @@ export class Pen {
   }
 
   /**
-   * Above the box, or below it at the top of the screen: on it, the text would hide the object.
-   * @param {Rect} rect
-   * @param {string} text
-   * @param {string} colour
+   * Returns where a box's name could stand: in its top left corner, or above it (below, at the top of the screen).
+   * @type {(rect: Rect, text: string) => {inside: Rect, outside: Rect}}
    */
-  label(rect, text, colour) {
+  placesForLabel(rect, text) {
     const { context, view } = this;
-    const [left, top, width, height] = this.#onScreen(rect);
-    if (left + width < 0 || left > view.screen.width || top + height < 0) return;
-    const length = Math.min(context.measureText(text).width, 240) + 10;
+    const [left, top, , height] = this.#onScreen(rect);
+    const length = Math.min(context.measureText(text).width, LONGEST_LABEL) + 10;
     const x = clamp(left - 1, 0, view.screen.width - length);
     const below = top + height + LABEL_HEIGHT < view.screen.height ? top + height + 1 : 0;
-    const y = top > LABEL_HEIGHT ? top - LABEL_HEIGHT - 1 : below;
+    const at = (/** @type {number} */ y) =>
+      around(corners({ x0: x, y0: y, x1: x + length, y1: y + LABEL_HEIGHT }).map(view.toImage));
+    return { inside: at(Math.max(top, 0)), outside: at(top > LABEL_HEIGHT ? top - LABEL_HEIGHT - 1 : below) };
+  }
+
+  /** @type {(place: Rect, text: string, colour: string) => void} */
+  labelAt(place, text, colour) {
+    const { context } = this;
+    const [x, y, length, height] = this.#onScreen(place);
     context.beginPath();
-    context.roundRect(x, y, length, LABEL_HEIGHT, 3);
+    context.roundRect(x, y, length, height, 3);
     Object.assign(context, { fillStyle: colour }).fill();
-    Object.assign(context, { fillStyle: INK }).fillText(text, x + 5, y + LABEL_HEIGHT / 2 + 0.5, 240);
+    Object.assign(context, { fillStyle: INK }).fillText(text, x + 5, y + height / 2 + 0.5, LONGEST_LABEL);
+  }
+
+  /** @type {(rect: Rect, text: string, colour: string) => void} writes beside the box, where it hides none of it */
+  label(rect, text, colour) {
+    this.labelAt(this.placesForLabel(rect, text).outside, text, colour);
   }
 
   /**

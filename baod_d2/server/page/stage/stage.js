@@ -1,8 +1,10 @@
 // The image that fills the window. It zooms and pans, and hands taps and drags to a tool in image coordinates.
 
+import { whenReached } from "../net/campaign.js";
 import { inWholePixels, pathOf, picture } from "../net/pictures.js";
+import { button } from "../ui/commands.js";
 import { h } from "../ui/dom.js";
-import { around, corners, whole, within } from "./geometry.js";
+import { whole } from "./geometry.js";
 import { Gestures } from "./gestures.js";
 import { Pen } from "./pen.js";
 import { Viewport } from "./viewport.js";
@@ -12,7 +14,7 @@ import { Viewport } from "./viewport.js";
 
 /**
  * @typedef {object} Tool
- * @property {(pen: Pen) => void} paint
+ * @property {(pen: Pen, marksHidden: boolean) => void} paint
  * @property {(at: Point | null, reach: number) => string} [hover] returns the cursor
  * @property {(at: Point, reach: number) => void} [tap]
  * @property {(from: Point, reach: number) => Drag | null} [drag] with none, a drag pans
@@ -32,7 +34,8 @@ const LARGEST_DETAIL = 4096;
 export class Stage {
   #below = h("canvas");
   #above = h("canvas");
-  element = h("div", { class: "stage", role: "img" }, this.#below, this.#above);
+  #hiddenSign = h("p", { class: "sign", hidden: true }, "The boxes are hidden");
+  element = h("div", { class: "stage", role: "img" }, this.#below, this.#above, this.#hiddenSign);
   view = new Viewport(MARGIN);
   /** @type {Shown | null} */
   #scene = null;
@@ -44,6 +47,8 @@ export class Stage {
   #moved = false;
   #timer = 0;
   #marksHidden = false;
+  /** Where the stage was in the window, and the window's size, when it was last laid out. */
+  #place = { left: 0, top: 0, window: "" };
 
   constructor() {
     const { view } = this;
@@ -60,8 +65,9 @@ export class Stage {
       pan: (across, down) => this.#steer(() => view.pan(across, down)),
       zoom: (factor, at) => this.#steer(() => view.zoom(factor, at)),
     });
-    new ResizeObserver(() => this.#layOut()).observe(this.element);
+    new ResizeObserver(() => this.#layOut(true)).observe(this.element);
     this.#watchPixelRatio();
+    this.#buttons.slice(0, 2).forEach((one, index) => one.setAttribute("aria-label", this.commands[index].label));
   }
 
   /** @type {import("../ui/commands.js").Command[]} */
@@ -71,6 +77,12 @@ export class Stage {
     { label: "Fit the whole image", keys: ["f"], run: () => this.#fit(whole(this.view.image)) },
     { label: "Hide or show the boxes", keys: ["h"], run: () => this.#hideMarks(!this.#marksHidden) },
   ];
+  #buttons = ["+", "−", "Fit", "Hide"].map((label, index) => {
+    const command = this.commands[index];
+    return button({ ...command, label, keys: [] }, { title: `${command.label} (${command.keys[0].toUpperCase()})` });
+  });
+  /** The same commands as buttons, for a bar beside the stage. */
+  controls = h("div", { class: "segments view-controls", role: "group", "aria-label": "View" }, ...this.#buttons);
 
   /**
    * @param {Scene} scene
@@ -78,7 +90,7 @@ export class Stage {
    */
   show(scene, bitmap) {
     this.#scene = { ...scene, bitmap };
-    this.#marksHidden = false;
+    this.#hideMarks(false);
     this.view.image = scene.image;
     this.#fitted = scene.focus ?? whole(scene.image);
     this.element.ariaLabel = scene.image.name;
@@ -103,12 +115,19 @@ export class Stage {
     matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", changed, { once: true });
   }
 
-  #layOut() {
-    const { width, height } = this.element.getBoundingClientRect();
+  /** @param {boolean} holdStill whether the image stays put, if a message or a bar has only pushed the stage's edge */
+  #layOut(holdStill = false) {
+    const { left, top, width, height } = this.element.getBoundingClientRect();
     if (!width || !height) return;
-    this.view.screen = { width, height };
-    if (this.#fitted) this.view.fit(this.#fitted);
-    else this.view.pan(0, 0);
+    const { view } = this;
+    const before = this.#place;
+    this.#place = { left, top, window: `${innerWidth} ${innerHeight}` };
+    view.screen = { width, height };
+    if (holdStill && before.window === this.#place.window) {
+      view.left += before.left - left;
+      view.top += before.top - top;
+    } else if (this.#fitted) view.fit(this.#fitted);
+    else view.pan(0, 0);
     this.#moved = true;
     this.#paint();
   }
@@ -137,6 +156,8 @@ export class Stage {
   /** @param {boolean} hidden */
   #hideMarks(hidden) {
     this.#marksHidden = hidden;
+    this.#hiddenSign.hidden = !hidden;
+    this.#buttons[3].setAttribute("aria-pressed", String(hidden));
     this.redraw();
   }
 
@@ -163,7 +184,7 @@ export class Stage {
     const cursor = scene.tool.hover?.(pointer && view.toImage(pointer.at), (pointer?.reach ?? 0) / view.scale);
     this.element.style.cursor = cursor ?? "grab";
     const pen = new Pen(this.#above, view);
-    if (!this.#marksHidden) scene.tool.paint(pen);
+    scene.tool.paint(pen, this.#marksHidden);
   }
 
   /** Fetches the part in view, where the screen has more pixels for it than the copy of the whole image has. */
@@ -172,14 +193,17 @@ export class Stage {
     if (!scene?.image.key) return;
     const needed = Math.min(view.scale * devicePixelRatio, 1);
     if (scene.bitmap.width >= 0.9 * needed * scene.image.width) return;
-    const inView = corners(whole(view.screen)).map((corner) => within(view.toImage(corner), scene.image));
-    const part = inWholePixels(around(inView));
+    const part = inWholePixels(view.part);
     const side = Math.max(part.x1 - part.x0, part.y1 - part.y0) * needed;
     const size = Math.min(256 * Math.ceil(side / 256), LARGEST_DETAIL);
     const timer = this.#timer;
-    // The coarse copy will do if this fails.
+    // If this fails, the coarse copy does meanwhile.
     const bitmap = await picture(pathOf(scene.image, size, part)).loaded.catch(() => null);
-    if (!bitmap || scene !== this.#scene || timer !== this.#timer) return;
+    if (scene !== this.#scene || timer !== this.#timer) return;
+    if (!bitmap) {
+      whenReached(() => timer === this.#timer && this.#sharpen());
+      return;
+    }
     scene.detail = { bitmap, part };
     this.#paintImage(scene);
   }

@@ -1,6 +1,6 @@
 // Which part of an image is on the screen. Screen positions are CSS pixels, so no pixel ratio enters a coordinate.
 
-import { clamp, whole } from "./geometry.js";
+import { around, clamp, corners, whole, within } from "./geometry.js";
 
 /** @import { Point, Rect, Size } from "./geometry.js" */
 
@@ -25,6 +25,11 @@ export class Viewport {
 
   /** @type {(point: Point) => Point} */
   toScreen = ({ x, y }) => ({ x: x * this.scale + this.left, y: y * this.scale + this.top });
+
+  /** The part of the image that is on the screen. */
+  get part() {
+    return around(corners(whole(this.screen)).map((corner) => within(this.toImage(corner), this.image)));
+  }
 
   /** @param {Rect} rect */
   #scaleToFit({ x0, y0, x1, y1 }) {

@@ -1,9 +1,10 @@
 // A small picture with boxes on it, for grids and galleries. Nothing is written on it, where it would hide objects.
 
+import { whenReached } from "../net/campaign.js";
 import { CELL_SIZE, pathOf, picture } from "../net/pictures.js";
 import { whole } from "../stage/geometry.js";
 import { colourOf } from "./colours.js";
-import { h, svg } from "./dom.js";
+import { fill, h, svg } from "./dom.js";
 
 /** @import { Box, Image, Mark } from "../net/types.js" */
 /** @import { Rect } from "../stage/geometry.js" */
@@ -26,19 +27,28 @@ export function marks({ x0, y0, x1, y1 }, boxes, points = []) {
 }
 
 /**
- * Its picture is drawn at once if it was prefetched.
+ * Returns the picture with its boxes: drawn at once if it was prefetched, and tried again if it fails to load.
  * @param {Image} image
  * @param {Box[]} boxes
  * @param {Rect} [crop]
+ * @param {Mark[]} points
  */
-export function cell(image, boxes, crop) {
-  const canvas = h("canvas");
-  const element = h("span", { class: "picture" }, canvas, marks(crop ?? whole(image), boxes));
+export function cell(image, boxes, crop, points = []) {
+  const element = h("span", { class: "picture" });
   const draw = (/** @type {ImageBitmap} */ bitmap) => {
-    Object.assign(canvas, { width: bitmap.width, height: bitmap.height }).getContext("2d")?.drawImage(bitmap, 0, 0);
+    const canvas = h("canvas", { width: bitmap.width, height: bitmap.height });
+    canvas.getContext("2d")?.drawImage(bitmap, 0, 0);
+    fill(element, canvas, marks(crop ?? whole(image), boxes, points));
   };
-  const { bitmap, loaded } = picture(pathOf(image, CELL_SIZE, crop));
-  if (bitmap) draw(bitmap);
-  else loaded.then(draw, () => element.replaceChildren("This image cannot be loaded."));
+  const fail = () => {
+    fill(element, "This image cannot be loaded.");
+    whenReached(() => element.isConnected && load());
+  };
+  function load() {
+    const { bitmap, loaded } = picture(pathOf(image, CELL_SIZE, crop));
+    if (bitmap) draw(bitmap);
+    else loaded.then(draw, fail);
+  }
+  load();
   return element;
 }

@@ -49,6 +49,12 @@ function belongsToControl({ target, key }) {
   return target.matches("input, select") || (target.matches("button, a, summary") && ["Enter", " "].includes(key));
 }
 
+/** When a key or a button was last pressed. On a busy machine that is well before the page hears of it. */
+export let pressedAt = 0;
+for (const type of ["keydown", "click"]) {
+  addEventListener(type, (event) => (pressedAt = event.timeStamp), { capture: true });
+}
+
 /** @param {() => Command[]} current the first command with a key takes it */
 export function listenForKeys(current) {
   addEventListener("keydown", (event) => {

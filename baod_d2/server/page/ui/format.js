@@ -8,6 +8,12 @@ export function duration(seconds) {
   return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
 }
 
+/** @type {(seconds: number | null) => string} returns an estimate in round figures, or "" without one */
+export function timeLeft(seconds) {
+  if (seconds == null) return "";
+  return `about ${duration(seconds < 100 ? 10 * Math.max(Math.ceil(seconds / 10), 1) : Math.max(seconds, 120))} left`;
+}
+
 /** @type {(number: number, one: string, many?: string) => string} */
 export const count = (number, one, many = `${one}s`) => `${number.toLocaleString("en")} ${number === 1 ? one : many}`;
 

@@ -4,27 +4,31 @@ import { byId, fill, h } from "./dom.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
-const HINT_MILLISECONDS = 3500;
+const HINT_MILLISECONDS = 4500;
 let timer = 0;
 
-/** A remark that goes away by itself. Without text, it clears the last one. */
+/** Shows a remark for a moment, in the line under the prompt, where it covers nothing. Without text, clears it. */
 export function hint(text = "") {
   clearTimeout(timer);
-  fill(byId("hint"), text && h("p", { class: "toast" }, text));
+  for (const line of document.querySelectorAll(".hint")) fill(line, text);
   if (text) timer = setTimeout(hint, HINT_MILLISECONDS);
 }
 
 /**
- * A failure, which stays until it is dismissed.
+ * Shows a failure under the top bar, until it is dismissed.
  * @param {string} text
+ * @param {"failure" | "caution"} tone
  */
-export function complain(text) {
+export function complain(text, tone = "failure") {
   const problems = byId("problems");
   if ([...problems.querySelectorAll("span")].some((shown) => shown.textContent === text)) return;
-  const toast = h("p", { class: "toast failure" }, h("span", {}, text));
-  toast.append(h("button", { onclick: () => toast.remove() }, "Dismiss"));
-  problems.append(toast);
+  const element = banner(tone, text, h("button", { onclick: () => element.remove() }, "Dismiss"));
+  problems.prepend(element);
 }
+
+/** @type {(tone: "failure" | "caution", text: string, ...controls: Child[]) => HTMLElement} */
+export const banner = (tone, text, ...controls) =>
+  h("p", { class: `banner ${tone}` }, h("span", {}, text), ...controls);
 
 /** @type {(title: string, text: string, ...more: Child[]) => HTMLElement} */
 export const notice = (title, text, ...more) =>

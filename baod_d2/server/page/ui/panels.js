@@ -16,14 +16,18 @@ export const tile = (title, figure, detail) => panel(title, h("p", { class: "big
 /** @type {(heads: string[], rows: Child[][]) => HTMLElement} */
 export const table = (heads, rows) =>
   h(
-    "table",
-    {},
-    h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head)))),
+    "div",
+    { class: "table", tabindex: 0 },
     h(
-      "tbody",
+      "table",
       {},
-      ...rows.map(([name, ...cells]) =>
-        h("tr", {}, h("th", { scope: "row" }, name), ...cells.map((cell) => h("td", {}, cell))),
+      h("thead", {}, h("tr", {}, ...heads.map((head) => h("th", { scope: "col" }, head)))),
+      h(
+        "tbody",
+        {},
+        ...rows.map(([name, ...cells]) =>
+          h("tr", {}, h("th", { scope: "row" }, name), ...cells.map((cell) => h("td", {}, cell))),
+        ),
       ),
     ),
   );

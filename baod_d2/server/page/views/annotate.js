@@ -1,9 +1,11 @@
 // Asks one step after another, and says why when there is none.
 
-import { campaign, memory } from "../net/campaign.js";
+import { campaign } from "../net/campaign.js";
+import { memory } from "../net/memory.js";
 import { prefetch } from "../net/pictures.js";
 import { Clock } from "../questions/clock.js";
-import { Queue, subjectOf } from "../questions/queue.js";
+import { storeDraft, storeRevision, storedDraft, storedRevisions } from "../questions/drafts.js";
+import { Queue, overlaps, subjectOf } from "../questions/queue.js";
 import { inSteps, makeTask, picturesOf, suitsGrid } from "../questions/steps.js";
 import { button } from "../ui/commands.js";
 import { byId } from "../ui/dom.js";
@@ -12,13 +14,8 @@ import { stopNotice } from "./stops.js";
 import { Workspace } from "./workspace.js";
 
 /** @import { Question, Reply } from "../net/types.js" */
-/** @import { Given } from "../questions/queue.js" */
+/** @import { Draft, Revision } from "../questions/drafts.js" */
 /** @import { Command } from "../ui/commands.js" */
-
-/**
- * The step on the screen, which a reload keeps.
- * @typedef {{ids: number[], subjects: string[], replies: Reply[], seconds: number}} Draft
- */
 
 const STEPS_PREFETCHED = 6;
 const RENEW_MILLISECONDS = 30_000;
@@ -33,7 +30,7 @@ export class AnnotateView {
   #clock = new Clock((paused) => (byId("paused").hidden = !(this.#paused = paused)));
   /** @type {Question[] | null} */
   #step = null;
-  /** @type {Given | null} the earlier answer that is on the screen again */
+  /** @type {Revision | null} the earlier answer that is on the screen again */
   #revisited = null;
   /** @type {Draft | null} */
   #draft = null;
@@ -50,13 +47,11 @@ export class AnnotateView {
    */
   constructor(annotator, outbox) {
     this.outbox = outbox;
-    this.#draft = memory.get(`draft/${annotator}`);
     const queue = (this.queue = new Queue(annotator, outbox, () => this.#inUse()));
     queue.addEventListener("change", () => this.#update());
     campaign.addEventListener("change", () => this.#update());
     outbox.addEventListener("saved", () => this.#open && queue.refresh());
     if (outbox.entries.length) outbox.addEventListener("saved", () => queue.recall(), { once: true });
-    else queue.recall();
     addEventListener("pagehide", () => this.#keepDraft());
     // One name has one queue, so two tabs would show the same questions.
     this.#tabs.onmessage = ({ data }) => {
@@ -79,8 +74,10 @@ export class AnnotateView {
   open() {
     [this.#open, this.#elsewhere] = [true, false];
     this.#tabs.postMessage(this.queue.annotator);
+    this.#draft = storedDraft();
     this.#present();
     this.queue.refresh();
+    this.queue.recall();
   }
 
   close() {
@@ -96,7 +93,8 @@ export class AnnotateView {
     run: () => {
       const seconds = this.#clock.stop();
       memory.set("grids", !memory.get("grids"));
-      [this.#step, this.#draft] = [null, null];
+      this.#step = null;
+      this.#storeDraft(null);
       this.#present(seconds);
       if (memory.get("grids") && this.#steps()[0]?.length === 1)
         hint("Grids are on. This question has no others like it.");
@@ -111,7 +109,8 @@ export class AnnotateView {
       questions.filter((question) => !begun.includes(question)),
       Boolean(memory.get("grids")),
     );
-    return begun.length ? [begun, ...rest] : rest;
+    const first = this.#draft?.step ?? begun;
+    return first.length ? [first, ...rest] : rest;
   }
 
   /** @returns {number[]} */
@@ -121,15 +120,17 @@ export class AnnotateView {
 
   #whyStopped() {
     if (this.#elsewhere) return "elsewhere";
+    if (this.#draft?.step) return null;
     if (campaign.state.budget.left <= this.outbox.seconds) return "budget";
     if (this.queue.questions.length) return null;
     if (this.queue.failure) return "failed";
-    return this.queue.empty === "done" || this.queue.empty === "budget" ? this.queue.empty : "waiting";
+    return this.queue.empty ?? "waiting";
   }
 
   /** Work in hand is never taken off the screen, except for another tab. */
   #update() {
     if (!this.#open) return;
+    if (this.#revisited && !this.#edited && !this.#elsewhere) this.#followLabel(this.#revisited);
     const leased = new Set(idsOf(this.queue.questions));
     const stands = this.#step && (this.#revisited || this.#edited || this.#step.every(({ id }) => leased.has(id)));
     if (stands && !this.#elsewhere) return this.#prefetch();
@@ -140,9 +141,11 @@ export class AnnotateView {
     prefetch(this.#steps().slice(0, STEPS_PREFETCHED).flatMap(picturesOf));
   }
 
-  /** Shows the first step of the queue. */
+  /** Shows the first step of the queue, once no change to an earlier answer is left unfinished. */
   #present(seconds = 0) {
     this.#leaveStep();
+    const [unfinished] = this.#elsewhere ? [] : storedRevisions();
+    if (unfinished) return this.#revisit(unfinished);
     const stop = this.#whyStopped();
     if (stop) {
       const canGoBack = this.queue.given.length > 0;
@@ -163,37 +166,68 @@ export class AnnotateView {
 
   #back() {
     const { given } = this.queue;
-    const earlier = given[(this.#revisited ? given.indexOf(this.#revisited) : given.length) - 1];
+    const shown = given.findIndex(({ step }) => overlaps(step, this.#revisited?.step ?? []));
+    const earlier = given[(shown < 0 ? given.length : shown) - 1];
     if (!earlier || this.#elsewhere)
       return hint("There is no earlier answer to go back to. All labels are under Labels.");
+    this.#revisit(earlier);
+    this.queue.recall();
+  }
+
+  /** @param {Revision} earlier an answer, which is shown with its unfinished change if it has one */
+  #revisit(earlier) {
     this.#leaveStep();
-    this.#revisited = earlier;
-    this.#ask(earlier.step, earlier.replies, 0);
+    const unfinished = storedRevisions().find(({ step }) => overlaps(step, earlier.step));
+    const { step, replies } = unfinished ?? earlier;
+    this.#revisited = { step, replies };
+    this.#ask(step, replies, 0);
+    this.#edited = Boolean(unfinished);
+    if (unfinished) hint("Your change to this answer is not saved yet. Done saves it.");
+  }
+
+  /** @param {Revision} shown an untouched earlier answer, which is shown anew if its label has changed since */
+  #followLabel(shown) {
+    const now = this.queue.given.find(({ step }) => overlaps(step, shown.step));
+    const versions = (/** @type {Revision} */ { step }) => String(step.map(({ version }) => version));
+    if (now && versions(now) !== versions(shown)) this.#revisit(now);
   }
 
   /** @type {(step: Question[], earlier: Reply[], seconds: number) => void} */
   #ask(step, earlier, seconds) {
     const workspace = this.#workspace;
-    const answer = (/** @type {Reply[]} */ replies) => {
-      if (workspace.task !== task) return;
-      this.queue.answer(step, replies, this.#clock.stop());
-      if (!this.#revisited) this.#storeDraft(null);
+    const finish = () => {
+      if (this.#revisited) storeRevision(step, null);
+      else this.#storeDraft(null);
       this.#step = null;
       this.#present();
+    };
+    const answer = (/** @type {Reply[]} */ replies) => {
+      if (workspace.task !== task || workspace.refusesAsUnseen()) return;
+      this.queue.answer(step, replies, this.#clock.stop());
+      finish();
     };
     const changed = () => {
       if (workspace.task !== task) return;
       this.#edited = true;
       workspace.stage.redraw();
-      this.#keepDraft();
+      if (!this.#revisited) return this.#keepDraft();
+      const replies = task.draft?.() ?? null;
+      storeRevision(step, JSON.stringify(replies) === unchanged ? null : replies);
     };
-    const task = makeTask(step, earlier, { answer, changed, cancelDrag: () => workspace.stage.gestures.cancel() });
+    const waitFor = (/** @type {string} */ reason) => {
+      if (workspace.task !== task) return;
+      workspace.showWait(reason);
+      this.#clock.hold(Boolean(reason));
+    };
+    const task = makeTask(step, earlier, { answer, changed, waitFor, stage: workspace.stage });
+    const isResumed = storedRevisions().some((revision) => overlaps(revision.step, step));
+    const unchanged = isResumed ? null : JSON.stringify(task.draft?.());
     /** @type {Command[]} */
     const moves = [
       ...(task.undo ? [{ label: "Undo", keys: ["z"], run: () => task.undo?.() || this.#back() }] : []),
       { ...this.#backCommand, keys: task.undo ? ["b"] : ["b", "z"] },
       this.#revisited
-        ? { label: "Leave as it was", keys: ["r"], run: () => this.#present() }
+        ? { label: "Leave as it was", keys: ["r"], run: finish }
         : { label: "Skip", keys: ["s"], run: () => answer(step.map(() => ({ skip: true }))) },
     ];
     const grids = suitsGrid(step[0]) && !this.#revisited;
@@ -214,13 +248,14 @@ export class AnnotateView {
 
   #keepDraft() {
     if (!this.#step || this.#revisited || !this.#draft) return;
-    const replies = (this.#edited && this.#workspace.task?.draft?.()) || this.#draft.replies;
-    this.#storeDraft({ ...this.#draft, replies, seconds: Math.max(this.#clock.read(), this.#draft.seconds) });
+    const replies = this.#edited && this.#workspace.task?.draft?.();
+    const seconds = Math.max(this.#clock.read(), this.#draft.seconds);
+    this.#storeDraft({ ...this.#draft, ...(replies && { step: this.#step, replies }), seconds });
   }
 
   /** @param {Draft | null} draft */
   #storeDraft(draft) {
     this.#draft = draft;
-    memory.set(`draft/${this.queue.annotator}`, draft);
+    storeDraft(draft);
   }
 }

@@ -6,7 +6,7 @@ import { fill, h, refill } from "../ui/dom.js";
 import { count, messageOf } from "../ui/format.js";
 import { complain } from "../ui/notices.js";
 import { panel, remark } from "../ui/panels.js";
-import { steerTraining } from "./header.js";
+import { aboutLearning, steerTraining } from "./header.js";
 
 /** @type {Record<string, string>} */
 const FORMATS = {
@@ -91,7 +91,7 @@ export class DownloadView {
     const bar = h("progress", { "aria-label": "Final fit", value: learning.progress });
     refill(
       this.#fitting,
-      running && h("p", {}, learning.message),
+      running && h("p", {}, aboutLearning(learning)),
       running && h("p", { class: "row" }, bar, stop),
       !running && learning.error && h("p", { class: "problem" }, `The last training failed: ${learning.error}`),
       !running && learning.is_final && h("p", { class: "success" }, "The final fit is done."),

@@ -2,9 +2,11 @@
 
 import { call } from "../net/api.js";
 import { campaign } from "../net/campaign.js";
+import { memory } from "../net/memory.js";
+import { countUnsavedChanges } from "../questions/drafts.js";
 import { openDialog } from "../ui/dialog.js";
 import { byId, h } from "../ui/dom.js";
-import { count, duration, messageOf, percent } from "../ui/format.js";
+import { count, duration, messageOf, percent, sentence, timeLeft } from "../ui/format.js";
 import { complain } from "../ui/notices.js";
 import { openBudget } from "./budget.js";
 
@@ -15,7 +17,7 @@ const BUSY = {
   starting: "Starting",
   features: "Reading images",
   training: "Training",
-  choosing: "Choosing",
+  choosing: "Choosing questions",
   final: "Final fit",
 };
 
@@ -27,21 +29,44 @@ export const steerTraining = (method, body) =>
   );
 
 /** @type {(learning: Learning) => [string, string]} the text and the tone */
-function learningGauge({ phase, error, round, is_final: isFinal, progress }) {
+function learningGauge({ phase, error, round, is_final: isFinal, progress, seconds_left: left }) {
   if (phase === "failed" || (phase === "idle" && error)) return ["Training failed", "bad"];
-  if (phase !== "idle") return [BUSY[phase] + (progress == null ? "" : ` ${percent(progress)}`), "busy"];
+  if (phase !== "idle") {
+    const figure = timeLeft(left) || (progress != null && percent(progress));
+    return [figure ? `${BUSY[phase]}, ${figure}` : BUSY[phase], "busy"];
+  }
   return round == null ? ["No model yet", "idle"] : [isFinal ? "Final model" : `Model ${round}`, "good"];
 }
 
 /** @type {(outbox: Outbox) => [string, string]} */
-function savingGauge({ entries, failure, refused }) {
+function savingGauge({ entries, failure, refused, conflicts }) {
   if (entries.length) return failure ? [`${count(entries.length, "answer")} not saved yet`, "bad"] : ["Saving", "busy"];
   if (campaign.failure) return ["Not connected", "bad"];
-  return refused ? ["Not saved", "bad"] : ["Saved", "good"];
+  if (refused) return ["Not saved", "bad"];
+  if (conflicts.length) return [`${count(conflicts.length, "answer")} to compare`, "caution"];
+  const changes = countUnsavedChanges();
+  return changes ? [`${count(changes, "change")} not saved`, "caution"] : ["Saved", "good"];
+}
+
+/** @type {(learning: Learning) => string} returns what is going on, and how long it has left */
+export const aboutLearning = ({ message, seconds_left: left }) =>
+  [message, timeLeft(left)].filter(Boolean).map(sentence).join(" ");
+
+/** Says so if answers wait in this browser for a campaign that had this address before. */
+function mentionOtherCampaigns() {
+  const waiting = memory.answersOfOtherCampaigns();
+  for (const name of new Set(waiting)) {
+    const answers = count(waiting.filter((other) => other === name).length, "answer");
+    const owner = name ? `the campaign “${name}”` : "another campaign";
+    complain(
+      `This browser holds ${answers} for ${owner}. They are saved once it is open at this address again.`,
+      "caution",
+    );
+  }
 }
 
 function openLearning() {
-  const { message, error } = campaign.state.learning;
+  const { error } = campaign.state.learning;
   const train = () => {
     dialog.close();
     steerTraining("POST", {});
@@ -49,7 +74,7 @@ function openLearning() {
   const dialog = openDialog(
     error ? "Training failed" : "Training",
     "small",
-    h("p", {}, message),
+    h("p", {}, aboutLearning(campaign.state.learning)),
     error && h("pre", { tabindex: 0 }, error),
     h(
       "p",
@@ -83,10 +108,12 @@ export function watchHeader(outbox) {
     const kept = outbox.fragile
       ? "Keep this page open: the browser cannot store your answers."
       : "Your answers wait in this browser.";
-    byId("connection").textContent = failure ? `${messageOf(failure)} ${outbox.entries.length ? kept : ""}` : "";
+    const text = failure ? `${messageOf(failure)} ${outbox.entries.length ? kept : ""}` : "";
+    if (byId("connection").textContent !== text) byId("connection").textContent = text;
   };
-  for (const source of [campaign, outbox]) source.addEventListener("change", draw);
+  for (const source of [campaign, outbox, memory]) source.addEventListener("change", draw);
   byId("learning").addEventListener("click", openLearning);
   byId("budget").addEventListener("click", openBudget);
   draw();
+  mentionOtherCampaigns();
 }

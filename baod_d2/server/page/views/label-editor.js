@@ -1,35 +1,87 @@
 // Corrects one label after another, with the same tools that made them.
 
 import { call, failedAs } from "../net/api.js";
-import { campaign, memory } from "../net/campaign.js";
+import { campaign } from "../net/campaign.js";
+import { currentName } from "../net/classes.js";
+import { memory } from "../net/memory.js";
 import { prefetch } from "../net/pictures.js";
 import { makeTask, picturesOf } from "../questions/steps.js";
+import { iou } from "../stage/geometry.js";
 import { button } from "../ui/commands.js";
 import { messageOf, sentence } from "../ui/format.js";
 import { complain, hint } from "../ui/notices.js";
+import { openComparison } from "./conflicts.js";
 import { Workspace } from "./workspace.js";
 
-/** @import { Label, Question, Reply } from "../net/types.js" */
+/** @import { Box, Label, Question, Reply } from "../net/types.js" */
+/** @import { Task } from "../questions/task.js" */
+/** @import { LabelWalk } from "./label-walk.js" */
 
-/** @type {(label: Label, asBoxes?: boolean) => Question} */
-function asQuestion({ image, boxes, points, present, boxed }, asBoxes = boxed || boxes.length + points.length > 0) {
-  const rest = { id: 0, group: "", threshold: 0, evaluation: false };
-  return { ...rest, action: asBoxes ? "box" : "tag", image, classes: campaign.state.classes, boxes, points, present };
-}
+/** @typedef {{version: number, asBoxes: boolean, replies: Reply[]}} Correction one that is not saved yet */
+
+const IOU_OF_THE_SAME_BOX = 0.9;
 
 /** @param {Label} label */
-function noteOn({ image, doubt, boxed, boxes, points }) {
-  const partial = !boxed && boxes.length + points.length > 0 && "Saving says that every object has its box.";
-  return [image.name, doubt && sentence(doubt.reason), partial].filter(Boolean).join(" · ");
+const hasMarks = ({ boxed, boxes, points }) => boxed || boxes.length + points.length > 0;
+
+/** @type {(label: Label) => Box | null} returns the box that the model sees and the label lacks, as a suggestion */
+function suggestionFor({ doubt, boxes }) {
+  const seen = doubt?.box;
+  if (!seen || boxes.some((box) => box.name === seen.name && iou(box, seen) > IOU_OF_THE_SAME_BOX)) return null;
+  return { ...seen, score: seen.score ?? 1 };
+}
+
+/** @type {(label: Label, asBoxes?: boolean) => Question} */
+function asQuestion(label, asBoxes = hasMarks(label)) {
+  const { image, boxes, points, present, version } = label;
+  const rest = { id: 0, group: "", threshold: null, evaluation: false, classes: campaign.state.classes };
+  return { ...rest, action: asBoxes ? "box" : "tag", image, boxes, points, present, version };
+}
+
+/** @type {(label: Label, asBoxes: boolean, suggestion?: Box | null) => Reply} */
+function replyOf({ boxes, present }, asBoxes, suggestion) {
+  const more = suggestion ? [suggestion] : [];
+  return asBoxes
+    ? { boxes: [...boxes, ...more] }
+    : { tags: [...new Set([...present, ...more.map(({ name }) => name)])] };
+}
+
+/** @type {(label: Label, asBoxes: boolean) => string} */
+function noteOn(label, asBoxes) {
+  const { image, doubt, boxed } = label;
+  const suggestion = suggestionFor(label);
+  const adds = suggestion && (asBoxes ? "Save keeps the dashed box." : `Save adds ${currentName(suggestion.name)}.`);
+  const completes = asBoxes && !boxed && "Saving says that every object has its box.";
+  return [doubt && sentence(doubt.reason), adds, completes, image.name].filter(Boolean).join(" ");
+}
+
+/** @type {(task: Task, box: Box, dashed: boolean) => void} draws a white frame beneath the task's own marks */
+function highlight({ scene }, box, dashed) {
+  if (!scene) return;
+  const { tool } = scene;
+  scene.tool = {
+    ...tool,
+    paint(pen, marksHidden) {
+      if (!marksHidden) pen.box(box, "#fff", { dashed, width: 4 });
+      tool.paint(pen, marksHidden);
+    },
+  };
 }
 
 export class LabelEditor {
   #workspace = new Workspace();
   element = this.#workspace.element;
+  /** @type {{walk: LabelWalk, position: number, before: Label, after: Label}[]} the newest last */
+  saves = [];
+  #busy = false;
 
-  /** @param {string} annotator */
-  constructor(annotator) {
+  /**
+   * @param {string} annotator
+   * @param {{shown: (walk: LabelWalk, position: number) => void, leave: () => void}} gallery
+   */
+  constructor(annotator, gallery) {
     this.annotator = annotator;
+    this.gallery = gallery;
   }
 
   get commands() {
@@ -41,84 +93,125 @@ export class LabelEditor {
   }
 
   /**
-   * @param {Label[]} labels
-   * @param {number} index
-   * @param {() => void} leave
-   * @param {boolean} [asBoxes]
+   * @param {LabelWalk} walk
+   * @param {number} position
+   * @param {boolean} [wantsBoxes] whether to box an image that has only tags
    */
-  show(labels, index, leave, asBoxes) {
-    const [workspace, label] = [this.#workspace, labels[index]];
-    if (!label) {
-      this.close();
-      return leave();
-    }
-    const goTo = (/** @type {number} */ other) => this.show(labels, other, leave);
-    const path = `labels/${label.image.key}`;
-    const draftName = `correction/${this.annotator}/${label.image.key}`;
-    const stored = memory.get(draftName);
-    // Changes to an older version would undo what someone has saved since.
-    const draft = stored?.version === label.version && !asBoxes ? stored : null;
-    let saving = false;
-    const answer = async (/** @type {Reply[]} */ [reply]) => {
-      if (saving) return;
-      saving = true;
-      try {
-        labels[index] = await call("PUT", path, { annotator: this.annotator, version: label.version, ...reply });
-        memory.set(draftName, null);
-        if (workspace.task === task) goTo(index + 1);
-        hint(`Saved ${label.image.name}`);
-      } catch (error) {
-        complain(`${label.image.name} was not saved. ${messageOf(error)}`);
-        if (failedAs(error, "conflict")) {
-          labels[index] = await call("GET", path).catch(() => label);
-          if (workspace.task === task) goTo(index);
-        }
-      }
-      saving = false;
-    };
+  show(walk, position, wantsBoxes = false) {
+    const workspace = this.#workspace;
+    const label = /** @type {Label} */ (walk.labels.get(position));
+    const draftName = `correction/${label.image.key}`;
+    /** @type {Correction | null} */
+    const draft = wantsBoxes ? null : memory.get(draftName);
+    const asBoxes = draft?.asBoxes ?? (wantsBoxes || hasMarks(label));
+    // A draft keeps the version that it began from, so that it cannot undo unseen what someone has saved since.
+    const version = draft?.version ?? label.version;
+    const suggestion = suggestionFor(label);
+    const start = [replyOf(label, asBoxes, suggestion)];
 
-    const { stage } = workspace;
-    const question = asQuestion(label, draft ? draft.asBoxes : asBoxes);
-    const unchanged = JSON.stringify([question.action === "tag" ? { tags: label.present } : { boxes: label.boxes }]);
+    const answer = (/** @type {Reply[]} */ [reply]) =>
+      workspace.refusesAsUnseen() || this.#save(walk, position, { ...label, version }, reply);
     const changed = () => {
-      stage.redraw();
-      if (saving || workspace.task !== task) return;
+      workspace.stage.redraw();
+      if (this.#busy || workspace.task !== task) return;
       const replies = task.draft?.();
-      const kept = { version: label.version, asBoxes: question.action === "box", replies };
-      memory.set(draftName, JSON.stringify(replies) === unchanged ? null : kept);
+      memory.set(draftName, JSON.stringify(replies) === JSON.stringify(start) ? null : { version, asBoxes, replies });
     };
-    const host = { answer, changed, cancelDrag: () => stage.gestures.cancel() };
-    const task = makeTask([question], draft?.replies ?? [{ tags: label.present }], host);
-    task.note = draft ? `${label.image.name} · Your earlier changes are not saved yet.` : noteOn(label);
-    const discard = () => {
-      this.close();
-      memory.set(draftName, null);
-      goTo(index);
-    };
+    const question = asQuestion(label, asBoxes);
+    const host = { answer, changed, stage: workspace.stage, waitFor: workspace.showWait };
+    const task = makeTask([question], draft?.replies ?? start, host);
+    task.note = draft ? `Your earlier changes are not saved yet. ${label.image.name}` : noteOn(label, asBoxes);
     task.answers = task.answers.map((one) => (one.tone === "primary" ? { ...one, label: "Save" } : one));
-    const doubted = label.doubt?.box;
-    if (task.scene && doubted) {
-      const { tool } = task.scene;
-      const paint = (/** @type {import("../stage/pen.js").Pen} */ pen) => {
-        pen.box(doubted, "#fff", { dashed: true, width: 4 });
-        tool.paint(pen);
-      };
-      task.scene.tool = { ...tool, paint };
+    if (suggestion && asBoxes === hasMarks(label)) {
+      task.answers[0] = { label: "The model is wrong", keys: ["n"], run: () => answer([replyOf(label, asBoxes)]) };
     }
-    const drawBoxes = { label: "Draw its boxes", keys: [], run: () => this.show(labels, index, leave, true) };
+    if (label.doubt?.box && !(suggestion && asBoxes)) highlight(task, label.doubt.box, Boolean(suggestion));
+
+    const drawBoxes = { label: "Draw its boxes", keys: [], run: () => this.show(walk, position, true) };
+    const discard = { label: "Discard the changes", keys: [], run: () => this.#discard(walk, position, label) };
+    this.gallery.shown(walk, position);
     workspace.show(task, {
       pictures: picturesOf([question]),
-      tools: [
-        ...(draft ? [button({ label: "Discard the changes", keys: [], run: discard })] : []),
-        ...(question.action === "tag" ? [button(drawBoxes)] : []),
-      ],
+      tools: [...(draft ? [button(discard)] : []), ...(asBoxes ? [] : [button(drawBoxes)])],
       moves: [
-        { label: "All labels", keys: ["a"], run: () => goTo(-1) },
-        { label: "Undo", keys: ["z", "mod+z"], run: () => task.undo?.() },
-        { label: "Back", keys: ["b"], run: () => goTo(index - 1) },
-        { label: "Skip", keys: ["s"], run: () => goTo(index + 1) },
+        { label: "All labels", keys: ["a"], run: this.gallery.leave },
+        { label: "Undo", keys: ["z", "mod+z"], run: () => task.undo?.() || this.undoSave() },
+        { label: "Back", keys: ["b"], run: () => this.#goTo(walk, position - 1) },
+        { label: "Skip", keys: ["s"], run: () => this.#goTo(walk, position + 1) },
       ],
     });
-    prefetch(labels.slice(index + 1, index + 3).flatMap((next) => picturesOf([asQuestion(next)])));
+    walk.lookAround(position);
+    const following = [1, 2].flatMap((ahead) => walk.labels.get(position + ahead) ?? []);
+    prefetch(following.flatMap((next) => picturesOf([asQuestion(next)])));
+  }
+
+  /** Takes back the last save, and shows its label. */
+  async undoSave() {
+    const save = this.saves.at(-1);
+    if (this.#busy || !save) return hint("There is nothing to undo.");
+    const { walk, position, after } = save;
+    this.#busy = true;
+    try {
+      const body = { annotator: this.annotator, version: after.version };
+      /** @type {Label} */
+      const restored = await call("POST", `labels/${after.image.key}/undo`, body);
+      this.saves.pop();
+      walk.labels.set(position, restored);
+      const earlier = this.saves.findLast((one) => one.after.version === save.before.version);
+      if (earlier?.after.image.key === after.image.key) earlier.after = restored;
+      this.show(walk, position);
+      hint("The save is undone.");
+    } catch (error) {
+      if (failedAs(error, "conflict")) this.saves.pop();
+      complain(`The save of ${after.image.name} was not undone. ${messageOf(error)}`);
+    }
+    this.#busy = false;
+  }
+
+  /** @type {(walk: LabelWalk, position: number) => Promise<void>} */
+  async #goTo(walk, position) {
+    const { task } = this.#workspace;
+    const label = await walk.at(position);
+    if (task !== this.#workspace.task) return;
+    if (label) this.show(walk, position);
+    else this.gallery.leave();
+  }
+
+  /** @type {(walk: LabelWalk, position: number, label: Label) => void} shows `label`, without the unsaved changes */
+  #discard(walk, position, label) {
+    this.close();
+    memory.set(`correction/${label.image.key}`, null);
+    walk.labels.set(position, label);
+    this.show(walk, position);
+  }
+
+  /** @type {(walk: LabelWalk, position: number, before: Label, reply: Reply) => Promise<void>} */
+  async #save(walk, position, before, reply) {
+    if (this.#busy) return;
+    this.#busy = true;
+    const { task } = this.#workspace;
+    const { key, name } = before.image;
+    try {
+      /** @type {Label} */
+      const after = await call("PUT", `labels/${key}`, {
+        annotator: this.annotator,
+        version: before.version,
+        ...reply,
+      });
+      memory.set(`correction/${key}`, null);
+      walk.labels.set(position, after);
+      this.saves.push({ walk, position, before, after });
+      if (task === this.#workspace.task) await this.#goTo(walk, position + 1);
+      hint(`Saved ${name}. Undo takes it back.`);
+    } catch (error) {
+      /** @type {Label | false} */
+      const label = failedAs(error, "conflict") && (await call("GET", `labels/${key}`).catch(() => false));
+      if (label && label.version !== before.version && task === this.#workspace.task) {
+        openComparison({ label, reply }, (keepsMine) =>
+          keepsMine ? this.#save(walk, position, label, reply) : this.#discard(walk, position, label),
+        );
+      } else complain(`${name} was not saved. ${messageOf(error)}`);
+    }
+    this.#busy = false;
   }
 }

@@ -1,13 +1,16 @@
 // The name under which this browser's answers are kept.
 
 import { call } from "../net/api.js";
-import { campaign, memory } from "../net/campaign.js";
+import { campaign } from "../net/campaign.js";
+import { memory } from "../net/memory.js";
 import { oneFieldForm, openDialog } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { notice } from "../ui/notices.js";
 
 const ALONE = "Me";
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
+// Pasted text brings these along. The two joiners stay: Persian and other scripts are spelt with them.
+const INVISIBLE = /(?![\u200c-\u200d])\p{C}/gu;
 
 /** @type {(own: string, accept: (name: string) => unknown) => HTMLElement} */
 function nameForm(own, accept) {
@@ -16,27 +19,33 @@ function nameForm(own, accept) {
     label: "Your name",
     action: "Start",
     field: { value: own, maxlength: 60, autofocus: true },
-    accept(name) {
-      if (!name || /\p{C}/u.test(name)) throw new Error("A name needs letters, and no control characters.");
+    async accept(typed) {
+      const name = typed.replace(INVISIBLE, "").trim();
+      if (!/[^\p{C}\s]/u.test(name)) throw new Error("Type a name.");
+      await campaign.refresh();
       if (name !== warnedOf && campaign.state.annotators.includes(name)) {
         warnedOf = name;
         throw new Error(`${name} is working now. Choose another name, or press Start again if that is you.`);
       }
       memory.set("name", name);
+      memory.set("name-was-typed", true);
       return accept(name);
     },
   });
 }
 
 /**
- * Someone who works alone on their own machine is not asked.
+ * Returns this browser's name, and asks for it unless someone works alone on their own machine.
  * @param {HTMLElement} place
  * @returns {Promise<string>}
  */
 export async function nameOfAnnotator(place) {
-  const alone = LOOPBACK.test(location.hostname) && !campaign.state.annotators.length;
+  const { shared, annotators } = campaign.state;
+  const alone = !shared && LOOPBACK.test(location.hostname) && !annotators.length;
   const known = memory.get("name") ?? (alone ? ALONE : null);
-  if (known) {
+  // Several browsers may have been given that name, each while it was alone.
+  const isPlaceholder = known === ALONE && !memory.get("name-was-typed");
+  if (known && !(shared && isPlaceholder)) {
     memory.set("name", known);
     return known;
   }

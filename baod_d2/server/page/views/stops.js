@@ -15,7 +15,7 @@ const onwards = () =>
   );
 
 /**
- * @param {"elsewhere" | "budget" | "failed" | "done" | "waiting"} reason
+ * @param {"elsewhere" | "budget" | "failed" | "done" | "missing" | "waiting"} reason
  * @param {import("../questions/queue.js").Queue} queue
  */
 export function stopNotice(reason, queue) {
@@ -26,7 +26,7 @@ export function stopNotice(reason, queue) {
       return notice("You are annotating in another tab", "One name works in one tab at a time.", here);
     }
     case "budget": {
-      const used = ordered ? `used, or on order in other tools (${duration(ordered)})` : "used";
+      const used = ordered ? `used, or set aside for work in other programs (${duration(ordered)})` : "used";
       const text = `All ${duration(total)} are ${used}. Raise the budget to go on, or finish here.`;
       return notice(
         "The budget is spent",
@@ -40,8 +40,13 @@ export function stopNotice(reason, queue) {
     case "done":
       return notice(
         "Nothing is left to ask",
-        "Every image is labelled, or was skipped. “baod add” brings in more.",
+        "Every image is labelled, or was skipped. Whoever runs this campaign can add more images.",
         onwards(),
+      );
+    case "missing":
+      return waiting(
+        "The images cannot be found",
+        "Their folder was moved, or its disk is not connected. The questions go on as soon as it is back.",
       );
     case "waiting":
       return waiting("Choosing the next questions", "Waiting costs no budget.");

@@ -94,7 +94,7 @@ export class TryView {
 
   /** @type {(name: string, found: Detected, picture: {bitmap: ImageBitmap, shown: boolean}) => void} */
   #show(name, { width, height, boxes, threshold }, { bitmap, shown }) {
-    const [total, tallies] = [h("span"), h("div", { class: "classes" })];
+    const [total, tallies] = [h("span"), h("div", { class: "tallies" })];
     let kept = boxes;
     const filter = (/** @type {number} */ least) => {
       kept = boxes.filter(({ score }) => (score ?? 1) >= least);
@@ -109,7 +109,10 @@ export class TryView {
     const task = {
       prompt: [total],
       note: shown ? name : `${name} · This browser cannot show the photo, so these are only its boxes.`,
-      scene: { image: { key: "", name, width, height }, tool: { paint: (pen) => paintBoxes(pen, kept) } },
+      scene: {
+        image: { key: "", name, width, height },
+        tool: { paint: (pen, hidden) => paintBoxes(pen, hidden ? [] : kept) },
+      },
       tools: [slider.element],
       classes: tallies,
       answers: [{ ...this.#choose, label: "Another photo" }],
