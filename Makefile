@@ -55,7 +55,7 @@ $(ENV)/.baod-env: environment.yml setup.py
 	$(PYTHON) tools/make_env.py $(ENV)
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
 	$(BIN)/python -m pip list --format=freeze | grep -iE '^(numpy|opencv|pillow==|torch)' > $(ENV)/from-conda.txt
-	$(BIN)/python -m pip install --quiet --constraint $(ENV)/from-conda.txt 'pillow-heif>=1' 'onnx>=1.16' 'onnxruntime>=1.18'
+	$(BIN)/python -m pip install --quiet --constraint $(ENV)/from-conda.txt 'pillow-heif>=1' 'onnx>=1.16' 'onnxruntime>=1.18' 'timm>=1.0.16'
 	touch $@
 
 $(ENV)/.baod-dev: $(ENV)/.baod-env requirements-dev.txt

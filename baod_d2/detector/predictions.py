@@ -11,6 +11,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..formats.annotations.predictions import COUNTS_FILE, PREDICTION_FORMATS, writing_counts, writing_predictions
 from ..formats.documents import writing_json_list
+from ..formats.listing import mark_as_drawings
 from ..formats.records import SCORE_DIGITS, Box, folded
 from ..formats.video import VIDEO_SUFFIXES, Video, inspect_video, writing_video
 from .detector import Detector
@@ -81,6 +82,7 @@ def _writing_drawings(folder: Path, video: Video | None, every: int) -> Iterator
         drawn(result.picture(), captioned(found)).save(path, quality=95)
 
     if video is None:
+        mark_as_drawings(folder / "images")
         yield save
         return
     with writing_video(

@@ -105,7 +105,7 @@ def baod_defaults() -> CfgNode:
 
     campaign = baod.CAMPAIGN = CfgNode()
     campaign.EVALUATION_SHARE = 0.15  # without --val, the part of the budget that boxes a random evaluation set
-    campaign.SUGGESTION_THRESH = 0.5  # detections above this score are suggested, and drawn by `baod predict`
+    campaign.SUGGESTION_THRESH = 0.5  # detections above this score are suggested, and counted where none is tuned
 
     # BAOD's own commands choose the teacher of each round. Set it in a trainer of your own.
     teacher = baod.TEACHER = CfgNode()

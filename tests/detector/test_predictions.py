@@ -117,6 +117,8 @@ def test_min_score_replaces_the_thresholds_in_every_output(tuned, photos, tmp_pa
     written = tuned.write_predictions(photos / "a.jpg", tmp_path / "out", min_score=least, coco_results=True)
     assert written.boxes == sum(written.totals.values()) == 3
     assert len(json.loads((tmp_path / "out/results.json").read_text())) == 3
+    # The drawing must not pass for the image that the boxes are on.
+    assert [entry.path for entry in scan(tmp_path / "out", Problems()) if "out/images" in str(entry.path)] == []
     nothing = tuned.write_predictions(photos, tmp_path / "none", to="csv", min_score=1)
     assert nothing.totals == dict.fromkeys(tuned.classes, 0) and len(read_csv(tmp_path / "none/counts.csv")) == 3
     for options, cause in (({"min_score": 50}, "from 0 to 1"), ({"min_score": np.nan}, "0 to 1"), ({"to": "x"}, "csv")):

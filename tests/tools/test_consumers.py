@@ -1,6 +1,7 @@
 """Each export, loaded by the programs that it is meant for. `make test-tools` installs Datumaro and Ultralytics."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from baod_d2.formats.annotations.own_exports import PARTIAL_FILE
 from baod_d2.formats.annotations.task_lists import WRITERS
 from baod_d2.formats.dataset import read_dataset
 from baod_d2.formats.records import Box, Image, Label, Task
+from baod_d2.suggesters.sources import identify, open_model
 from helpers import write_image
 
 needs_consumers = pytest.mark.skipif(not os.environ.get("BAOD_CONSUMERS"), reason="run `make test-tools`")
@@ -190,3 +192,36 @@ def test_baod_reads_its_own_yolo_sets_and_keeps_mined_boxes_apart(export, splits
             boxes = [box for label in dataset.labels.values() for box in label.boxes]
             assert all(box.by_model == (box.name in BY_MODEL) for box in boxes)
             assert any("model-labelled" in warning for warning in dataset.warnings) == ("mined" in expected)
+
+
+@needs_consumers
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [("yolo11n", {}), ("yolo11n-seg", {"dynamic": True}), ("yolo11n", {"nms": True, "batch": 2}), ("yolov10n", {})],
+)
+def test_an_onnx_export_of_ultralytics_suggests_what_ultralytics_predicts(tmp_path, monkeypatch, architecture, options):
+    monkeypatch.setenv("YOLO_CONFIG_DIR", str(tmp_path))
+    monkeypatch.setenv("YOLO_OFFLINE", "true")
+    monkeypatch.chdir(tmp_path)
+    import torch
+    from ultralytics import YOLO
+
+    torch.manual_seed(0)
+    yolo = YOLO(f"{architecture}.yaml")
+    # Random weights find nothing until the normalisation has seen images, and the scores are raised.
+    with torch.no_grad():
+        for _ in range(60):
+            yolo.model.train()(torch.rand(2, 3, 64, 64))
+        for name, weight in yolo.model.named_parameters():
+            if re.search(r"cv3\.\d\.2\.bias", name):
+                weight.fill_(-1)
+    exported = yolo.export(format="onnx", imgsz=128, simplify=False, **options)
+    # It needs no resizing, where OpenCV and Pillow would differ, and is padded above and below.
+    photo = write_image(tmp_path / "photo.png", (128, 96))
+    reference = YOLO(exported, task=yolo.task)
+    batch = [photo] * options.get("batch", 1)
+    theirs = reference.predict(batch, conf=0.25, iou=0.6, imgsz=128, rect=False, verbose=False)[0].boxes.data.numpy()
+    [ours] = open_model(*identify(exported), []).detect([Image("key", str(photo), 128, 96)])
+    rows = np.column_stack([ours.boxes.clip(0, [128, 96] * 2), ours.scores, ours.classes])
+    assert len(theirs) > 3
+    assert all(np.abs(rows - row).max(axis=1).min() < 0.01 for row in theirs[:10])
