@@ -1,0 +1,237 @@
+"""A campaign's labels as a data set: people's alone, or every image with a model's boxes where people's are missing."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..budget.actions import task_of
+from ..budget.knowledge import NOTHING_KNOWN, Classes, Knowledge
+from ..budget.ledger import EVALUATION, POOL
+from ..detector import Detector
+from ..errors import InputError
+from ..files import new_folder
+from ..formats.annotations.export_names import ExportNames
+from ..formats.annotations.label_sets import (
+    LABEL_WRITERS,
+    place_partly_known,
+    write_coverage,
+    write_label_set,
+    write_tags,
+)
+from ..formats.annotations.model_labels import require_score
+from ..formats.annotations.own_exports import COVERAGE_FILE, HELD_OUT, MINED, PARTIAL_FILE
+from ..formats.annotations.tags_csv import join_tags
+from ..formats.records import BY_MODEL, Box, Image, Label
+from .filling_in import Filler, learnable
+from .image_files import LocatedImages, locate_images
+from .partly_known import TRAIN, write_partly_known
+from .store import Store
+
+_VAL = "val"
+
+
+@dataclass(frozen=True)
+class FilledIn:
+    """What a model added to an export.
+
+    Attributes:
+        images: the number of images in which it looked for some class.
+        boxes: the number of its boxes, by class.
+        thresholds: the score from which a detection of each class counted.
+    """
+
+    images: int
+    boxes: dict[str, int]
+    thresholds: dict[str, float]
+
+    def __str__(self) -> str:
+        total = (
+            f"The model labelled {self.images:,} of them, with {sum(self.boxes.values()):,} boxes marked {BY_MODEL}:"
+        )
+        rows = (f"{self.boxes[name]:>9,}  {name} (score from {least:g})" for name, least in self.thresholds.items())
+        return "\n".join([total, *rows])
+
+
+@dataclass(frozen=True)
+class LabelExport:
+    """A written data set. `images` and `boxes` count those of its splits, and `warnings` are for the caller to show."""
+
+    folder: Path
+    images: int
+    boxes: int
+    filled_in: FilledIn | None
+    warnings: list[str]
+
+    def __str__(self) -> str:
+        written = f"{self.images:,} images with {self.boxes:,} boxes."
+        return f"{written} {self.filled_in}" if self.filled_in else written
+
+
+@dataclass
+class _Contents:
+    """What goes into an export. `filled_keys` are those of the images where a model looked for some class."""
+
+    splits: dict[str, list[tuple[Image, Label]]] = field(default_factory=lambda: {TRAIN: [], _VAL: []})
+    tagged: list[tuple[Image, Label]] = field(default_factory=list)
+    partly_known: list[tuple[Image, str, Knowledge]] = field(default_factory=list)
+    filled_keys: set[str] = field(default_factory=set)
+    filled_in: FilledIn | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def boxed(self) -> list[tuple[Image, Label]]:
+        return [pair for split, pairs in self.splits.items() if split != MINED for pair in pairs]
+
+    @property
+    def boxes(self) -> list[Box]:
+        return [box for _, label in self.boxed for box in label.boxes or ()]
+
+
+def _counts_as_boxed(known: Knowledge, classes: Classes) -> bool:
+    """A box format would pass one verified box off as all objects of its class, and a clicked one as background."""
+    objects = {*(box.name for box in known.boxes), *(point.name for point in known.points)}
+    return classes <= known.complete or (bool(known.boxed) and objects <= known.complete)
+
+
+def _has_fragments(known: Knowledge) -> bool:
+    """Whether it says something of single objects that neither a boxed image nor its tags would say."""
+    named = {*(box.name for box in (*known.boxes, *known.rejected, *known.loose)), *(one.name for one in known.points)}
+    return not named <= known.complete
+
+
+def _counts_as_tagged(store: Store, image: Image, known: Knowledge, classes: Classes) -> bool:
+    """In tags.csv, a no to one box or one class would read as "no objects"."""
+    if classes <= known.searched:
+        return True
+    answers = () if _has_fragments(known) else store.ledger.history(image.key).answers
+    return any(task_of(answer.action) for answer in answers)
+
+
+def _peoples_labels(
+    store: Store, located: LocatedImages, known: Mapping[str, Knowledge], classes: Classes
+) -> _Contents:
+    contents = _Contents()
+    for split, images in ((TRAIN, located.pool), (_VAL, located.evaluation)):
+        for image, facts in ((image, known[image.key]) for image in images if image.key in known):
+            if is_boxed := _counts_as_boxed(facts, classes):
+                contents.splits[split].append((image, Label.boxed(facts.boxes, facts.complete)))
+            # What the boxes of an image leave unsaid stays in its tags, unless something might then train on it.
+            has_more = bool(facts.present - facts.complete) or not is_boxed
+            if is_tagged := has_more and split == TRAIN and _counts_as_tagged(store, image, facts, classes):
+                contents.tagged.append((image, Label(facts.present, None, facts.searched)))
+            if _has_fragments(facts) or (has_more and not is_tagged):
+                contents.partly_known.append((image, split, facts))
+    if not (contents.tagged or contents.partly_known or contents.boxed):
+        raise InputError(f"{store.folder}: has no labels yet.")
+    if contents.partly_known:
+        contents.warnings.append(
+            f"{len(contents.partly_known)} images are only partly known, which a format of boxes cannot say. Their "
+            f"single boxes, points, rejected boxes and tags are in {PARTIAL_FILE}"
+        )
+    return contents
+
+
+def _all_labels(
+    store: Store, located: LocatedImages, known: Mapping[str, Knowledge], classes: list[str], min_score: float | None
+) -> _Contents:
+    contents, everything = _Contents(), [*located.pool, *located.evaluation]
+    wanted = learnable(frozenset(classes), [known[image.key] for image in located.pool if image.key in known])
+    if not wanted:
+        raise InputError(f"{store.folder}: has no labelled objects yet, from which a model could label the rest.")
+    if unlearnable := [name for name in classes if name not in wanted]:
+        contents.warnings.append(f"the model cannot label {join_tags(unlearnable)}: no training image has an example")
+    labels = {key: Label.boxed(facts.boxes, facts.complete) for key, facts in known.items()}
+    if unfinished := [image for image in everything if not wanted <= known.get(image.key, NOTHING_KNOWN).complete]:
+        filler = Filler(Detector.load(store.folder), store.class_named(), wanted, min_score)
+        added = Counter[str]()
+        for image, label in filler.labels(unfinished, known):
+            labels[image.key] = label
+            added.update(box.name for box in (label.boxes or ())[len(known.get(image.key, NOTHING_KNOWN).boxes) :])
+        contents.filled_keys = {image.key for image in unfinished}
+        thresholds = {name: filler.thresholds[name] for name in classes if name in wanted}
+        contents.filled_in = FilledIn(len(unfinished), {name: added[name] for name in thresholds}, thresholds)
+    contents.splits[TRAIN] = [(image, labels[image.key]) for image in located.pool]
+    # In `val`, a model's labels would flatter its pupils; in `train`, these images would give `val`'s scenes away.
+    for image in located.evaluation:
+        is_boxed = _counts_as_boxed(known.get(image.key, NOTHING_KNOWN), wanted)
+        contents.splits.setdefault(_VAL if is_boxed else HELD_OUT, []).append((image, labels[image.key]))
+    if mixed := sum(image.key in contents.filled_keys for image, _ in contents.splits[_VAL]):
+        contents.warnings.append(
+            f"in {mixed} images of `val` the model filled in classes, whose scores there only show agreement with it"
+        )
+    return contents
+
+
+def _notes(contents: _Contents, classes: Classes) -> list[str]:
+    """Return warnings of what a program that reads only the boxes would get wrong."""
+    notes, boxes = [], contents.boxes
+    if accepted := sum(box.by_model and box.score is None for box in boxes):
+        notes.append(f"{accepted} boxes were placed by a model and accepted by a person, and are marked {BY_MODEL}")
+    filled = sum(contents.filled_in.boxes.values()) if contents.filled_in else 0
+    if imported := sum(box.score is not None for box in boxes) - filled:
+        notes.append(f"{imported} boxes were taken in from a model's output, and keep their scores and marks")
+    gaps = [classes - (label.covers or set()) for pairs in contents.splits.values() for _, label in pairs]
+    if partial := sum(map(bool, gaps)):
+        notes.append(
+            f"{partial} images were not annotated for every class ({join_tags(sorted(set().union(*gaps))[:5])}), which "
+            f"only {COVERAGE_FILE} can say: other programs take such objects for background"
+        )
+    return notes
+
+
+def _write(folder: Path, kind: str, contents: _Contents, classes: list[str], names: ExportNames) -> None:
+    write_label_set(folder, LABEL_WRITERS[kind], contents.splits, classes, names, contents.filled_keys)
+    beside = [image for image, _ in contents.tagged] + [image for image, _, _ in contents.partly_known]
+    placed = place_partly_known(folder, beside, names)
+    if contents.partly_known:
+        write_partly_known(folder / PARTIAL_FILE, contents.partly_known, placed)
+    write_tags(folder, contents.tagged, placed)
+    labelled = [pair for pairs in (*contents.splits.values(), contents.tagged) for pair in pairs]
+    write_coverage(folder, labelled, classes, names)
+
+
+def export_labels(
+    source: Path,
+    kind: str,
+    out: str | os.PathLike[str],
+    *,
+    all_images: bool = False,
+    labels_only: bool = False,
+    mined: bool = False,
+    min_score: float | None = None,
+) -> LabelExport:
+    """Write a campaign's labels into a new folder, in one of `LABEL_WRITERS`. Nothing is printed but progress.
+
+    Args:
+        all_images: also write the images and classes that people have not labelled, with the model's boxes.
+        labels_only: write no copies of the images.
+        mined: also write the boxes that the model finds in tagged images, as a data set of their own.
+        min_score: with `all_images`, one threshold in place of each class's own.
+    """
+    require_score(min_score)
+    if all_images and mined:
+        raise InputError("--all labels the tagged images too. Leave out --mined.")
+    if min_score is not None and not all_images:
+        raise InputError("--min-score is the threshold for the model's boxes. Add --all.")
+    target = Path(os.path.abspath(os.path.expanduser(out)))
+    with new_folder(target) as folder, Store.open(source) as store:
+        located = locate_images(store)
+        with store.ledger.snapshot():
+            classes, known = store.classes, store.ledger.knowledge(POOL) | store.ledger.knowledge(EVALUATION)
+        if all_images:
+            contents = _all_labels(store, located, known, classes, min_score)
+        else:
+            contents = _peoples_labels(store, located, known, frozenset(classes))
+        if mined:
+            from ..detector.mining import mine
+
+            without_boxes = [(image, label) for image, label in contents.tagged if not known[image.key].has_boxes]
+            contents.splits[MINED] = mine(Detector.load(store.folder), without_boxes, classes)
+        names = ExportNames((*located.pool, *located.evaluation), not labels_only, store.folder)
+        _write(folder, kind, contents, classes, names)
+    warnings = [*located.warnings, *contents.warnings, *_notes(contents, frozenset(classes))]
+    return LabelExport(target, len(contents.boxed), len(contents.boxes), contents.filled_in, warnings)
