@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import PIL.Image
 
@@ -134,7 +134,7 @@ def _decoded(path: str, container: InputContainer, stream: av.VideoStream, probl
     for packet in container.demux():
         if (timestamp := _timestamp(packet)) is not None:
             end = max(end, timestamp - min(start, 0) + float((packet.duration or 0) * packet.time_base))
-        if packet.stream.index != stream.index:
+        if packet.stream is None or packet.stream.index != stream.index:
             continue
         try:
             frames = stream.decode(packet)
@@ -157,8 +157,9 @@ def _decoded(path: str, container: InputContainer, stream: av.VideoStream, probl
 def _deinterlaced(frames: Iterable[Frame]) -> Iterator[Frame]:
     """Yield each of the interlaced frames, which share one size, without the combs on what moves."""
     import av
+    from av.filter import Graph
 
-    graph, waiting = av.filter.Graph(), collections.deque[Frame]()
+    graph, waiting = Graph(), collections.deque[Frame]()
 
     def filtered(decoded: av.VideoFrame | None) -> Iterator[Frame]:
         graph.vpush(decoded)
@@ -237,8 +238,7 @@ def writing_video(path: Path, video: Video) -> Iterator[Callable[[PIL.Image.Imag
 
     with replacing(path) as partial, av.open(os.path.abspath(partial), "w", format="mp4") as container:
         rate = Fraction(video.frames_per_second).limit_denominator(1001)
-        stream = container.add_stream(codec, rate, options)
-        assert isinstance(stream, av.VideoStream)
+        stream = cast("av.VideoStream", container.add_stream(codec, rate, options))
         # These codecs store colour for 2 x 2 pixels, and so need even sides.
         stream.width, stream.height = (side + side % 2 for side in (video.width, video.height))
         stream.codec_context.time_base = Fraction(1, _TICKS_PER_SECOND)

@@ -80,18 +80,20 @@ def _box(annotation: Json, name: str) -> Box | None:
     return around_rotated(box, degrees, (x + width / 2, y + height / 2))
 
 
-def _is_set(annotation: Json, *flags: str) -> bool:
-    return any(str(annotation.get(flag)).lower() in ("1", "1.0", "true") for flag in flags)
+def _is_set(annotation: Json, flag: str) -> bool:
+    return annotation.get(flag) in (1, "1", "true", "True")
 
 
 def _score_of(annotation: Json) -> object:
-    return next((annotation[field] for field in ("score", "confidence") if annotation.get(field) is not None), None)
+    score = annotation.get("score")
+    return annotation.get("confidence") if score is None else score
 
 
 def _with_flags(box: Box, annotation: Json) -> Box:
     attributes, score = annotation.get("attributes"), _score_of(annotation)
     by_model = isinstance(attributes, dict) and attributes.get(BY_MODEL) is True
-    crowd, difficult = _is_set(annotation, "iscrowd", "ignore"), _is_set(annotation, "difficult")
+    crowd = _is_set(annotation, "iscrowd") or _is_set(annotation, "ignore")
+    difficult = _is_set(annotation, "difficult")
     if crowd or difficult or by_model:
         box = replace(box, difficult=difficult, crowd=crowd, by_model=by_model)
     return box if score is None else with_score(box, score)
@@ -147,7 +149,7 @@ class _Reading:
         names = sorted(filter(None, self._names.get(category, ())))
         if not names:
             raise ValueError(f"category_id {category} is not among the named categories")
-        if len(set(map(folded, names))) > 1:
+        if names[1:] and len(set(map(folded, names))) > 1:
             raise ValueError(f"the categories {some_of(names)} share one id, {category}")
         return names[0]
 

@@ -113,7 +113,8 @@ def read_tiff(path: str) -> tuple[PIL.Image.Image, int] | None:
         if tiff.series[0].axes == "QYX":
             return eight_bits(np.dstack([_bands_of(band) for band in pages[:3]])), orientation
         # A microscope's channels have unrelated ranges, so each is stretched by itself.
-        return eight_bits(np.dstack([eight_bits(_bands_of(channel)) for channel in pages[:3]])), orientation
+        stretched = [np.asarray(eight_bits(_bands_of(channel))) for channel in pages[:3]]
+        return eight_bits(np.dstack(stretched)), orientation
 
 
 def what_is_not_shown(path: str) -> str | None:
