@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections import Counter
@@ -14,6 +15,7 @@ from ..records import Entry, Problems, folded
 from .repeats import as_one
 
 
+@functools.lru_cache(maxsize=1024)
 def _words(text: str) -> str:
     return " " + " ".join(word.removesuffix("s") for word in re.findall(r"[^\W_]+", folded(text))) + " "
 

@@ -88,7 +88,8 @@ def read_voc(root: Element, source: str, problems: Problems) -> Entry:
     from_labelimg = _is_order_saved_by_labelimg(root)
     first_pixel = 0 if from_labelimg or any("." in (text or "") for text in stored) else 1
     verified, boxes = root.get("verified", "").lower() == "yes", []
-    for position, element in enumerate(objects, 1):
+    scores = list(map(_score_of, objects))
+    for position, (element, score) in enumerate(zip(objects, scores, strict=True), 1):
         with interpreting(f"{source}: object {position}"):
             if not (name := clean_name(element.findtext("name") or "")):
                 raise ValueError("has no <name>")
@@ -96,7 +97,7 @@ def read_voc(root: Element, source: str, problems: Problems) -> Entry:
         if box and from_labelimg:
             # It saves 1 for a box at the image's edge.
             box = box.moved(0 if box.x0 == 1 else box.x0, 0 if box.y0 == 1 else box.y0, box.x1, box.y1)
-        if box and (score := _score_of(element)):
+        if box and score:
             box = replace(box, by_model=True) if verified else with_score(box, score)
         if box:
             boxes.append(replace(box, difficult=True) if _is_set(element, "difficult") else box)
@@ -110,7 +111,7 @@ def read_voc(root: Element, source: str, problems: Problems) -> Entry:
     elif not objects and (_is_set(root, "segmented") or root.find(".//bndbox") is not None):
         entry.withheld = "its objects are masks, or lie outside <object>. Export it as COCO, or as CVAT for images"
     if not entry.confirmed:
-        scored = SCORED if any(map(_score_of, objects)) else None
+        scored = SCORED if any(scores) else None
         entry.model_labelled = stated_as_model_labelled(root.findtext("source/annotation")) or scored
     return entry
 
