@@ -315,12 +315,17 @@ class Campaign:
         mined: bool = False,
         small: bool = False,
         val: Location | None = None,
+        all: bool = False,
+        labels_only: bool = False,
+        min_score: float | None = None,
     ) -> Path:
         """Write the labels, or the detector, into a new folder, which appears whole or not at all.
 
+        `all` writes every image, with the model's boxes where people's are missing: from each class's threshold up, or
+        from `min_score`. `labels_only` copies no images.
         `small` quantises an ONNX export, and measures the loss on the boxed images at `val`, or on the campaign's.
         """
-        return export(self.folder, to, out, mined, small, val)
+        return export(self.folder, to, out, mined, small, val, all, labels_only, min_score)
 
 
 def _update_report(store: Store) -> None:

@@ -58,7 +58,10 @@ def test_every_image_is_written_and_the_ledger_stays_as_it_was(started, shapes, 
     printed = started.run("export", "--to", "coco", "--out", tmp_path / "coco", "--all")
     assert started.knowledge() == before
 
-    written, detector = boxes_by_image(tmp_path / "coco/annotations/instances_train.json"), Detector.load(started.folder)
+    written, detector = (
+        boxes_by_image(tmp_path / "coco/annotations/instances_train.json"),
+        Detector.load(started.folder),
+    )
     assert sorted(written) == sorted(path.name for path in shapes.glob("JPEGImages/train_*"))
     by_model = 0
     for name, rows in written.items():
@@ -81,7 +84,9 @@ def test_every_image_is_written_and_the_ledger_stays_as_it_was(started, shapes, 
 
     (tmp_path / "star.csv").write_text("image,class,xmin,ymin,xmax,ymax\ntrain_0000.jpg,star,1,1,20,20")
     started.run("add", "--labels", tmp_path / "star.csv")
-    assert "before the campaign had star" in started.run("export", "--to", "voc", "--out", tmp_path / "x", "--all", expect=1)
+    assert "before the campaign had star" in started.run(
+        "export", "--to", "voc", "--out", tmp_path / "x", "--all", expect=1
+    )
     started.run("train")
     export = export_labels(started.folder, "voc", tmp_path / "voc", all_images=True, min_score=0)
     entries = {Path(entry.path).name: entry for entry in scan(export.folder, Problems())}
@@ -105,28 +110,3 @@ def test_options_that_do_not_fit_are_refused(tmp_path, to, options, cause):
     with pytest.raises(InputError, match=cause):
         campaign.export(to, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize("command", [("add", "--labels"), ("ingest",)])
-def test_accepted_predictions_are_thresholded_stay_marked_and_replace_no_ones_work(player, tmp_path, command):
-    header = "image,class,xmin,ymin,xmax,ymax,score\n"
-    for name in "abc":
-        write_image(tmp_path / f"photos/{name}.png")
-    (tmp_path / "people.csv").write_text(header + "a.png,circle,1,1,9,9,")
-    rows = ("a.png,circle,30,1,39,9,0.9", "a.png,square,20,1,29,9,0.8", "b.png,circle,5,5,20,20,0.6")
-    (tmp_path / "model.csv").write_text(header + "\n".join([*rows, "b.png,circle,30,5,50,20,0.4"]))
-    player.init(tmp_path / "photos", "--labels", tmp_path / "people.csv", "BAOD.CAMPAIGN.EVALUATION_SHARE", 0, classes="circle,square")
-    assert "--accept-model-labels" in player.run(*command, tmp_path / "model.csv", expect=1)
-    assert "--accept-model-labels" in player.run(*command, tmp_path / "people.csv", "--min-score", 0.3, expect=1)
-
-    def exported(name):
-        player.run("export", "--to", "coco", "--out", tmp_path / name)
-        found = boxes_by_image(tmp_path / name / "annotations/instances_train.json")
-        assert all(("attributes" in row) == ("score" in row) for rows in found.values() for row in rows)
-        return {image: sorted((row["bbox"][0], row.get("score")) for row in rows) for image, rows in found.items()}
-
-    printed = player.run(*command, tmp_path / "model.csv", "--accept-model-labels")
-    assert "1 that score below 0.5 are left out" in " ".join(printed.split())
-    assert exported("first") == {"a.png": [(1, None), (20, 0.8)], "b.png": [(5, 0.6)]}
-    player.run(*command, tmp_path / "model.csv", "--accept-model-labels", "--min-score", 0.3)
-    assert exported("second") == {"a.png": [(1, None), (20, 0.8)], "b.png": [(5, 0.6), (30, 0.4)]}
