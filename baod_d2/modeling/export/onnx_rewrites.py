@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
@@ -75,14 +78,26 @@ def linear_shapes(encoder: nn.Module) -> set[tuple[int, ...]]:
     return set(shapes)
 
 
+@contextmanager
+def _root_logger_left_alone() -> Iterator[None]:
+    """The quantiser calls `logging.info`, which would give a root logger without handlers one that prints, for good."""
+    handler = logging.NullHandler()
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+
+
 def quantise(source: Path, target: Path, shapes: set[tuple[int, ...]]) -> None:
     """Write a copy in which the matrix products with weights of these shapes are computed in 8-bit integers."""
     from onnxruntime.quantization import QuantType, quant_pre_process, quantize_dynamic
 
-    quant_pre_process(source, target, skip_optimization=True, skip_symbolic_shape=True)
-    model = onnx.load(target)
-    weights = {one.name for one in model.graph.initializer if tuple(one.dims) in shapes}
-    chosen = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in weights]
-    # Processors without VNNI add products up in 16 bits, which weights of the full range would overflow.
-    options = {"per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
-    quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], nodes_to_quantize=chosen, **options)
+    with _root_logger_left_alone():
+        quant_pre_process(source, target, skip_optimization=True, skip_symbolic_shape=True)
+        model = onnx.load(target)
+        weights = {one.name for one in model.graph.initializer if tuple(one.dims) in shapes}
+        chosen = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in weights]
+        # Processors without VNNI add products up in 16 bits, which weights of the full range would overflow.
+        options = {"per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
+        quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], nodes_to_quantize=chosen, **options)
