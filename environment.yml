@@ -21,6 +21,7 @@ dependencies:
   - rich >=13
   - defusedxml >=0.7
   - filelock >=3.12
+  - psutil >=5.9
   - fastapi-core >=0.115
   - uvicorn >=0.30
   - pip

@@ -42,6 +42,7 @@ setup(
         "onnxruntime>=1.18",
         "pillow>=10",
         "pillow-heif>=1",
+        "psutil>=5.9",
         "pulp>=3.3,<5",
         "pycocotools>=2.0.7",
         "pydantic>=2.7",

@@ -14,12 +14,11 @@ from common import ROOT, report, work_folder
 
 sys.path.append(str(ROOT / "tests"))
 from baod_d2 import Campaign
-from baod_d2.annotators.page.plan import write_plan
 from baod_d2.budget import Box, Knowledge, Question
-from baod_d2.budget.ledger import POOL
-from baod_d2.budget.live_ledger import LiveLedger
+from baod_d2.budget.ledger import POOL, Ledger
 from baod_d2.budget.questions import Answer
 from baod_d2.campaign.image_files import stamp_of
+from baod_d2.campaign.plan import write_plan
 from baod_d2.formats.images.reading import content_key
 from baod_d2.formats.records import Image
 from serving import Annotator, annotate, client_for, true_reply
@@ -40,12 +39,12 @@ def make_campaign(folder):
     settings = {"BAOD.CACHE.DIR": folder / "cache", "BAOD.CACHE.MAX_GB": 1.0, "BAOD.CAMPAIGN.EVALUATION_SHARE": 0.0}
     campaign = Campaign.create(folder / "campaign", folder / "images" / "0", CLASSES, "1000h", settings=settings).folder
     facts = Knowledge(tuple(TRUTH), boxed=frozenset(CLASSES))
-    with LiveLedger(campaign / "ledger.sqlite") as ledger, ledger.transaction():
+    with Ledger(campaign / "ledger.sqlite") as ledger, ledger.transaction():
         ledger.add_images(images, POOL)
         ledger.add_files((image.path, image.key, stamp_of(image.path)) for image in images)
         for image in images[:ANSWERED]:
-            lease = ledger.start_lease({"annotator": "earlier", "ends": 0, "scores": {}})
-            number = ledger.lease(Question(image.key, "box", 34.5), lease)
+            lease = ledger.start_lease("earlier", 0)
+            number = ledger.ask(Question(image.key, "box", 34.5), lease)
             ledger.record(Answer(image.key, "box", facts, 20, number, closes=True, annotator="earlier", took=20))
     shown = (Box(CLASSES[0], 2, 2, 12, 14, by_model=True),)
     kinds = [
@@ -102,7 +101,7 @@ def main():
             "ms",
         )
     answered += [question for _, questions in results for question in questions]
-    with LiveLedger(campaign / "ledger.sqlite") as ledger:
+    with Ledger(campaign / "ledger.sqlite") as ledger:
         on_purpose = set(ledger.second_opinions())
     # The plan has one question for each image.
     images = [question["image"]["key"] for question in answered if question["id"] not in on_purpose]

@@ -6,13 +6,33 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import httpx
 import uvicorn
 
 from baod_d2.annotators.page.campaign import LiveCampaign
+from baod_d2.budget.questions import Suggestions
 from baod_d2.server.app import create_app
 from helpers import child_environment
+
+
+class Clock:
+    """The real time, plus what a test has let pass."""
+
+    def __init__(self):
+        self.passed = 0
+
+    def __call__(self):
+        return time.time() + self.passed
+
+
+def scored(question, scores, threshold=0.0):
+    """The question as a model's plan has it, with a score for each suggested box."""
+    if not scores:
+        return question
+    suggestions = Suggestions("test", scores, threshold)
+    return replace(question, suggested=suggestions.shown, suggestions=suggestions)
 
 
 def client_for(address, **options):
@@ -21,9 +41,9 @@ def client_for(address, **options):
 
 
 @contextlib.contextmanager
-def served(folder, token=None, learn=False):
+def served(folder, token=None, learn=False, **options):
     """A server in a thread. Yields a client, whose `live` is the server's campaign."""
-    with LiveCampaign.open(folder, learn) as live, socket.create_server(("127.0.0.1", 0)) as listening:
+    with LiveCampaign.open(folder, learn, **options) as live, socket.create_server(("127.0.0.1", 0)) as listening:
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(uvicorn.Config(create_app(live, token), lifespan="off", ws="none", log_config=None))
         thread = threading.Thread(target=server.run, args=([listening],))

@@ -1,7 +1,6 @@
 """Actions, prices, the allocator and the ledger. Nothing here imports torch."""
 
 from ..formats.records import Box
-from . import assisted_actions  # noqa: F401  (they register themselves)
 from .actions import ACTION_REGISTRY, Action
 from .allocator import Plan, allocate
 from .costs import Costs

@@ -31,8 +31,19 @@ def parse_money(text: str) -> float:
     return _positive(_value(match[1], text), text)
 
 
+def _with_last_unit(time: str) -> str:
+    """Return "2h30" as "2h30m", and "1m30" as "1m30s"."""
+    if match := re.search(r"\d([hm])[a-z]*[0-5]\d$", time):
+        return time + {"h": "m", "m": "s"}[match[1]]
+    return time
+
+
 def parse_seconds(text: str, hourly_rate: float | None = None) -> float:
-    if (match := _TIME.fullmatch("".join(text.lower().split()))) and any(match.groups()):
+    """Return the seconds in a time, or in money at an hourly rate."""
+    if (match := _TIME.fullmatch(_with_last_unit("".join(text.lower().split())))) and any(match.groups()):
+        if gap := re.search(r"(\d+)\s+(\d+)", text):
+            joined = "".join(text.split())
+            raise InputError(f"{text!r}: do you mean {gap[1]}h{gap[2]}m, or {joined}? Give each number its unit.")
         parts = zip(match.groups(), (3600, 60, 1), strict=True)
         return _positive(sum(_value(digits, text) * unit for digits, unit in parts if digits), text)
     money = parse_money(text)
@@ -46,5 +57,5 @@ def money_of(amount: Amount) -> float:
 
 
 def seconds_of(amount: Amount, hourly_rate: float | None = None) -> float:
-    """A number is seconds."""
+    """Return an amount's seconds. A number is seconds already."""
     return parse_seconds(amount, hourly_rate) if isinstance(amount, str) else _positive(float(amount), str(amount))

@@ -1,4 +1,4 @@
-"""From version 1 of the ledger to version 2, in one transaction."""
+"""From the earlier versions of the ledger to today's, in one transaction."""
 
 from __future__ import annotations
 
@@ -11,7 +11,15 @@ from typing import Any
 from ..files import replacing
 from ..formats.records import Box, Label
 from .knowledge import Classes, Knowledge
-from .ledger_schema import EVENT_TABLES, EventWriter
+from .ledger_schema import (
+    COLUMNS_SINCE_VERSION_3,
+    EVENT_TABLES,
+    FORMAT_VERSION,
+    NO_REWRITING,
+    EventWriter,
+    encode_suggestions,
+)
+from .questions import Suggestions
 
 _SET_ASIDE = (
     "DROP VIEW open_items",
@@ -23,20 +31,18 @@ _SET_ASIDE = (
 )
 
 
-def copy_path(path: Path) -> Path:
-    return path.with_suffix(f".v1{path.suffix}")
-
-
-def _keep_copy(path: Path) -> None:
-    for abandoned in path.parent.glob(f".{copy_path(path).name}.*.partial*"):
+def _keep_copy(path: Path, version: int) -> None:
+    copy = path.with_suffix(f".v{version}{path.suffix}")
+    for abandoned in path.parent.glob(f".{copy.name}.*.partial*"):
         abandoned.unlink()
     # Through SQLite, because closing the file in any other way would drop this process's lock on it.
     with (
-        replacing(copy_path(path)) as partial,
+        replacing(copy) as partial,
         closing(sqlite3.connect(path)) as source,
         closing(sqlite3.connect(partial)) as target,
     ):
         source.backup(target)
+        target.execute("PRAGMA journal_mode = DELETE")
 
 
 def _facts(stored: dict[str, Any], details: dict[str, Any], classes: Classes) -> Knowledge:
@@ -72,11 +78,37 @@ def _convert_events(database: sqlite3.Connection) -> None:
         writer.append(**event)
 
 
-def migrate(database: sqlite3.Connection, path: Path | None) -> None:
-    """With the ledger's `path`, a copy of it is kept first. The caller has begun a transaction that writes."""
-    if path:
-        _keep_copy(path)
+def _from_version_1(database: sqlite3.Connection) -> None:
     for statement in (*_SET_ASIDE, *EVENT_TABLES):
         database.execute(statement)
     _convert_events(database)
     database.execute("DROP TABLE old_events")
+
+
+def _from_version_2(database: sqlite3.Connection) -> None:
+    """Add the new columns, and move the suggestions' scores from each lease to its questions."""
+    for column in COLUMNS_SINCE_VERSION_3:
+        database.execute(f"ALTER TABLE events ADD COLUMN {column}")
+    database.execute("DROP TRIGGER no_rewriting")
+    for (details,) in database.execute("SELECT details FROM orders WHERE number < 0").fetchall():
+        for number, (threshold, rows) in json.loads(details)["scores"].items():
+            [model] = database.execute("SELECT model FROM events WHERE id = ?", (number,)).fetchone()
+            suggestions = Suggestions.of_round(model, {Box(*box): score for *box, score in rows}, threshold)
+            cell = encode_suggestions(suggestions)
+            database.execute("UPDATE events SET suggestions = ? WHERE id = ?", (cell, number))
+    database.execute(NO_REWRITING)
+    database.execute("UPDATE orders SET details = json_remove(details, '$.scores') WHERE number < 0")
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+MIGRATIONS = {1: _from_version_1, 2: _from_version_2}
+
+
+def migrate(database: sqlite3.Connection, version: int, path: Path | None) -> None:
+    """Bring a ledger of this version up to date, after keeping a copy beside `path`, if that is given.
+
+    The caller has begun a transaction that writes.
+    """
+    if path:
+        _keep_copy(path, version)
+    MIGRATIONS[version](database)

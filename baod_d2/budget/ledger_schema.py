@@ -10,11 +10,10 @@ from typing import Any
 
 from ..formats.records import Box
 from .knowledge import NO_CLASSES, Classes, Knowledge, Point
+from .questions import Suggestions
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 POOL, EVALUATION = "pool", "evaluation"
-# The action of a question that is put to a second person, and of its answer. They are paid for, and change no label.
-SECOND_OPINION = "second_opinion"
 
 # Version 1 has these too, with the column `look` for `perceptual_hash`.
 IMAGE_TABLES = (
@@ -28,11 +27,15 @@ IMAGE_TABLES = (
     # Leases are numbered from -1 down, so that the orders of other tools stay 1, 2, 3.
     "CREATE TABLE orders (number INTEGER PRIMARY KEY, time TEXT NOT NULL, details TEXT NOT NULL)",
 )
+COLUMNS_SINCE_VERSION_3 = ("suggestions TEXT", "seen INTEGER", "set_aside INTEGER NOT NULL DEFAULT 0", "threshold REAL")
+NO_REWRITING = (
+    "CREATE TRIGGER no_rewriting BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END"
+)
 EVENT_TABLES = (
     # What many events repeat is stored once, as JSON: sets of classes, source files, annotators.
     "CREATE TABLE shared (id INTEGER PRIMARY KEY, value TEXT NOT NULL UNIQUE)",
     # `label` holds an answer's objects and tags, or a question's suggestions. `classes` are those searched, or asked.
-    """CREATE TABLE events (
+    f"""CREATE TABLE events (
         id INTEGER PRIMARY KEY,
         time TEXT NOT NULL,
         kind TEXT NOT NULL CHECK (kind IN ('ordered', 'delivered', 'corrected', 'revised', 'cancelled')),
@@ -50,12 +53,13 @@ EVENT_TABLES = (
         annotator INTEGER REFERENCES shared,
         took REAL,
         source INTEGER REFERENCES shared,
-        edited REAL
+        edited REAL,
+        {", ".join(COLUMNS_SINCE_VERSION_3)}
     )""",
     "CREATE INDEX events_of_image ON events (image)",
     "CREATE INDEX questions_of_order ON events (order_number) WHERE kind = 'ordered'",
     "CREATE UNIQUE INDEX closed_once ON events (question) WHERE closes",
-    "CREATE TRIGGER no_rewriting BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END",
+    NO_REWRITING,
     "CREATE TRIGGER no_erasing BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'events are append-only'); END",
     # An index of the open questions, so that finding them does not take longer with every answer.
     "CREATE TABLE waiting (question INTEGER PRIMARY KEY)",
@@ -70,9 +74,11 @@ EVENT_TABLES = (
 DELIVERIES = f"""SELECT id, seconds, IFNULL(took, 0), action,
     (SELECT role = '{EVALUATION}' FROM images WHERE key = image),
     IFNULL(json_array_length(label, '$.boxes'), 0),
-    IIF(action = 'correct', (SELECT COUNT(*) FROM json_each(label, '$.boxes') WHERE json_extract(value, '$[7]') IS NOT 1
-        AND value NOT IN (SELECT value FROM json_each(shown, '$.boxes'))), 0),
-    IIF(action = 'correct', (SELECT COUNT(*) FROM json_each(shown, '$.boxes') WHERE json_extract(value, '$[7]')), 0),
+    (SELECT COUNT(*) FROM json_each(label, '$.boxes') WHERE json_extract(value, '$[7]') IS NOT 1)
+        - IIF(shown IS NULL, 0, (SELECT COUNT(*) FROM (
+        SELECT value FROM json_each(label, '$.boxes') WHERE json_extract(value, '$[7]') IS NOT 1
+        INTERSECT SELECT value FROM json_each(shown, '$.boxes')))),
+    (SELECT COUNT(*) FROM json_each(shown, '$.boxes') WHERE json_extract(value, '$[7]')),
     IFNULL(json_array_length(label, '$.points'), 0),
     IFNULL(json_array_length(label, '$.rejected'), 0),
     IIF(json_type(label, '$.points') IS NULL, IFNULL(json_array_length(label, '$.tags'), 0), 0),
@@ -95,6 +101,16 @@ def _box_row(box: Box) -> list[Any]:
     return [box.name, *map(float, box.corners), *(flags if any(flags) else ())]
 
 
+def encode_suggestions(suggestions: Suggestions) -> str:
+    rows = [[score, *_box_row(box)] for box, score in suggestions.scores.items()]
+    return json.dumps([suggestions.model, suggestions.threshold, rows], separators=(",", ":"))
+
+
+def decode_suggestions(cell: str) -> Suggestions:
+    model, threshold, rows = json.loads(cell)
+    return Suggestions(model, {Box(*box): score for score, *box in rows}, threshold)
+
+
 class EventWriter:
     """Appends events, and keeps the table `shared`. Its caches hold only until a transaction is rolled back."""
 
@@ -113,7 +129,7 @@ class EventWriter:
         self._shared_id.cache_clear()
 
     def facts(self, facts: Knowledge) -> dict[str, Any]:
-        """The columns that hold them."""
+        """Return the columns that hold these facts."""
         parts = {
             "boxes": list(map(_box_row, facts.boxes)),
             "points": [[point.name, float(point.x), float(point.y)] for point in facts.points],

@@ -24,7 +24,8 @@ _LATEST = 500
 _ASSUMED_WEIGHT, _FAINT_WEIGHT = 5.0, 0.01
 # An answer that took so many times as long as others like it had a break in it.
 _BREAK = 5.0
-_LARGEST_PULL, _MOST_STEPS, _SETTLED = 0.5, 30, 1e-3
+_HUBER_DELTA = 0.5
+_MOST_STEPS, _SETTLED = 30, 1e-3
 _LEAST_PRICE = 0.01
 
 _FITTED = ("base", "each_box", "tag", "verdict", "click", "pick", "class_tag")
@@ -38,8 +39,8 @@ _FLAT: dict[str, dict[str, str | None]] = {
 }
 _BY_OBJECT: dict[str, dict[str, str | None]] = _FLAT | {
     "click": {"base": None, "click": "points"},
-    "box": {"base": None, "each_box": "boxes"},
-    "upgrade": {"each_box": "boxes"},
+    "box": {"base": None, "verdict": "suggested", "each_box": "drawn"},
+    "upgrade": {"verdict": "suggested", "each_box": "drawn"},
     "correct": {"base": None, "verdict": "suggested", "each_box": "drawn"},
 }
 
@@ -92,9 +93,9 @@ def _fit(timings: _Timings, assumed: NDArray[np.float64], weight: float) -> NDAr
             prices = assumed * np.exp(shifts)
             expected = timings.expected(prices)
             ratios, shares = timings.took / expected, timings.amounts * prices / expected[:, None] * is_work[:, None]
-            pulls = np.log(ratios).clip(-_LARGEST_PULL, _LARGEST_PULL) if is_robust else ratios - 1
+            pulls = np.log(ratios).clip(-_HUBER_DELTA, _HUBER_DELTA) if is_robust else ratios - 1
             curvature = shares.T @ shares + weight * np.eye(len(assumed))
-            step = np.linalg.solve(curvature, shares.T @ pulls - weight * shifts).clip(-_LARGEST_PULL, _LARGEST_PULL)
+            step = np.linalg.solve(curvature, shares.T @ pulls - weight * shifts).clip(-_HUBER_DELTA, _HUBER_DELTA)
             shifts += step
             if np.abs(step).max() < _SETTLED:
                 break

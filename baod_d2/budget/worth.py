@@ -8,22 +8,25 @@ from collections.abc import Iterable
 from .costs import Costs
 from .knowledge import Classes, Knowledge
 
+STAGES = ("boxed_images", "tagged_images", "partly_boxed_images")
 
-def _stage(known: Knowledge, classes: Classes) -> str:
+
+def stage_of(known: Knowledge, classes: Classes) -> str:
+    """Return one of `STAGES`. An image is boxed once all objects of some class are, and partly with single ones."""
     if known.boxed or (known.boxes and classes <= known.complete):
         return "boxed_images"
     return "partly_boxed_images" if known.boxes or known.points or not known.searched else "tagged_images"
 
 
 def image_counts(known: Iterable[Knowledge], classes: Iterable[str]) -> dict[str, int]:
-    """An image is boxed once all objects of some class are, and partly if it has single boxes, points or verdicts."""
+    """Return the number of images at each stage."""
     everything = frozenset(classes)
-    counts = collections.Counter(_stage(facts, everything) for facts in known)
-    return {stage: counts[stage] for stage in ("boxed_images", "tagged_images", "partly_boxed_images")}
+    counts = collections.Counter(stage_of(facts, everything) for facts in known)
+    return {stage: counts[stage] for stage in STAGES}
 
 
 def seconds_worth(known: Knowledge, class_count: int, costs: Costs) -> float:
-    """What these facts would cost if they were bought today, each by the question that gives it."""
+    """Return what these facts would cost if they were bought today, each by the question that gives it."""
     if known.boxed and not costs.each_box:
         return costs.box
     kept, each_box = sum(box.by_model for box in known.boxes), costs.each_box or costs.upgrade / costs.objects_an_image

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ..annotators.files.intake import book, match_all, refuse_model_labels
+from ..annotators.files.matching import Matcher
 from ..budget.ledger import POOL
 from ..errors import InputError
 from ..formats.dataset import open_images, scan
@@ -19,8 +21,6 @@ from ..formats.records import Entry, Image, Problems
 from ..formats.video_sampling import draw_frames
 from .classes import Names, listed_names, with_remembered_map
 from .image_files import record_locations
-from .intake import book, match_all, refuse_model_labels
-from .matching import Matcher
 from .partly_known import PartlyKnown, is_partly_known_file, read_partly_known, take_in_partly_known
 from .placement import place_images
 from .store import FRAMES, ORDERS, Store

@@ -19,7 +19,7 @@ from .rounds import fingerprint
 
 
 def _scorable(inputs: Inputs) -> tuple[dict[str, Knowledge], list[Record]]:
-    """Only the classes whose objects are all known can be scored."""
+    """Return the evaluation labels and their records, for the classes whose objects are all known."""
     scorable = ((key, known) for key, known in inputs.evaluation_known.items() if known.boxed or not known.present)
     truth = {key: known.about(known.complete) if known.present - known.boxed else known for key, known in scorable}
     images = (image for image in inputs.evaluation_images if truth.get(image.key))
@@ -31,15 +31,17 @@ def evaluation_records(inputs: Inputs) -> list[Record]:
 
 
 def evaluation_fingerprint(inputs: Inputs) -> str:
-    """A round whose `evaluated_on` differs from this has to be scored again."""
+    """Return a digest of the evaluation labels. A round whose `evaluated_on` differs has to be scored again."""
     truth, test = _scorable(inputs)
     return fingerprint(truth, len(test))
 
 
 def assess(cfg: CfgNode, model: nn.Module, inputs: Inputs) -> dict[str, Any]:
-    """The fields of a round's result that say how good its model is."""
+    """Return the fields of a round's result that say how good its model is."""
     snapshot, classes = inputs.snapshot, inputs.snapshot.classes
-    test, labelled = _scorable(inputs)[1], to_records(snapshot.labelled, snapshot.known, classes)
+    test = evaluation_records(inputs)
+    unconfirmed = (image for image in snapshot.labelled if image.key not in inputs.confirmed)
+    labelled = to_records(unconfirmed, snapshot.known, classes)
     found = detect_all(cfg, model, test + labelled, "Evaluating")
     on_test, on_labelled = found[: len(test)], found[len(test) :]
     scores: dict[str, Any] = {"map": None, "classes": {}, "map_interval": None}

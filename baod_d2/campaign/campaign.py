@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
+import math
 import os
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from concurrent.futures import Future, wait
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .. import terminal
+from ..annotators.files import intake
+from ..annotators.files.handout import check_destination, deal_again, hand_out
+from ..annotators.files.matching import parse_class_map
 from ..budget import Question
 from ..budget.durations import Amount, money_of, seconds_of
 from ..detector import Detector
 from ..errors import InputError
 from ..guards import sole_writer
-from ..jobs import Child, Job, Runner, run_in_child
+from ..jobs import Job, Runner, Worker, run_in_child
 from ..settings.encoders import naming_encoder, with_default_encoder
 from ..settings.files import command_line_settings, read_settings
-from . import intake, ordering, submission
+from . import proposing, tasks
 from .additions import Sources, read_additions, take_in
+from .answering import Outcome, accept_reply
+from .asking import reserve
 from .classes import Names, change_classes, checked_classes, rename_classes
 from .export import export
-from .final_model import FinalRequest, final_request, newest_model
-from .handout import check_destination, deal_again, hand_out
+from .final_model import FinalRequest, final_request
 from .inputs import read_inputs
-from .matching import parse_class_map
-from .settings import change_config, start
-from .status import status_of, write_report
+from .rounds import newest_model
+from .settings import change_budget, change_config, start
+from .status import receipt_for, status_of, write_report
 from .store import Store
 from .values import Changes, Order, Proposal, Receipt, Status
 
@@ -52,29 +60,46 @@ def _pairs(settings: Settings) -> list[Any]:
 class Training:
     """A training in a child process. It ends with the program that started it."""
 
-    def __init__(self, folder: Path, job: Job) -> None:
-        self._folder, self._child = folder, Child(job)
+    def __init__(self, folder: Path, job: Job[None]) -> None:
+        self._folder = folder
+        self._worker = Worker()
+        self._outcome: Future[None] = Future()
+        threading.Thread(target=self._run, args=(job,), daemon=True).start()
+
+    def _run(self, job: Job[None]) -> None:
+        try:
+            with closing(self._worker):
+                self._worker.run(job)
+        except Exception as error:  # noqa: BLE001  `wait` raises it.
+            self._outcome.set_exception(error)
+        else:
+            self._outcome.set_result(None)
 
     @property
     def running(self) -> bool:
-        return self._child.running
+        """Whether it has neither finished, failed nor been stopped."""
+        return not self._outcome.done()
 
     def wait(self, timeout: float | None = None) -> Detector:
-        """The model that it published. Raises its error, or `TimeoutError` after so many seconds."""
-        self._child.result(timeout)
+        """Return the model that it published. Raises its error, or `TimeoutError` after so many seconds."""
+        if not wait([self._outcome], timeout).done:
+            raise TimeoutError(f"The work is still going on after {timeout} s.")
+        self._outcome.result()
         return Detector.load(newest_model(self._folder))
 
     def stop(self) -> None:
-        """The published model stays as it was, and the next training goes on from the last checkpoint."""
-        self._child.stop()
+        """End it. The published model stays as it was, and the next training goes on from the last checkpoint."""
+        self._worker.close()
+        wait([self._outcome])
 
     def __repr__(self) -> str:
         return f"<Training of {self._folder}, {'running' if self.running else 'ended'}>"
 
 
 class Campaign:
-    """Get one from `create` or `open`. It holds nothing open, so threads and processes can share its folder.
+    """Images, a budget to annotate them, and the detector that comes of it. Get one from `create` or `open`.
 
+    It holds nothing open, so threads and processes can share its folder.
     Amounts are seconds, or text such as "90m", or money if the campaign has a rate. Bad input raises `InputError`
     and changes nothing. The arguments are those of the commands, which `docs/campaigns.md` explains.
     """
@@ -104,7 +129,7 @@ class Campaign:
         config_file: Location = "baod.yaml",
         settings: Settings = None,
     ) -> Campaign:
-        """`created` then says what was taken in, with any warnings."""
+        """Start a campaign in a new folder. `created` then says what was taken in, with any warnings."""
         campaign, hourly_rate = cls(folder), None if rate is None else money_of(rate)
         sources = Sources(
             _paths(images), _paths(labels), _paths(val), parse_class_map(class_map), covers, accept_model_labels
@@ -118,17 +143,19 @@ class Campaign:
 
     @classmethod
     def open(cls, folder: Location) -> Campaign:
+        """Open the campaign in a folder."""
         with Store.open(folder):
             return cls(folder)
 
     @contextmanager
     def _changing(self) -> Iterator[Store]:
-        """The report follows every change."""
+        """Open the store, and write the report once the block has changed it."""
         with Store.open(self.folder) as store:
             yield store
             _update_report(store)
 
     def status(self) -> Status:
+        """Return where the time went, what is on order, and how good the model is."""
         with Store.open(self.folder) as store:
             return status_of(store)
 
@@ -166,7 +193,7 @@ class Campaign:
         target: float | None = None,
         settings: Settings = None,
     ) -> Changes:
-        """`budget` is the new total, `classes` the whole new list, and `target` an mAP for `status` to forecast."""
+        """Change the campaign. `budget` is the new total, `classes` the whole list, `target` an mAP to forecast."""
         if not (add_classes or remove_classes or rename or settings) and all(
             one is None for one in (budget, rate, classes, encoder, target)
         ):
@@ -174,28 +201,26 @@ class Campaign:
                 "There is nothing to set. Give --budget, --rate, --target, --encoder, other classes, or KEY VALUE."
             )
         with self._changing() as store, store.writing():
-            if rate is not None:
-                store.ledger.set("hourly_rate", money_of(rate))
-            if budget is not None:
-                store.ledger.set("budget", seconds_of(budget, store.ledger.setting("hourly_rate")))
-            renamed = rename_classes(store, parse_class_map(rename))
-            done, warnings = change_classes(store, classes, add_classes, remove_classes)
+            done, warnings = change_budget(store, budget, rate)
+            done += rename_classes(store, parse_class_map(rename))
+            done_to_classes, about_classes = change_classes(store, classes, add_classes, remove_classes)
+            done += done_to_classes
             if settings or encoder is not None:
                 done += change_config(store, command_line_settings(_pairs(settings)) + naming_encoder(encoder))
             if target is not None:
                 done.append(store.set_target(target))
-            return _changes(store, renamed + done, warnings)
+            return _changes(store, done, warnings + about_classes)
 
-    def _training_job(self, num_gpus: int, final: FinalRequest | None) -> Job:
+    def _training_job(self, num_gpus: int, final: FinalRequest | None) -> Job[None]:
         with Store.open(self.folder) as store:
             inputs = read_inputs(store)
         if not inputs.snapshot.can_train:
             raise InputError(f"{self.folder}: has no boxes to train on yet. Run `baod next`, and ingest the work.")
         for warning in inputs.warnings:
             terminal.warn(warning)
-        if final:
-            return inputs.job("train_final", final, processes=num_gpus)
-        return inputs.job("train", processes=num_gpus)
+        return inputs.job(
+            partial(tasks.train_final, inputs, final) if final else partial(tasks.train, inputs), num_gpus
+        )
 
     def train(
         self, *, num_gpus: int = 1, final: bool = False, minutes: float | None = None, encoder: str | None = None
@@ -210,7 +235,7 @@ class Campaign:
     def start_training(
         self, *, num_gpus: int = 1, final: bool = False, minutes: float | None = None, encoder: str | None = None
     ) -> Training:
-        """As `train`, without waiting. Every other method works meanwhile."""
+        """Start what `train` does, and return at once. Every other method works meanwhile."""
         return Training(self.folder, self._training_job(num_gpus, final_request(final, minutes, encoder)))
 
     def propose(
@@ -219,8 +244,8 @@ class Campaign:
         """Choose questions with the newest published model, or with none. It trains nothing and reserves nothing."""
         check_destination(to, None)
         with Store.open(self.folder) as store:
-            request = ordering.Request(_seconds(store, spend), False, suggest, to is not None, num_gpus)
-            return ordering.propose(store, request, self._run)
+            request = proposing.Request(_seconds(store, spend), False, suggest, to, num_gpus)
+            return proposing.propose(store, request, self._run)
 
     def place(self, questions: Proposal | Iterable[Question], to: str | None = None, *, split: int = 1) -> Order:
         """Reserve those of the questions that are still on sale. With a tool, write its task lists."""
@@ -228,7 +253,7 @@ class Campaign:
         check_destination(to, split, proposal.questions)
         with self._changing() as store, sole_writer(self.folder, "ordering"):
             (self.folder / _UNFINISHED_ORDER).unlink(missing_ok=True)
-            number = ordering.reserve(store, proposal.questions, {"tool": to, "split": split})
+            number = _place(store, proposal, to, split)
             return hand_out(store, number, True, proposal.warnings)
 
     def next(
@@ -247,8 +272,8 @@ class Campaign:
         marker = self.folder / _UNFINISHED_ORDER
         with Store.open(self.folder) as store, sole_writer(self.folder, "ordering", patience=2):
             ledger, seconds = store.ledger, _seconds(store, spend)
-            last, orders = ledger.last_order(), {question.order or 0 for question in ledger.open_questions()}
-            waiting = sorted(number for number in orders if number > 0)  # The others are leases.
+            last = ledger.last_order()
+            waiting = sorted(number for number in ledger.open_orders() if number > 0)  # The others are leases.
             if last in waiting and marker.exists() and marker.read_text() == str(last):
                 order = hand_out(store, last, True, deal_again(store, last, to, split))
             elif waiting and not new:
@@ -259,11 +284,11 @@ class Campaign:
                 if not (to or last):
                     raise InputError("Say which tool the annotators use: --to cvat, label-studio or voc (LabelImg).")
                 tool = to or ledger.order_details(last)["tool"]
-                proposal = ordering.propose(
-                    store, ordering.Request(seconds, train, suggest, bool(tool), num_gpus), self._run
+                proposal = proposing.propose(
+                    store, proposing.Request(seconds, train, suggest, tool, num_gpus), self._run
                 )
                 marker.write_text(str(last + 1))
-                number = ordering.reserve(store, proposal.questions, {"tool": tool, "split": split or 1})
+                number = _place(store, proposal, tool, split or 1)
                 order = hand_out(store, number, True, proposal.warnings)
             # Both under the lock, or another caller would take this order for an interrupted one.
             _update_report(store)
@@ -284,24 +309,41 @@ class Campaign:
         with self._changing() as store:
             return intake.ingest(store, listed, parse_class_map(class_map), seconds, by, force, accept_model_labels)
 
-    def submit(self, question: Question, reply: Any, *, by: str | None = None, took: float | None = None) -> Receipt:
+    def submit(
+        self,
+        question: Question,
+        reply: Any,
+        *,
+        by: str | None = None,
+        took: float | None = None,
+        version: int | None = None,
+    ) -> Receipt:
         """Answer one of an order's questions: with (class, x0, y0, x1, y1) for each box, or with class names for tags.
 
-        Sending it again changes nothing, and another reply is a free correction. The report follows once nothing is
-        on order.
+        Sending it again changes nothing, and another reply is a free correction. A reply that would undo what someone
+        else has changed meanwhile is kept aside; to overrule them, send it again with its receipt's `version`. The
+        report follows once nothing is on order.
         """
+        if took is not None and not 0 < took < math.inf:
+            raise InputError(f"`took` is a number of seconds above 0, not {took!r}.")
         with Store.open(self.folder) as store:
-            receipt = submission.submit(store, question, reply, by, took)
+            with store.ledger.transaction():
+                decision = accept_reply(
+                    store.ledger, question, reply, store.costs, annotator=by, took=took, seen=version
+                )
+                version = store.ledger.history(question.image).version
+                conflict = f"someone else has changed this label. To overrule them, submit again with {version=}"
+                receipt = receipt_for(store, [decision], [conflict] if decision.outcome is Outcome.CONFLICT else [])
             if not receipt.still_open:
                 _update_report(store)
-        return receipt
+        return replace(receipt, version=version)
 
     def cancel(self, order: int | None = None) -> Changes:
-        """Give up the open questions of one order, or of all."""
+        """Give up the open questions of one order, or of all. People at the page keep theirs."""
         with self._changing() as store, store.writing():
             if order is not None and not 1 <= order <= store.ledger.last_order():
                 raise InputError(f"{self.folder}: has no order {order}. `baod status` lists the open ones.")
-            questions = store.ledger.open_questions(order)
+            questions = [question for question in store.ledger.open_questions(order) if (question.order or 0) > 0]
             for question in questions:
                 store.ledger.cancel(question)
             freed = terminal.duration(sum(question.seconds for question in questions))
@@ -328,6 +370,15 @@ class Campaign:
         return export(self.folder, to, out, mined, small, val, all, labels_only, min_score)
 
 
+def _place(store: Store, proposal: Proposal, tool: str | None, split: int) -> int:
+    with store.writing():
+        details = {"tool": tool, "split": split, "classes": store.classes, "order_in_names": True}
+        number = reserve(store, proposal.questions, store.state.budget.total, details)
+        if number not in store.ledger.open_orders():
+            raise InputError("Nothing can be ordered: every image is done or on order, or the amount buys none.")
+        return number
+
+
 def _update_report(store: Store) -> None:
     try:
         write_report(store)
@@ -340,4 +391,4 @@ def _seconds(store: Store, amount: Amount | None) -> float | None:
 
 
 def _changes(store: Store, done: list[str], warnings: list[str]) -> Changes:
-    return Changes(done, store.classes, max(store.left_seconds, 0), warnings)
+    return Changes(done, store.classes, max(store.state.budget.unreserved, 0), warnings)

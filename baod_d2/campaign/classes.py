@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from ..errors import InputError
@@ -13,8 +14,14 @@ from .store import Store
 Names = str | Iterable[str]
 
 
+def is_visible(name: str) -> bool:
+    """Return whether a name has no invisible characters, but for the joiners that Persian and other scripts need."""
+    shown = name.replace("\u200c", "").replace("\u200d", "")
+    return bool(shown.strip()) and not any(unicodedata.category(one).startswith("C") for one in shown)
+
+
 def listed_names(names: Names) -> list[str]:
-    """One text lists them with commas or semicolons, and double quotes around a name that has one."""
+    """Return clean names. One text lists them with commas or semicolons, and double quotes around any that has one."""
     if isinstance(names, str):
         parts = names.split('"')
         parts[::2] = (part.replace(";", ",") for part in parts[::2])
@@ -23,12 +30,13 @@ def listed_names(names: Names) -> list[str]:
 
 
 def checked_classes(listed: Names) -> list[str]:
+    """Return the names in order, or raise `InputError` for one that cannot be a class."""
     names = listed_names(listed)
     require_at_most("--classes", len(names), MAX_CLASSES, "classes")
     if not names or len(set(map(folded, names))) < len(names):
         raise InputError(f"--classes {listed!r}: name each class once, with commas between them, such as cat,dog.")
     for name in names:
-        if mark_of(name) or not name.isprintable() or name.startswith("$") or "|" in name or "=" in name[1:]:
+        if mark_of(name) or not is_visible(name) or name.startswith("$") or "|" in name or "=" in name[1:]:
             raise InputError(f"{name!r} cannot be a class: done, no_objects, a leading $, | and = mean other things.")
     return sorted(names, key=folded)
 
@@ -40,6 +48,7 @@ def _existing(store: Store, name: str, option: str) -> str:
 
 
 def rename_classes(store: Store, renames: Mapping[str, str]) -> list[str]:
+    """Rename classes, and return what was done. The caller is `writing()`."""
     done = []
     for typed, wanted in renames.items():
         old, [new] = _existing(store, typed, "--rename"), checked_classes([wanted])
@@ -53,7 +62,7 @@ def rename_classes(store: Store, renames: Mapping[str, str]) -> list[str]:
 
 
 def change_classes(store: Store, listed: Names | None, add: Names, remove: Names) -> tuple[list[str], list[str]]:
-    """Returns what was done, and warnings. The caller is `writing()`."""
+    """Set, add and remove classes. Returns what was done, and warnings. The caller is `writing()`."""
     before, spellings, named = set(store.classes), store.spellings, store.class_named()
     classes = set() if listed is not None else set(before)
     for name in (name for names in (listed, add) if names for name in checked_classes(names)):
@@ -80,7 +89,7 @@ def change_classes(store: Store, listed: Names | None, add: Names, remove: Names
 
 
 def with_remembered_map(store: Store, class_map: Mapping[str, str]) -> dict[str, str]:
-    """The map of earlier commands, with this one's on top. The caller is `writing()`, and so keeps it only on success.
+    """Return and keep the map of earlier commands, with this one's on top. The caller is `writing()`.
 
     What is said of a class of the campaign holds for one command, since the next file may really mean that class.
     """

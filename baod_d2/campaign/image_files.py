@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ..budget.ledger import EVALUATION, POOL
 from ..formats.images.reading import content_key
 from ..formats.records import Image
-from .store import Store
+
+if TYPE_CHECKING:
+    from .store import Store
 
 
 def stamp_of(path: str) -> str:
@@ -64,6 +67,7 @@ def _unchanged_files(store: Store) -> dict[str, tuple[str, str]]:
 
 
 def locate_images(store: Store) -> LocatedImages:
+    """Look for every image's file, and write nothing."""
     files = _unchanged_files(store)
     elsewhere = {key: place for place, key in files.values()}
     located = LocatedImages([], [], [], {path: found for path, found in files.items() if found[0] != path})
@@ -78,7 +82,7 @@ def locate_images(store: Store) -> LocatedImages:
 
 
 def record_locations(store: Store) -> LocatedImages:
-    """The caller is `writing()`."""
+    """Locate the images, and keep their new paths. The caller is `writing()`."""
     ledger, located = store.ledger, locate_images(store)
     for role, images in ((POOL, located.pool), (EVALUATION, located.evaluation)):
         ledger.add_images(set(images).difference(ledger.images(role)), role)

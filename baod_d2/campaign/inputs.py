@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..budget import Costs, Knowledge
-from ..budget.ledger import EVALUATION, POOL
 from ..budget.snapshot import Snapshot
 from ..budget.worth import seconds_worth
 from ..formats.records import Image
-from ..jobs import Job
+from ..jobs import Job, Result
 from .image_files import LocatedImages, record_locations
+from .schedule import TrainedState
 from .store import Store
 
 
 @dataclass(frozen=True)
 class Inputs:
+    """A campaign at one moment. `confirmed` are the images whose labels someone has looked over and left unchanged."""
+
     folder: Path
     settings: Mapping[str, Any]
     costs: Costs
@@ -27,6 +29,8 @@ class Inputs:
     evaluation_known: Mapping[str, Knowledge]
     spent_seconds: float
     warnings: list[str]
+    trained: TrainedState
+    confirmed: frozenset[str]
 
     @property
     def label_seconds(self) -> float:
@@ -34,36 +38,29 @@ class Inputs:
         known, class_count = self.snapshot.known.values(), len(self.snapshot.classes)
         return float(sum(seconds_worth(facts, class_count, self.costs) for facts in known))
 
-    def job(self, function: str, *arguments: object, processes: int = 1) -> Job:
-        """For a function of `training.py`, which takes these inputs first."""
-        return job_with_settings(self.settings, f"{__package__}.training", function, (self, *arguments), processes)
-
-
-def job_with_settings(
-    settings: Mapping[str, Any], module: str, function: str, arguments: tuple[Any, ...], processes: int = 1
-) -> Job:
-    values = (value if isinstance(value, (list, tuple)) else [value] for value in settings.values())
-    parts = {name for listed in values for name in listed if isinstance(name, str)}
-    return Job(module, function, arguments, settings.get("MODEL.DEVICE"), processes, parts)
+    def job(self, work: Callable[[], Result], processes: int = 1) -> Job[Result]:
+        """Return a job that does this work under the campaign's settings."""
+        return Job.under(self.settings, work, processes)
 
 
 def read_inputs(store: Store, located: LocatedImages | None = None) -> Inputs:
-    """Given where the images are, it writes nothing, and so holds up nobody."""
-    ledger = store.ledger
+    """Take a snapshot of the campaign. Given where the images are, it writes nothing, and so holds up nobody."""
     if located is None:
         with store.writing():
             located = record_locations(store)
-    with ledger.snapshot():
-        known = ledger.knowledge(POOL)
+    with store.ledger.snapshot():
+        state = store.state
+        known = state.labels.known
         usable = {image.key: known[image.key] for image in located.pool if image.key in known}
-        reserved = frozenset(question.image for question in ledger.open_questions())
         return Inputs(
-            store.folder,
-            ledger.setting("config"),
-            store.costs,
-            Snapshot(store.classes, located.pool, usable, reserved),
-            located.evaluation,
-            ledger.knowledge(EVALUATION),
-            ledger.spent_seconds(),
-            located.warnings,
+            folder=store.folder,
+            settings=state.config,
+            costs=store.costs,
+            snapshot=Snapshot(state.classes, located.pool, usable, frozenset(state.waiting)),
+            evaluation_images=located.evaluation,
+            evaluation_known={key: known[key] for key in sorted(state.evaluation & known.keys())},
+            spent_seconds=state.budget.spent,
+            warnings=located.warnings,
+            trained=TrainedState.of(state),
+            confirmed=store.confirmed(),
         )

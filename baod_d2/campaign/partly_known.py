@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ..annotators.files.matching import Matcher
 from ..budget import Knowledge, Point
 from ..budget.knowledge import Renaming
 from ..budget.questions import Answer
@@ -18,7 +19,7 @@ from ..formats.annotations.scanning import absolute
 from ..formats.documents import first_bytes, interpreting, parse_json
 from ..formats.limits import MAX_IMAGES, require_at_most
 from ..formats.records import BY_MODEL, Box, Entry, Image, Problems, clean_name, number
-from .matching import Matcher
+from .answering import accept
 from .store import Store
 
 FORMAT_VERSION = 1
@@ -112,7 +113,6 @@ def take_in_partly_known(store: Store, matcher: Matcher, found: Iterable[PartlyK
         history = ledger.history(image.key)
         # A state that the image has been in must not undo what was answered since.
         if facts and facts not in (*history.states(), *(answer.facts for answer in history.answers)):
-            ledger.record(Answer(image.key, _IMPORTED, facts, source=entry.source))
-            ledger.cancel_if_answered(history.waiting())
+            accept(ledger, Answer(image.key, _IMPORTED, facts, source=entry.source, seen=history.version), history)
             count += 1
     return count

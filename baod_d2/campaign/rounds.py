@@ -1,4 +1,4 @@
-"""A campaign's rounds: one folder for each set of labels and settings that a model was trained on."""
+"""Rounds, one for each set of labels and settings that was trained on: which is newest, and where it is published."""
 
 from __future__ import annotations
 
@@ -11,13 +11,16 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
+from .. import terminal
 from ..budget import Knowledge
 from ..files import read_json, require_version, write_json
-from ..report.results import RESULT_FILE, round_folder
+from ..modeling.weights_header import read_header
+from ..report.results import FINAL_MODEL_FILE, RESULT_FILE, round_folder
 from ..settings.scope import affecting_training
 from .inputs import Inputs
 
 FORMAT_VERSION = 2
+LATEST_MODEL_FILE = "model_latest.pth"
 _INPUTS_FILE, _MODEL_FILE = "inputs.json", "model.pth"
 # Part of the format of version 1, whose fingerprints left out these settings alone.
 _NOT_IN_VERSION_1 = (
@@ -28,7 +31,7 @@ _NOT_IN_VERSION_1 = (
 
 @dataclass(frozen=True)
 class Round:
-    """`teacher` is the folder of the round before, if its model has the same classes and network."""
+    """One training. `teacher` is the folder of the round before, if its model has the same classes and network."""
 
     number: int
     folder: Path
@@ -44,6 +47,7 @@ def _digest(parts: Iterable[str]) -> str:
 
 
 def fingerprint(known: Mapping[str, Knowledge], *more: object) -> str:
+    """Return a digest of these labels, and of any further JSON values."""
     short = functools.cache(lambda classes: _digest([json.dumps(sorted(classes))]))
     rows = (
         [key, facts.boxes, facts.points, facts.rejected, facts.loose]
@@ -54,7 +58,7 @@ def fingerprint(known: Mapping[str, Knowledge], *more: object) -> str:
 
 
 def _fingerprint_of_version_1(inputs: Inputs) -> str:
-    """The hash of one JSON text of all labels, the classes and the settings, fed in piece by piece."""
+    """Return the hash of one JSON text of all labels, the classes and the settings, fed in piece by piece."""
 
     def pieces() -> Iterator[str]:
         yield "[["
@@ -103,7 +107,7 @@ def _round(inputs: Inputs, rounds: Mapping[int, Mapping[str, Any]], number: int)
 
 
 def round_to_train(inputs: Inputs, iterations: int) -> Round:
-    """The last round if it has the same labels, whether it finished or not; otherwise a new one, so long."""
+    """Return the last round if it has the same labels, finished or not; otherwise a new one of so many iterations."""
     rounds = _stored_rounds(inputs.folder)
     number = max(rounds, default=0)
     if not number or rounds[number]["fingerprint"] != _fingerprint_of(inputs, rounds[number]["version"]):
@@ -119,8 +123,37 @@ def round_to_train(inputs: Inputs, iterations: int) -> Round:
     return _round(inputs, rounds, number)
 
 
+def last_finished_round(folder: Path) -> int:
+    """Return the number of the newest round that has a result, or 0."""
+    return max((int(path.parent.name) for path in folder.glob(f"rounds/*/{RESULT_FILE}")), default=0)
+
+
 def published_round(inputs: Inputs) -> Round | None:
-    """The newest that is finished, if its model has today's classes and network."""
+    """Return the newest finished round, if its model has today's classes and network."""
+    number = last_finished_round(inputs.folder)
     rounds = _stored_rounds(inputs.folder)
-    number = max((one for one in rounds if (round_folder(inputs.folder, one) / RESULT_FILE).exists()), default=0)
-    return _round(inputs, rounds, number) if number and _has_todays_detector(rounds[number], inputs) else None
+    return _round(inputs, rounds, number) if number in rounds and _has_todays_detector(rounds[number], inputs) else None
+
+
+def file_for_a_round(folder: Path, classes: list[str]) -> Path:
+    """Return where a round publishes its model. A final fit keeps its place while it has the right classes."""
+    published, latest = folder / FINAL_MODEL_FILE, folder / LATEST_MODEL_FILE
+    header = read_header(published, published)
+    if "final" in header and header["classes"] == classes:
+        terminal.warn(
+            f"{published} is still the final fit, which `predict` and `export` use. The last round's model is "
+            f"{latest.name}. After new labels, make another with --final"
+        )
+        return latest
+    if "final" in header:
+        terminal.warn(
+            f"the classes have changed, so a round's model replaces the final fit. That is kept in "
+            f"{folder / header['final']}"
+        )
+    latest.unlink(missing_ok=True)
+    return published
+
+
+def newest_model(folder: Path) -> Path:
+    """Return what `Detector.load` takes for the model that was trained last, be it a round's or a final fit."""
+    return folder / LATEST_MODEL_FILE if (folder / LATEST_MODEL_FILE).exists() else folder

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..budget import Costs
+from ..budget.durations import Amount, money_of, seconds_of
 from ..budget.ledger import POOL, Ledger
 from ..errors import InputError
 from ..guards import sole_writer
@@ -26,7 +27,7 @@ _PATH_KEYS = ("MODEL.WEIGHTS", "BAOD.FEATURES.MODEL", "BAOD.LEARN.FROM", "BAOD.C
 
 
 def _checked(settings: Sequence[Setting]) -> dict[str, Any]:
-    """The values that are set, with paths that hold from any working directory."""
+    """Return the values that are set, with paths that hold from any working directory."""
     if (values := plainly_checked(settings)) is None:
         from ..config_file import build_config
 
@@ -54,6 +55,7 @@ def start(
     hourly_rate: float | None,
     settings: Sequence[Setting],
 ) -> Changes:
+    """Make a campaign's ledger from its first images and labels. It appears whole or not at all."""
     _require_unused(folder)
     chosen = _checked(settings)
     cfg, found = plain_config(chosen), read_additions(folder, sources)
@@ -89,8 +91,23 @@ def start(
     return Changes(done, classes, seconds, found.problems.warnings)
 
 
+def change_budget(store: Store, budget: Amount | None, rate: Amount | None) -> tuple[list[str], list[str]]:
+    """Set the total and the hourly rate, where given. Returns what was done, and warnings. The caller is writing."""
+    done, warnings = [], []
+    if rate is not None:
+        store.ledger.set("hourly_rate", money_of(rate))
+        done.append(f"An hour now costs {money_of(rate):g}.")
+    if budget is not None:
+        before = store.state.budget
+        store.ledger.set("budget", total := seconds_of(budget, store.state.hourly_rate))
+        done.append(f"The budget is now {duration(total)}; it was {duration(before.total)}.")
+        if total < before.spent:
+            warnings.append(f"{duration(before.spent)} are spent already, so nothing more will be asked")
+    return done, warnings
+
+
 def change_config(store: Store, settings: Sequence[Setting]) -> list[str]:
-    """The caller is `writing()`. Returns what a new encoder will take."""
+    """Store new settings. Returns what was done, and what a new encoder will take. The caller is `writing()`."""
     ledger = store.ledger
     stored: Mapping[str, Any] = ledger.setting("config")
     values = _checked([*((key, value, store.folder) for key, value in stored.items()), *settings])
@@ -98,4 +115,11 @@ def change_config(store: Store, settings: Sequence[Setting]) -> list[str]:
     ledger.set("config", {**stored, **changed})
     if any(key.startswith("BAOD.COST.") for key in changed):
         ledger.set("costs_set_at", ledger.last_event())
-    return describe_encoder(changed[MODEL_KEY], len(ledger.images(POOL))) if MODEL_KEY in changed else []
+    now = ledger.setting("config")
+    done = [
+        f"{key} was {now[key]!r} already."
+        if stored.get(key) == now[key]
+        else f"{key} is now {now[key]!r}" + (f"; it was {stored[key]!r}." if key in stored else ".")
+        for key in changed
+    ]
+    return done + (describe_encoder(changed[MODEL_KEY], len(ledger.images(POOL))) if MODEL_KEY in changed else [])

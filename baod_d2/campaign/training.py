@@ -1,8 +1,8 @@
-"""A campaign's jobs: what needs a model. Every rank runs them, and the first alone writes."""
+"""Training a campaign's model, and choosing with it. Every rank runs this, and the first alone writes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,6 @@ from detectron2.utils import comm
 from numpy.typing import NDArray
 
 from ..budget import Question
-from ..budget.assisted_actions import WITH_SUGGESTIONS
 from ..budget.worth import image_counts
 from ..config_file import build_config
 from ..data.loader import require_divisible_batch
@@ -30,11 +29,10 @@ from ..guards import logging_to, sole_writer
 from ..modeling.weights import publish
 from ..report.results import RESULT_FILE, write_result, write_rounds_csv
 from ..seeds import derive_seed
-from ..selection.orders import with_actions
 from .assessment import assess, evaluation_fingerprint, evaluation_records
-from .final_model import FinalRequest, file_for_a_round
+from .final_model import FinalRequest
 from .inputs import Inputs
-from .rounds import Round, published_round, round_to_train
+from .rounds import Round, file_for_a_round, published_round, round_to_train
 from .status import write_report
 from .store import Store
 
@@ -43,7 +41,7 @@ _SECONDS_TO_WAIT = 2
 
 
 def _config_of(inputs: Inputs) -> CfgNode:
-    """With today's classes and prices."""
+    """Return the campaign's whole config, with today's classes and prices."""
     cfg = build_config([(key, value, inputs.folder) for key, value in inputs.settings.items()])
     cfg.BAOD.COST.update(inputs.costs.as_settings())
     cfg.MODEL.ROI_HEADS.NUM_CLASSES, cfg.OUTPUT_DIR = len(inputs.snapshot.classes), str(inputs.folder)
@@ -73,6 +71,7 @@ def _publish(cfg: CfgNode, inputs: Inputs, current: Round, result: dict[str, Any
     if result:
         write_result(current.folder, result)
     write_rounds_csv(inputs.folder)
+    inputs.trained.write(inputs.folder)
     with Store.open(inputs.folder) as store:
         write_report(store)
 
@@ -103,6 +102,7 @@ def train(inputs: Inputs) -> None:
 
 
 def train_final(inputs: Inputs, request: FinalRequest) -> None:
+    """Make the final fit, and publish it."""
     cfg = _config_of(inputs)
     require_divisible_batch(cfg)
     with _sole_job(inputs, "training"):
@@ -110,23 +110,20 @@ def train_final(inputs: Inputs, request: FinalRequest) -> None:
         fit_final(cfg, inputs.snapshot, evaluation_records(inputs), length, request)
 
 
-def propose(inputs: Inputs, seconds: float, retrain: bool, suggest: bool, tasks_only: bool) -> list[Question]:
-    """With the newest published model, which `retrain` first brings up to date."""
-    if retrain:
-        train(inputs)
+def propose(inputs: Inputs, seconds: float, suggest: bool, actions: Collection[str]) -> list[Question]:
+    """Choose among these actions with the newest published model."""
     with _sole_job(inputs, "choosing questions"):
         current = on_first_rank(lambda: published_round(inputs))
         assert current
         cfg = at_trained_resolution(_config_of_round(_config_of(inputs), current), current.folder / MODEL_FILE)
         model = build_detector(cfg, str(current.folder / MODEL_FILE))
-        if not suggest:
-            cfg = with_actions(cfg, lambda action: action not in WITH_SUGGESTIONS)
-        questions = choose(cfg, model, inputs.snapshot, seconds, tasks_only=tasks_only)
+        questions = choose(cfg, model, inputs.snapshot, seconds, actions=actions)
         if suggest:
             questions = with_suggestions(cfg, model, inputs.snapshot, questions)
     return [replace(question, model=current.number) for question in questions]
 
 
 def describe(inputs: Inputs, images: Sequence[Image]) -> NDArray[np.float32]:
+    """Return each image's mean features, (images, channels)."""
     with _sole_job(inputs, "choosing questions"):
         return on_first_rank(lambda: mean_features(_config_of(inputs), images))

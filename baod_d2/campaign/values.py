@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..budget import Question
-from ..budget.actions import task_of
-from ..budget.assisted_actions import CORRECT
+from ..budget.actions import CORRECT, task_of
 from ..formats.annotations.tags_csv import join_tags
 from ..report.templating import render
 from ..terminal import duration
@@ -38,6 +37,7 @@ class Proposal(_Shown):
 
     @property
     def seconds(self) -> float:
+        """What the questions are expected to cost."""
         return round(sum(question.seconds for question in self.questions), 6)
 
     def __str__(self) -> str:
@@ -87,6 +87,7 @@ class Receipt(_Shown):
         unordered: those of `delivered` that closed no question.
         not_taken: the number of all other images, by the reason. `warnings` names those that need attention.
         still_open: the questions that are on order now.
+        version: from `submit`, the version of the image's label after it.
     """
 
     seconds: float
@@ -96,6 +97,7 @@ class Receipt(_Shown):
     not_taken: dict[str, int]
     still_open: int
     warnings: list[str]
+    version: int | None = None
 
     def __str__(self) -> str:
         counts = {"delivered": self.delivered, "corrected": self.corrected, **self.not_taken}
@@ -149,6 +151,7 @@ class Status(_Shown):
     target: dict[str, Any] | None = None
 
     def as_dict(self) -> dict[str, Any]:
+        """Return the fields as JSON values."""
         return asdict(self)
 
     def __str__(self) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,7 @@ from detectron2.config import CfgNode
 from torch import nn
 
 from ..budget import Question
-from ..budget.actions import task_of
-from ..budget.assisted_actions import CLICK, CORRECT, TAG_CLASS
+from ..budget.actions import CLICK, CORRECT, TAG_CLASS, task_of
 from ..budget.knowledge import NOTHING_KNOWN
 from ..budget.snapshot import Snapshot
 from ..data.catalog import Record, image_of, is_boxed, key_of, to_records
@@ -36,7 +35,7 @@ def choose_from_records(
     seconds: float,
     classes: Sequence[str] = (),
     scored_in: str = "",
-    tasks_only: bool = False,
+    actions: Collection[str] | None = None,
 ) -> list[Question]:
     """`scored_in` may name a file in which this model's predictions are stored already."""
 
@@ -55,16 +54,21 @@ def choose_from_records(
         boxed = list(filter(is_boxed, labelled))
         more: dict[str, Any] = {"answered": labelled, "foreseen": foreseen, "outlines": Outliner(cfg, boxed).candidates}
         more["describe"] = lambda records: on_first_rank(lambda: mean_features(cfg, list(map(image_of, records))))
-        return choose_questions(cfg, pool, seconds, score, boxed, fit_and_score, classes, tasks_only, **more)
+        return choose_questions(cfg, pool, seconds, score, boxed, fit_and_score, classes, actions, **more)
 
 
 def choose(
-    cfg: CfgNode, model: nn.Module, snapshot: Snapshot, seconds: float, scored_in: str = "", tasks_only: bool = False
+    cfg: CfgNode,
+    model: nn.Module,
+    snapshot: Snapshot,
+    seconds: float,
+    scored_in: str = "",
+    actions: Collection[str] | None = None,
 ) -> list[Question]:
     pool, labelled = (
         to_records(part, snapshot.known, snapshot.classes) for part in (snapshot.unreserved, snapshot.labelled)
     )
-    questions = choose_from_records(cfg, model, pool, labelled, seconds, snapshot.classes, scored_in, tasks_only)
+    questions = choose_from_records(cfg, model, pool, labelled, seconds, snapshot.classes, scored_in, actions)
     return with_suggestions(cfg, model, snapshot, questions, lambda action: action == CORRECT.name)
 
 

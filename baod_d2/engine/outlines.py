@@ -10,7 +10,7 @@ import numpy as np
 from detectron2.config import CfgNode
 from numpy.typing import NDArray
 
-from ..budget.assisted_actions import MOST_CANDIDATES
+from ..budget.actions.pick import MOST_CANDIDATES
 from ..data.catalog import Record, corners_of, image_of, is_boxed
 from ..data.completion import detection_at, off_centre, overlaps
 from ..data.predictions import Detections

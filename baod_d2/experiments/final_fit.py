@@ -16,8 +16,8 @@ from detectron2.utils import comm
 from .. import terminal
 from ..budget.ledger import POOL, Ledger
 from ..budget.snapshot import Snapshot
-from ..campaign.final_model import LATEST_MODEL_FILE, FinalRequest
-from ..campaign.rounds import fingerprint
+from ..campaign.final_model import FinalRequest
+from ..campaign.rounds import LATEST_MODEL_FILE, fingerprint
 from ..data.catalog import Record, to_records
 from ..engine.distributed import on_first_rank
 from ..engine.final_plan import Plan, Times, describe, make_plan, time_of
@@ -92,7 +92,8 @@ def fit_final(cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], length: 
             plan, times = make_plan(cfg, snapshot, test, length, request.encoder, request.deadline)
             on_first_rank(lambda: write_json(folder / _PLAN_FILE, {"version": FORMAT_VERSION, **asdict(plan)}))
         terminal.say(describe(plan, times, cfg) + " It goes on from where it stopped." * bool(stored))
-        stage, scores = _train(cfg, snapshot, test, plan, times, request.deadline)
+        with terminal.expecting("Final fit", times.total):
+            stage, scores = _train(cfg, snapshot, test, plan, times, request.deadline)
         seconds = round(time.time() - request.started, 1)
         on_first_rank(
             lambda: finish(stage, {**snapshot.counts(), **asdict(plan), **scores, "compute_seconds": seconds})

@@ -15,12 +15,15 @@ from detectron2.config import CfgNode
 from torch import nn
 
 from .. import terminal
+from ..annotators.simulated import SimulatedAnnotator
 from ..budget import Question
+from ..budget.actions.person import AnnotatorErrors
 from ..budget.ledger import EVALUATION, POOL, Ledger
 from ..budget.order_file import ORDER_FILE, write_order
-from ..budget.simulated import Habits
 from ..budget.snapshot import Snapshot
-from ..campaign.final_model import file_for_a_round
+from ..campaign.asking import reserve
+from ..campaign.rounds import file_for_a_round
+from ..campaign.store import Store
 from ..config import add_baod_config
 from ..data.catalog import Record, to_records
 from ..data.loader import require_divisible_batch
@@ -42,15 +45,15 @@ from ..seeds import derive_seed
 from ..selection.candidates import costs_of
 from ..selection.first_order import first_order
 from .run_folder import require_unused, start_or_resume, stored_settings
-from .simulation_data import SimulatedAnnotator, open_pool_and_test_set, open_test_set, require_a_first_image
+from .simulation_data import open_pool_and_test_set, open_test_set, require_a_first_image
 
 _logger = logging.getLogger(__name__)
 
-_RESERVE = 0.25
+_MARGIN = 0.25
 
 
 class Simulation:
-    """Every rank trains and scores. The first alone reads the labels, and writes the ledger and the results."""
+    """Rounds of a simulated campaign. Every rank trains and scores; the first alone reads labels and writes."""
 
     def __init__(self, cfg: CfgNode, resume: bool) -> None:
         self.cfg, self.resume, self.folder = cfg.clone(), resume, Path(cfg.OUTPUT_DIR)
@@ -88,9 +91,10 @@ class Simulation:
         sizes = f"{len(pool.images)} images in the pool, {len(test.images)} for testing, {len(pool.classes)} classes"
         self._introduce(pool.warnings + test.warnings, f"{sizes}, on {cfg.MODEL.DEVICE}")
         self._annotator = SimulatedAnnotator(
-            pool.labels, Habits(**{key.lower(): value for key, value in cfg.BAOD.ANNOTATOR.items()}), seed
+            pool.labels, AnnotatorErrors(**{key.lower(): value for key, value in cfg.BAOD.ANNOTATOR.items()}), seed
         )
         self._ledger = self._held.enter_context(Ledger(self.folder / LEDGER_FILE))
+        self._store = Store(self.folder, self._ledger)
         test_records = to_records(self._ledger.images(EVALUATION), test.labels, pool.classes)
         return seed, pool.classes, self._ledger.images(POOL), test_records
 
@@ -103,9 +107,9 @@ class Simulation:
         """Whether the prices are by the object, from a list, which has no average that suits every data set."""
         return bool(self.cfg.BAOD.COST.LIST and costs_of(self.cfg).each_box)
 
-    def _with_reserve(self, seconds: float) -> float:
-        """Work stops at the budget, so a method whose questions are quicker than it expected loses no time."""
-        return seconds * (1 + _RESERVE) if self._is_listed else seconds
+    def _with_margin(self, seconds: float) -> float:
+        """Return more than can be spent. Work stops at the budget, so questions that are quick lose no time."""
+        return seconds * (1 + _MARGIN) if self._is_listed else seconds
 
     def _introduce(self, warnings: list[str], summary: str) -> None:
         terminal.warn_all(warnings, f"see {self.folder / 'log.txt'}")
@@ -123,8 +127,8 @@ class Simulation:
             unlabelled = Snapshot(self.classes, self.pool, {})
             # The first order is planned at the list's average, and the pool's images may be cheaper.
             at_average = self.cfg.BAOD.BUDGETS[0] / 100 * (len(self.pool) * costs_of(self.cfg).box)
-            seconds = self._with_reserve(max(self.budgets[0], at_average))
-            ledger.place_order(first_order(self.cfg, unlabelled, seconds, partial(mean_features, self.cfg)), seconds)
+            seconds = self._with_margin(max(self.budgets[0], at_average))
+            reserve(self._store, first_order(self.cfg, unlabelled, seconds, partial(mean_features, self.cfg)), seconds)
         self._annotator.answer(ledger, number, costs_of(self.cfg), self.budgets[number - 1])
         known = ledger.knowledge(POOL, up_to_order=number)
         return Snapshot(self.classes, self.pool, known), ledger.spent_seconds(up_to_order=number)
@@ -143,7 +147,7 @@ class Simulation:
         model, scores = self._train_and_score(number, cfg, snapshot)
         if number < len(self.budgets):
             # What an order could not spend is carried over, since each budget is a running total.
-            questions = self._choose(cfg, model, snapshot, self._with_reserve(max(0.0, self.budgets[number] - spent)))
+            questions = self._choose(cfg, model, snapshot, self._with_margin(max(0.0, self.budgets[number] - spent)))
             on_first_rank(lambda: self._order(number, questions))
         result = {
             "round": number,
@@ -173,13 +177,12 @@ class Simulation:
         return choose(cfg, model, snapshot, seconds)
 
     def _order(self, number: int, questions: list[Question]) -> None:
-        """The order that follows round `number`."""
+        """Place the order that follows round `number`."""
         paths = {image.key: image.path for image in self.pool}
         write_order(round_folder(self.folder, number) / ORDER_FILE, questions, paths)
         if self._ledger.last_order() == number:
-            self._ledger.place_order(
-                (replace(one, model=number) for one in questions), self._with_reserve(self.budgets[number])
-            )
+            chosen = [replace(one, model=number) for one in questions]
+            reserve(self._store, chosen, self._with_margin(self.budgets[number]))
 
     def _record(self, folder: Path, result: dict[str, Any]) -> None:
         if not (folder / RESULT_FILE).exists():

@@ -1,26 +1,20 @@
-"""A simulation's pool and test set, and the annotator that reveals the pool's labels for a price."""
+"""A simulation's pool and test set."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from detectron2.config import CfgNode
 
-from ..budget.actions import ACTION_REGISTRY, BOX
-from ..budget.costs import TOLERANCE_SECONDS, Costs
+from ..budget.costs import TOLERANCE_SECONDS
 from ..budget.ledger import Ledger
-from ..budget.questions import Answer
-from ..budget.simulated import Habits, simulated_reply
-from ..data.catalog import open_sources, to_records
-from ..data.predictions import Detections
-from ..engine.evaluation import match
+from ..data.catalog import open_sources
 from ..errors import InputError
 from ..formats.dataset import Dataset, with_classes
 from ..formats.images.similarity import near_copies
-from ..formats.records import Image, Label, folded
+from ..formats.records import folded
 from ..report.results import LEDGER_FILE
 from .run_folder import data_fingerprint
 
@@ -107,41 +101,3 @@ def require_a_first_image(cfg: CfgNode, pool: Dataset) -> None:
             f"The first of BAOD.BUDGETS, {cfg.BAOD.BUDGETS[0]:g}% of {len(pool.images)} images, does not pay for "
             "boxing one image. Raise it."
         )
-
-
-class SimulatedAnnotator:
-    """The only holder of the pool's hidden labels. They leave it through the ledger alone, and as totals."""
-
-    def __init__(self, hidden: Mapping[str, Label], habits: Habits, seed: int) -> None:
-        self._hidden, self._habits, self._seed = hidden, habits, seed
-
-    def seconds_to_box(self, images: Iterable[Image], costs: Costs) -> float:
-        return math.fsum(costs.price(BOX.name, len(self._hidden[image.key].boxes or ())) for image in images)
-
-    def answer(self, ledger: Ledger, order: int, costs: Costs, budget: float) -> None:
-        """Tags first, then the best value for the time. Work stops with the image that uses up the budget."""
-        with ledger.transaction():
-            left, questions = budget - ledger.spent_seconds(), ledger.open_questions(order)
-            if costs.each_box:
-                questions.sort(key=lambda one: (one.action != "tag", -(one.value or 0) / (one.seconds or costs.tag)))
-            for question in questions:
-                if left <= 0:
-                    ledger.cancel(question)
-                    continue
-                image, truth = ledger.image(question.image), self._hidden[question.image].boxes or ()
-                reply = simulated_reply(question, image, truth, self._habits, self._seed)
-                facts = ACTION_REGISTRY.get(question.action).adds(question, reply)
-                seconds = costs.charge(question, facts)
-                ledger.record(Answer(question.image, question.action, facts, seconds, question.number, closes=True))
-                left -= seconds
-
-    def audit(self, ledger: Ledger, mined: Mapping[str, Detections]) -> dict[str, float | None]:
-        """The precision and recall of mined boxes against the hidden ones, in percent. Only reports read them."""
-        hits = found = objects = 0
-        if mined:
-            classes = ledger.setting("classes")
-            records = to_records(map(ledger.image, mined), self._hidden, classes)
-            matches = match(records, list(mined.values()), len(classes))
-            hits, found, objects = int(matches.hits.sum()), len(matches.hits), int(matches.objects.sum())
-        totals = {"mined_precision": found, "mined_recall": objects}
-        return {name: round(100 * hits / total, 1) if total else None for name, total in totals.items()}

@@ -10,8 +10,7 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from ..budget import Offer, Question
-from ..budget.actions import BOX, PAPER_ACTIONS, TAG, UPGRADE
-from ..budget.assisted_actions import CLICK, CORRECT, PICK, TAG_CLASS, VERIFY
+from ..budget.actions import BOX, CLICK, CORRECT, PAPER_ACTIONS, PICK, TAG, TAG_CLASS, UPGRADE, VERIFY
 from ..budget.offer import Floats
 from ..data.catalog import Record, classes_in, is_annotated, is_boxed, key_of
 from ..data.predictions import Detections
@@ -33,10 +32,15 @@ _PRICED_BY_THE_STRATEGY = (CORRECT.name, VERIFY.name, PICK.name, TAG_CLASS.name)
 class MixedSampling:
     """Values an answer by what it adds to the logarithm of each class's examples, as mAP counts classes alike."""
 
+    DEFAULT_ACTIONS = _ACTIONS
+
     def __init__(self, cfg: CfgNode) -> None:
         self.costs, self.class_count = costs_of(cfg), cfg.MODEL.ROI_HEADS.NUM_CLASSES
         self.worth, self.covers = Worth(), cfg.BAOD.STRATEGY.COVER_FIRST
-        listed = cfg.BAOD.STRATEGY.ACTIONS or _ACTIONS
+        listed = tuple(cfg.BAOD.STRATEGY.ACTIONS or self.DEFAULT_ACTIONS)
+        if BOX.name in listed:
+            # That is what boxing is called on an image that has been tagged.
+            listed += (UPGRADE.name,)
         if unknown := [action for action in listed if action not in _ACTIONS]:
             raise InputError(f"MixedSampling cannot value {unknown[0]!r}. Choose from {', '.join(_ACTIONS)}.")
         # One price for an image says nothing of what its parts cost.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from detectron2.config import CfgNode
 
 from ..budget import ACTION_REGISTRY, Offer, Question
-from ..budget.actions import BOX, UPGRADE, clash, is_answered, subject_of, task_of
+from ..budget.actions import BOX, UPGRADE, clash, is_answered, subject_of
 from ..budget.allocator import spend
 from ..data.catalog import Record, is_complete, key_of, known_of
 from ..data.predictions import Detections
@@ -21,25 +21,27 @@ from . import balance, learned_gain, learned_split, mixed  # noqa: F401  (they r
 from .allocators import ALLOCATOR_REGISTRY
 from .candidates import Candidates, FitAndScore, costs_of
 from .offers import questions_of, spread_over_scenes
-from .strategies import build_strategy
+from .strategies import STRATEGY_REGISTRY, build_strategy
 
 Scorer = Callable[[Sequence[Record]], Iterable[Detections]]
 
 
-def _only_on_sale(offer: Offer, records: Sequence[Record], classes: Sequence[str], tasks_only: bool) -> Offer:
-    """A strategy need not know where the further actions that it values are on sale."""
+def _only_on_sale(
+    offer: Offer, records: Sequence[Record], classes: Sequence[str], actions: Collection[str] | None
+) -> Offer:
+    """Keep the further actions only where they are allowed and on sale, which a strategy need not know."""
     known, everything, more = [known_of(record, classes) for record in records], frozenset(classes), {}
     for name, values in offer.more.items():
         action = ACTION_REGISTRY.get(name)
         if np.shape(values) != (len(records),):
             raise InputError(f"The strategy must give {name!r} one value for each of the {len(records)} candidates.")
-        if action.task or not tasks_only:
+        if actions is None or name in actions:
             more[name] = np.where([action.on_sale(facts, everything) for facts in known], values, np.nan)
     return replace(offer, more=more)
 
 
 def _askable(questions: Sequence[Question], records: Mapping[str, Record], classes: Sequence[str]) -> list[Question]:
-    """Without those that repeat an answer or an earlier question, as two points on one object would."""
+    """Leave out questions that repeat an answer or an earlier question, as two points on one object would."""
     of_image, askable = collections.defaultdict[str, list[Question]](list), []
     for question in questions:
         is_single = subject_of(question.action) != "image"
@@ -50,12 +52,13 @@ def _askable(questions: Sequence[Question], records: Mapping[str, Record], class
     return askable
 
 
-def with_actions(cfg: CfgNode, allowed: Callable[[str], object]) -> CfgNode:
-    """With only those of `BAOD.STRATEGY.ACTIONS` that are allowed; and with drawing, if that leaves none."""
+def with_actions(cfg: CfgNode, allowed: Collection[str]) -> CfgNode:
+    """Return `cfg` with only the allowed ones of its strategy's actions; or with drawing, if that leaves none."""
     cfg = cfg.clone()
     cfg.defrost()
-    if actions := cfg.BAOD.STRATEGY.ACTIONS:
-        cfg.BAOD.STRATEGY.ACTIONS = tuple(filter(allowed, actions)) or (BOX.name, UPGRADE.name)
+    strategy = cfg.BAOD.STRATEGY
+    if actions := strategy.ACTIONS or getattr(STRATEGY_REGISTRY.get(strategy.NAME), "DEFAULT_ACTIONS", ()):
+        strategy.ACTIONS = tuple(action for action in actions if action in allowed) or (BOX.name, UPGRADE.name)
     return cfg
 
 
@@ -67,12 +70,12 @@ def choose_questions(
     boxed: Sequence[Record] = (),
     fit_and_score: FitAndScore | None = None,
     classes: Sequence[str] = (),
-    tasks_only: bool = False,
+    actions: Collection[str] | None = None,
     **more: Any,
 ) -> list[Question]:
-    """`tasks_only` leaves out the actions that annotation tools cannot ask. `more` goes to `Candidates`."""
-    if tasks_only:
-        cfg = with_actions(cfg, task_of)
+    """Spend so many seconds on the records, and only on `actions`, if they are given. `more` goes to `Candidates`."""
+    if actions is not None:
+        cfg = with_actions(cfg, actions)
     names = classes or [str(number) for number in range(cfg.MODEL.ROI_HEADS.NUM_CLASSES)]
     rng = np.random.default_rng(derive_seed(cfg.SEED, "order"))
     records, costs = [record for record in records if not is_complete(record)], costs_of(cfg)
@@ -89,7 +92,7 @@ def choose_questions(
     if offer.objects is None and boxed:
         offer = replace(offer, objects=np.full(len(records), np.mean([len(record["annotations"]) for record in boxed])))
     if offer.more:
-        offer = _only_on_sale(offer, records, names, tasks_only)
+        offer = _only_on_sale(offer, records, names, actions)
     if cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES and all("perceptual_hash" in record for record in records):
         offer = spread_over_scenes(offer, [record["perceptual_hash"] for record in records], seconds, costs)
     plan = spend(offer, seconds, costs, ALLOCATOR_REGISTRY.get(cfg.BAOD.ALLOCATOR)(cfg))

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import entr
 
 from ..budget import Costs
-from ..budget.assisted_actions import price_of_corrections
+from ..budget.actions.correct import price_of_corrections
 from ..budget.offer import Floats
 from ..data.catalog import Record, classes_in, is_annotated, is_boxed
 from ..data.completion import apart_from, as_detections, overlaps

@@ -11,7 +11,7 @@ from detectron2.utils.registry import Registry
 from numpy.typing import NDArray
 
 from ..budget import Offer
-from ..budget.assisted_actions import CORRECT
+from ..budget.actions import CORRECT
 from ..data.predictions import Detections
 from .candidates import Candidates
 

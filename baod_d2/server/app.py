@@ -13,8 +13,8 @@ from starlette.types import ASGIApp
 
 from .. import __version__
 from ..annotators.page.campaign import LiveCampaign
-from ..annotators.page.errors import BusyError, ConflictError, NotFoundError, UnavailableError
-from ..budget.ledger import UnwritableError
+from ..annotators.page.errors import BusyError, ConflictError, NotFoundError, OtherCampaignError, UnavailableError
+from ..budget.ledger_file import UnwritableError
 from ..errors import InputError
 from .guards import Guards, problem
 from .routes import routes
@@ -23,6 +23,7 @@ PAGE = Path(__file__).with_name("page")
 _REFUSALS = {
     NotFoundError: (404, "not_found"),
     ConflictError: (409, "conflict"),
+    OtherCampaignError: (409, "other_campaign"),
     BusyError: (503, "busy"),
     UnwritableError: (503, "busy"),
     UnavailableError: (503, "unavailable"),
@@ -34,18 +35,21 @@ async def _as_problem(request: Request, error: Exception) -> Response:
         return problem(*_REFUSALS.get(type(error), (400, "invalid")), str(error))
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
+        if first["type"] == "value_error":
+            return problem(422, "invalid", str(first["ctx"]["error"]))
         return problem(422, "invalid", f"{'.'.join(map(str, first['loc']))}: {first['msg']}.")
     if isinstance(error, HTTPException):
         return problem(
             error.status_code, {404: "not_found", 413: "too_large"}.get(error.status_code, "invalid"), error.detail
         )
-    return problem(500, "failed", "The server failed. Its terminal shows why.")
+    return problem(500, "failed", "BAOD failed at this. Whoever started it can see why.")
 
 
 def create_app(live: LiveCampaign, token: str | None) -> ASGIApp:
+    """Return the application. With a `token`, it is shared, and every request needs that."""
     # FastAPI's own pages of documentation load their scripts from a CDN.
     app = FastAPI(title="BAOD", version=__version__, docs_url=None, redoc_url=None)
-    app.include_router(routes(live))
+    app.include_router(routes(live, shared=bool(token)))
     for kind in (InputError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _as_problem)
     # Some systems register another type, under which browsers refuse a module.
@@ -53,4 +57,4 @@ def create_app(live: LiveCampaign, token: str | None) -> ASGIApp:
     if PAGE.is_dir():
         app.mount("/", StaticFiles(directory=PAGE, html=True))
     # Cookies do not tell ports apart, so each campaign has its own.
-    return Guards(app, token, f"baod_{live.desk.id}")
+    return Guards(app, token, f"baod_{live.id}")

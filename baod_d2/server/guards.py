@@ -35,13 +35,19 @@ def _is_loopback(host: str | None) -> bool:
         return False
 
 
+def _is_own_origin(origin: str, host: str) -> bool:
+    """Return whether an Origin names this Host. A proxy may have left out the port, as nginx's `$host` does."""
+    theirs, ours = urlsplit(origin), urlsplit(f"//{host}")
+    return bool(theirs.hostname) and theirs.hostname == ours.hostname and ours.port in (None, theirs.port)
+
+
 def _is_foreign(request: Request, shared: bool) -> bool:
-    """A foreign Host is how a web site reaches a local server, by giving its own name a loopback address."""
+    """Return whether a request comes from another site, which can give its own name a loopback address."""
     host, origin = request.headers.get("host", ""), request.headers.get("origin")
     try:
         if not (shared or _is_loopback(urlsplit(f"//{host}").hostname)):
             return True
-        if origin is not None and urlsplit(origin).netloc.lower() != host.lower():
+        if origin is not None and not _is_own_origin(origin, host):
             return True
     except ValueError:
         return True
@@ -51,7 +57,7 @@ def _is_foreign(request: Request, shared: bool) -> bool:
 
 
 class Guards:
-    """With a `token`, the server is shared, and can be reached under any name."""
+    """Refuses foreign and oversized requests. With a `token`, the server is shared, and answers under any name."""
 
     def __init__(self, app: ASGIApp, token: str | None, cookie: str) -> None:
         self._app, self._token, self._cookie = app, token, cookie

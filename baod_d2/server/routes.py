@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import IO, Annotated, Any
 
 import anyio
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from ..annotators.page.campaign import LiveCampaign
+from ..annotators.page.errors import OtherCampaignError
 from ..annotators.page.pictures import jpeg_of
 from ..report.results import FINAL_MODEL_FILE
 from . import schemas
@@ -28,12 +29,12 @@ def _returning(media_type: str) -> dict[str, Any]:
 
 
 def _in_turns(at_once: int) -> Callable[..., Any]:
-    """Slow work has threads of its own, so that it never holds up an answer."""
+    """Return a function that runs slow work in threads of its own, so that it never holds up an answer."""
     return functools.partial(anyio.to_thread.run_sync, limiter=anyio.CapacityLimiter(at_once))
 
 
 def _download(stream: IO[bytes], name: str, media_type: str) -> Response:
-    """From an open file, which stays whole even if a new model takes its name meanwhile."""
+    """Return a download from an open file, which stays whole even if a new model takes its name meanwhile."""
 
     def chunks() -> Iterator[bytes]:
         with stream:
@@ -44,36 +45,34 @@ def _download(stream: IO[bytes], name: str, media_type: str) -> Response:
     return StreamingResponse(chunks(), headers=headers, media_type=media_type)
 
 
-def _add_annotating(api: APIRouter, live: LiveCampaign) -> None:
-    @api.get("/state", response_model=schemas.State)
-    def state() -> Any:
-        return live.state()
+def _add_annotating(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]) -> None:
+    api.get("/state", response_model=schemas.State)(state)
 
     @api.post("/questions", response_model=schemas.Lease)
     def lease_questions(body: schemas.LeaseRequest) -> Any:
-        return live.desk.lease(body.annotator, body.keep)
+        return live.questions.lease(body.annotator, body.keep)
 
     @api.post("/answers", response_model=schemas.Receipts)
     def answer(body: schemas.Answers) -> Any:
-        return live.desk.answer(body.annotator, [one.model_dump() for one in body.answers])
+        return live.questions.answer(body.annotator, [one.model_dump() for one in body.answers])
 
     @api.post("/leave", status_code=204)
     def leave(body: schemas.Leaving) -> None:
-        live.desk.leave(body.annotator)
+        live.questions.leave(body.annotator)
 
     @api.get("/history", response_model=list[schemas.Answered])
     def history(annotator: schemas.Name, limit: Annotated[int, Query(ge=1, le=schemas.MOST_QUESTIONS)] = 20) -> Any:
-        return live.desk.history(annotator, limit)
+        return live.questions.history(annotator, limit)
 
     @api.put("/budget", response_model=schemas.State)
     def set_budget(body: schemas.NewBudget) -> Any:
-        live.desk.set_budget(body.total)
-        return live.state()
+        live.set_budget(body.total, body.ask_if_spent)
+        return state()
 
     @api.post("/classes", response_model=schemas.State)
     def add_class(body: schemas.NewClass) -> Any:
-        live.desk.add_class(body.name)
-        return live.state()
+        live.add_class(body.name)
+        return state()
 
 
 def _add_images(api: APIRouter, live: LiveCampaign) -> None:
@@ -85,7 +84,8 @@ def _add_images(api: APIRouter, live: LiveCampaign) -> None:
         size: Annotated[int, Query(ge=16, le=8192)] = 2048,
         crop: Annotated[str | None, Query(pattern=_CROP, description="x0,y0,x1,y1")] = None,
     ) -> Response:
-        content = await decoding(jpeg_of, live.desk.image(key), size, crop and tuple(map(int, crop.split(","))))
+        corners: Any = crop and tuple(map(int, crop.split(",")))
+        content = await decoding(lambda: jpeg_of(live.image(key), size, corners))
         return Response(content, headers={"Cache-Control": _FOR_EVER}, media_type="image/jpeg")
 
     @api.post("/images/{key}/warm", status_code=202)
@@ -94,10 +94,10 @@ def _add_images(api: APIRouter, live: LiveCampaign) -> None:
 
     @api.post("/images/{key}/outlines", response_model=schemas.Outlines)
     async def outlines(key: str, body: schemas.Click) -> Any:
-        return await waiting(live.assistant.outlines, key, body.x, body.y)
+        return await waiting(live.assistant.outlines, key, body.x, body.y, body.crop)
 
 
-def _add_results(api: APIRouter, live: LiveCampaign) -> None:
+def _add_results(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]) -> None:
     summing, detecting, zipping = _in_turns(1), _in_turns(2), _in_turns(1)
 
     @api.get("/progress", response_model=schemas.Progress)
@@ -120,6 +120,10 @@ def _add_results(api: APIRouter, live: LiveCampaign) -> None:
     def correct(key: str, body: schemas.Correction) -> Any:
         return live.correct(key, body.model_dump())
 
+    @api.post("/labels/{key}/undo", response_model=schemas.Label)
+    def undo(key: str, body: schemas.Undoing) -> Any:
+        return live.undo(key, body.annotator, body.version)
+
     @api.post("/detect", response_model=schemas.Detected, openapi_extra={"requestBody": _binary("image/*")})
     async def detect(request: Request) -> Any:
         content = await request.body()
@@ -127,13 +131,13 @@ def _add_results(api: APIRouter, live: LiveCampaign) -> None:
 
     @api.post("/training", status_code=202, response_model=schemas.State)
     def train(body: schemas.TrainingRequest) -> Any:
-        live.learner.request(body.final, body.minutes)
-        return live.state()
+        live.train(body.final, body.minutes)
+        return state()
 
     @api.delete("/training", response_model=schemas.State)
     def stop_final_fit() -> Any:
         live.learner.stop_final()
-        return live.state()
+        return state()
 
     @api.get("/downloads/model", **_returning("application/octet-stream"))
     def download_model() -> Response:
@@ -144,8 +148,19 @@ def _add_results(api: APIRouter, live: LiveCampaign) -> None:
         return _download(await zipping(live.zipped_labels, kind), f"labels_{kind}.zip", "application/zip")
 
 
-def routes(live: LiveCampaign) -> APIRouter:
-    api = APIRouter(prefix="/api", responses={"4XX": {"model": schemas.Problem}, "5XX": {"model": schemas.Problem}})
-    for add in (_add_annotating, _add_images, _add_results):
-        add(api, live)
+def routes(live: LiveCampaign, shared: bool) -> APIRouter:
+    """Return the API's routes. A `shared` server may have several people at work."""
+
+    async def require_this_campaign(request: Request) -> None:
+        if request.headers.get("BAOD-Campaign", "") not in ("", live.id):
+            raise OtherCampaignError("Another campaign now has this address. Nothing was saved in it.")
+
+    def state() -> Any:
+        return live.state() | {"shared": shared}
+
+    problems: Any = {"4XX": {"model": schemas.Problem}, "5XX": {"model": schemas.Problem}}
+    api = APIRouter(prefix="/api", responses=problems, dependencies=[Depends(require_this_campaign)])
+    _add_annotating(api, live, state)
+    _add_images(api, live)
+    _add_results(api, live, state)
     return api

@@ -4,13 +4,27 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+from ..campaign.classes import is_visible
 
 MOST_BOXES = 5000
 MOST_QUESTIONS = 100
 
-Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60, pattern=r"^[^\p{C}]+$")]
+_LONGEST_NAME = 60
+
+
+def _checked_name(name: str) -> str:
+    if not 1 <= len(name := name.strip()) <= _LONGEST_NAME:
+        raise ValueError(f"A name has 1 to {_LONGEST_NAME} characters.")
+    if not is_visible(name):
+        raise ValueError("A name cannot hold line breaks or invisible characters.")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_checked_name), Field(description=f"Of up to {_LONGEST_NAME} characters.")]
 ClassName = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\p{Cc}]+$")]
+Stage = Literal["boxed", "lacking_classes", "partly_boxed", "tagged"]
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 Action = Literal["box", "upgrade", "correct", "tag", "tag_class", "verify", "pick", "click"]
 
@@ -57,6 +71,7 @@ class Question(BaseModel):
     present: list[str] = Field(description="Classes that are known to be in the image.")
     evaluation: bool = Field(description="The image measures the detector, and so gets no suggestions.")
     seconds: float = Field(description="What it is expected to take.")
+    version: int = Field(description="Of the label that it shows.")
 
 
 class Reply(_Body):
@@ -75,7 +90,9 @@ class Reply(_Body):
 class Answer(Reply):
     question: Number
     seconds: float = Field(ge=0, description="The active time. Those on a grid share the grid's.")
-    made_at: float = Field(gt=0, description="Unix time, unchanged when sent again. The latest answer stands.")
+    made_at: float = Field(gt=0, description="Unix time, unchanged when sent again. It only names the answer.")
+    version: Number | None = Field(None, description="Of the label that was on the screen; by default the question's.")
+    threshold: float | None = Field(None, ge=0, le=1, description="The confidence from which suggestions were shown.")
 
 
 class Answers(_Body):
@@ -93,13 +110,34 @@ class Budget(BaseModel):
     hourly_rate: float | None
 
 
+class Doubt(BaseModel):
+    reason: str
+    box: Box | None
+
+
+class Label(BaseModel):
+    image: Image
+    boxes: list[Box]
+    points: list[Point]
+    present: list[str]
+    boxed: bool = Field(description="Whether `boxes` holds every object of every class.")
+    evaluation: bool
+    doubt: Doubt | None
+    version: int
+    annotator: str | None = Field(description="Who has changed it last, where that is known.")
+    stage: Stage | None = Field(description="Under which of the `Counts` it is; null if nothing is known.")
+    lacking: list[str] = Field(description="The classes whose objects are not all boxed.")
+
+
 class Receipt(BaseModel):
     """Every outcome is final: the answer need not be sent again. Only "refused" means that it is not kept."""
 
     question: int
-    outcome: Literal["saved", "corrected", "skipped", "repeated", "refused"]
+    outcome: Literal["saved", "corrected", "skipped", "repeated", "conflict", "refused"]
     charged: float
     message: str | None = None
+    version: int | None = Field(None, description="Of the label after this answer, to send with the next one.")
+    label: Label | None = Field(None, description="In a conflict, the label that stands.")
 
 
 class Receipts(BaseModel):
@@ -116,7 +154,7 @@ class Lease(BaseModel):
     """All that the annotator holds now, in the order in which to ask."""
 
     questions: list[Question]
-    empty: Literal["waiting", "budget", "done"] | None = Field(description="Why there are no questions.")
+    empty: Literal["waiting", "budget", "missing", "done"] | None = Field(description="Why there are no questions.")
     ends_in: float
     budget: Budget
 
@@ -140,13 +178,29 @@ class Learning(BaseModel):
     round: int | None = Field(description="Of the newest model, which can be tried and downloaded.")
     is_final: bool = Field(description="Whether that model is a final fit.")
     progress: float | None = Field(description="Of this phase, from 0 to 1, where it is known.")
+    seconds_left: float | None = Field(description="Of what `message` names, where it is known.")
+
+
+class Counts(BaseModel):
+    """All labelled images, by their stage. `evaluation` is how many of them measure the detector."""
+
+    labelled: int
+    boxed: int
+    lacking_classes: int = Field(description="Boxed, but not for every class.")
+    partly_boxed: int
+    tagged: int
+    evaluation: int
+    boxes: int
 
 
 class State(BaseModel):
     id: str = Field(description="Of the campaign, to keep what a browser stores apart from that of others.")
     name: str
+    shared: bool = Field(description="Whether others may be at work too, so that everyone needs a name.")
     classes: list[str]
+    renamed: dict[str, str] = Field(description="Each earlier name of a class, with today's.")
     budget: Budget
+    counts: Counts
     images: int
     boxed_images: int
     tagged_images: int
@@ -160,6 +214,7 @@ class State(BaseModel):
 
 class NewBudget(_Body):
     total: float | Annotated[str, StringConstraints(max_length=40)] = Field(description='Seconds, or as in "2h30m".')
+    ask_if_spent: bool = Field(False, description="Refuse a total below what is spent, with a question to show.")
 
 
 class NewClass(_Body):
@@ -220,22 +275,6 @@ class Progress(BaseModel):
     agreement: list[Agreement]
 
 
-class Doubt(BaseModel):
-    reason: str
-    box: Box | None
-
-
-class Label(BaseModel):
-    image: Image
-    boxes: list[Box]
-    points: list[Point]
-    present: list[str]
-    boxed: bool = Field(description="Whether `boxes` holds every object of every class.")
-    evaluation: bool
-    doubt: Doubt | None
-    version: int
-
-
 class Labels(BaseModel):
     """Doubted ones first, and then the newest."""
 
@@ -253,9 +292,15 @@ class Correction(_Body):
     tags: list[ClassName] | None = Field(None, max_length=MOST_BOXES)
 
 
+class Undoing(_Body):
+    annotator: Name
+    version: Number = Field(description="Of the label, as the correction to undo has left it.")
+
+
 class Click(_Body):
     x: float
     y: float
+    crop: tuple[Number, Number, Number, Number] | None = Field(None, description="x0, y0, x1, y1 of the part in view.")
 
 
 class Outline(BaseModel):
@@ -290,6 +335,15 @@ class Problem(BaseModel):
     """The body of every error. `message` is a sentence for the annotator."""
 
     code: Literal[
-        "invalid", "token", "forbidden", "not_found", "conflict", "too_large", "busy", "unavailable", "failed"
+        "invalid",
+        "token",
+        "forbidden",
+        "not_found",
+        "conflict",
+        "other_campaign",
+        "too_large",
+        "busy",
+        "unavailable",
+        "failed",
     ]
     message: str

@@ -15,12 +15,14 @@ from baod_d2.budget.work import NO_WORK, ROW
 from baod_d2.budget.worth import image_counts, seconds_worth
 
 
-@pytest.mark.parametrize("text", ["1.5h", "90m", "1h30m", "1 H 30 min", "1,5 hours", "5400s", "45", "$45", "45 EUR"])
+@pytest.mark.parametrize(
+    "text", ["1.5h", "90m", "1h30m", "1h30", "1 h 30", "1 H 30 min", "1,5 hours", "5400s", "45", "$45", "45 EUR"]
+)
 def test_amounts_as_people_type_them(text):
     assert parse_seconds(text, hourly_rate=30) == 5400
 
 
-@pytest.mark.parametrize("text", ["10", "0h", "-1h", "ten hours", "1,500h", "", "1h30"])
+@pytest.mark.parametrize("text", ["10", "0h", "-1h", "ten hours", "1,500h", "", "1 30m"])
 def test_unclear_amounts_are_refused(text):
     with pytest.raises(InputError):
         parse_seconds(text)
@@ -46,8 +48,8 @@ def timed(actions, count, breaks=0.05):
         objects, suggested = rng.poisson(3, 2).tolist()
         drawn = rng.binomial(objects, 0.4)
         seconds, counts = {
-            "box": (6 + 5 * objects, {"boxes": objects}),
-            "upgrade": (4 + 5 * objects, {"boxes": objects}),
+            "box": (6 + 5 * objects, {"boxes": objects, "drawn": objects}),
+            "upgrade": (4 + 5 * objects, {"boxes": objects, "drawn": objects}),
             "correct": (6 + suggested + 5 * drawn, {"boxes": objects, "drawn": drawn, "suggested": suggested}),
             "click": (6 + 4 * objects, {"points": objects}),
             "tag": (2, {}),

@@ -3,13 +3,14 @@ import collections
 import numpy as np
 import pytest
 
+from baod_d2.annotators.simulated import simulated_reply
 from baod_d2.budget import ACTION_REGISTRY, Box, Question
+from baod_d2.budget.actions.person import AnnotatorErrors
 from baod_d2.budget.costs import price_list
-from baod_d2.budget.simulated import Habits, simulated_reply
 from baod_d2.formats.records import Image
 
 CAT, DOG = Box("cat", 100, 100, 200, 300), Box("dog", 400, 100, 500, 200)
-CAREFUL = Habits(error_rate=0)
+CAREFUL = AnnotatorErrors(error_rate=0)
 
 
 def suggestion(name, *corners):
@@ -34,15 +35,15 @@ def test_a_verdict_follows_the_overlap(name, bottom, verdict):
 
 def test_a_tight_box_of_another_class_is_renamed_and_a_lenient_annotator_takes_a_looser_one():
     assert reply(ask("verify", suggestion("dog", 100, 100, 200, 290))) == ("class", "cat")
-    assert reply(ask("verify", suggestion("cat", 100, 100, 200, 210)), Habits(0.5, 0)) == "yes"
+    assert reply(ask("verify", suggestion("cat", 100, 100, 200, 210)), AnnotatorErrors(0.5, 0)) == "yes"
 
 
 def test_one_verdict_in_twenty_is_wrong_and_the_same_one_for_every_method():
     questions = [ask("verify", suggestion("cat", *CAT.corners), image=str(number)) for number in range(2000)]
-    verdicts = [reply(question, Habits()) for question in questions]
+    verdicts = [reply(question, AnnotatorErrors()) for question in questions]
     assert 70 < verdicts.count("no") < 130
-    assert verdicts[::-1] == [reply(question, Habits()) for question in reversed(questions)]
-    assert verdicts != [reply(question, Habits(), seed=1) for question in questions]
+    assert verdicts[::-1] == [reply(question, AnnotatorErrors()) for question in reversed(questions)]
+    assert verdicts != [reply(question, AnnotatorErrors(), seed=1) for question in questions]
 
 
 def test_clicks_scatter_by_a_tenth_of_the_box():
@@ -54,7 +55,9 @@ def test_clicks_scatter_by_a_tenth_of_the_box():
 def test_a_pick_is_the_best_box_or_none_and_sometimes_any():
     boxes = [suggestion("cat", 100, 100, 200, bottom) for bottom in (150, 250, 290, 200)]
     assert reply(ask("pick", *boxes)) == 2 and reply(ask("pick", boxes[0], boxes[3])) is None
-    picks = collections.Counter(reply(ask("pick", *boxes, image=str(number)), Habits()) for number in range(2000))
+    picks = collections.Counter(
+        reply(ask("pick", *boxes, image=str(number)), AnnotatorErrors()) for number in range(2000)
+    )
     assert set(picks) == {0, 1, 2, 3} and 1890 < picks[2] < 1960
 
 

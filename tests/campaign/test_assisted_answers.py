@@ -196,7 +196,8 @@ def test_a_file_that_boxes_an_image_closes_its_other_questions_uncharged(asker, 
     receipt = asker.campaign.ingest(tmp_path / "work")
     assert (receipt.delivered, receipt.still_open) == (3, 0)
     assert receipt.seconds == pytest.approx(DRAW + (LOOK + DRAW) + LOOK)
-    assert asker.campaign.submit(waiting[0], "yes").seconds == 0 and asker.boxes("a") == [("cat", 20, False)]
+    # A late verdict is work like any other, here as on the page, and changes no box that someone drew.
+    assert asker.campaign.submit(waiting[0], "yes").seconds == VERDICT and asker.boxes("a") == [("cat", 20, False)]
 
 
 @pytest.mark.parametrize("kind", ["voc", "coco", "yolo"])

@@ -1,9 +1,7 @@
 """Work that comes late or in pieces, while orders are cancelled or dealt again and the classes change."""
 
 import itertools
-import tempfile
 import threading
-import weakref
 
 import pytest
 
@@ -13,7 +11,6 @@ from baod_d2.budget import Box, Question
 from baod_d2.budget.ledger import POOL
 from baod_d2.campaign import campaign as campaign_module
 from baod_d2.campaign.store import Store
-from baod_d2.jobs import Child, Job
 from helpers import read_csv, voc_object, write_xml
 
 CAT, DOG, FOX = ("cat", 10, 10, 40, 40), ("dog", 50, 50, 90, 90), ("fox", 60, 5, 100, 40)
@@ -207,11 +204,3 @@ def test_a_refused_order_does_not_hold_up_a_later_one(campaign):
         campaign.next(1, "voc")
     campaign.place(campaign.propose(35), "voc")
     assert campaign.next(35, new=True).number == 2
-
-
-def test_a_child_that_nobody_holds_keeps_its_job(monkeypatch, tmp_path):
-    (folder := tmp_path / "temporary").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    held = weakref.ref(Child(Job("os", "getpid", ())))
-    assert list(folder.glob("*/job"))
-    held().stop()

@@ -3,8 +3,8 @@ import os
 import shutil
 
 from annotators import truth_for
+from baod_d2.annotators.files import handout
 from baod_d2.budget.ledger import Ledger
-from baod_d2.campaign import handout
 from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.guards import sole_writer
 from helpers import read_csv, run_python, words

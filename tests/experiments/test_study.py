@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from baod_d2 import load_config
+from baod_d2.annotators.simulated import SimulatedAnnotator
+from baod_d2.budget.actions.person import AnnotatorErrors
 from baod_d2.budget.ledger import Ledger
-from baod_d2.budget.simulated import Habits
 from baod_d2.cli import main
 from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.errors import InputError
-from baod_d2.experiments.simulation_data import SimulatedAnnotator
 from baod_d2.experiments.study.bootstrap import paired_interval
 from baod_d2.experiments.study.plan import read_study_config
 from baod_d2.formats.dataset import read_dataset
@@ -162,7 +162,7 @@ def test_mined_boxes_are_audited_against_the_hidden_ones(shapes, finished_run):
     box = label.boxes[0]
     right = (box.x0, box.y0, box.x1, box.y1, 0.9, pool.classes.index(box.name))
     with Ledger(finished_run / "ledger.sqlite") as ledger:
-        audit = SimulatedAnnotator(pool.labels, Habits(), 0).audit(
+        audit = SimulatedAnnotator(pool.labels, AnnotatorErrors(), 0).audit(
             ledger, {key: detections(right, *[(0, 0, 2, 2, 0.8, 0)] * 3)}
         )
     assert audit == {"mined_precision": 25, "mined_recall": 50}

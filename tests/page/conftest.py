@@ -5,12 +5,12 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 from baod_d2 import Campaign
-from baod_d2.annotators.page.plan import Planned, write_plan
 from baod_d2.budget import Question
 from baod_d2.budget.ledger import POOL
+from baod_d2.campaign.plan import write_plan
 from baod_d2.campaign.store import Store
 from browser import WINDOW, Person, chromium
-from serving import served
+from serving import scored, served
 
 CLASSES = ["circle", "square", "triangle"]
 
@@ -28,7 +28,7 @@ class Project:
         scores = suggested if isinstance(suggested, dict) else {}
         fields = {"classes": frozenset(classes or self.classes), "suggested": tuple(suggested)}
         questions = (Question(key, action, 2.0, 1.0, **fields) for key in self.keys[:count])
-        write_plan(self.folder, [Planned(question, scores, threshold) for question in questions])
+        write_plan(self.folder, [scored(question, scores, threshold) for question in questions])
 
     def ask_in_turn(self, actions, suggested, start=0):
         """One question of each action, each about another image."""
@@ -36,7 +36,7 @@ class Project:
         for key, action in zip(self.keys[start:], actions, strict=False):
             classes = [suggested.name] if action in ("pick", "verify", "tag_class") else self.classes
             boxes = (suggested,) if action in ("correct", "pick", "verify") else ()
-            planned.append(Planned(Question(key, action, 2.0, 1.0, frozenset(classes), boxes), {suggested: 0.8}))
+            planned.append(scored(Question(key, action, 2.0, 1.0, frozenset(classes), boxes), {suggested: 0.8}))
         write_plan(self.folder, planned)
 
     def label(self, count):

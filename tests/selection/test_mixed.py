@@ -75,7 +75,8 @@ def test_an_order_evens_out_the_classes(order):
 
 def test_tools_get_only_what_they_can_ask_and_one_price_for_an_image_buys_no_parts(order, varied):
     cheap = {"BAOD.COST.VERDICT": 0.1, "BAOD.COST.CLASS_TAG": 0.01}
-    assert {question.action for question in order(varied, 100, cheap, tasks_only=True)} <= {"box", "correct", "tag"}
+    of_tools = {"box", "upgrade", "correct", "tag"}
+    assert {question.action for question in order(varied, 100, cheap, actions=of_tools)} <= of_tools
     assert {question.action for question in order(varied, 100, cheap | {"BAOD.COST.LIST": "paper"})} <= {"box", "tag"}
 
 

@@ -5,15 +5,14 @@ import pytest
 from baod_d2 import Campaign
 from baod_d2.budget.ledger import POOL
 from baod_d2.campaign.store import Store
-from serving import Annotator, served
+from serving import Annotator, Clock, served
 
 
 @pytest.fixture(scope="session")
 def new_campaign(shapes, tmp_path_factory):
-    """48 images of 128 x 96 pixels, of which 5 are for evaluation, and 20 minutes. It is copied, never changed."""
+    """48 images of 128 x 96 pixels, of which 5 are for evaluation, 20 minutes, and the shipped config."""
     folder = tmp_path_factory.mktemp("new") / "campaign"
-    settings = {"BAOD.COST.LIST": "paper", "BAOD.STRATEGY.NAME": "BalancedSampling", "BAOD.SEGMENTER.MODEL": ""}
-    Campaign.create(folder, shapes / "JPEGImages", "circle,square,triangle", "20m", settings=settings)
+    Campaign.create(folder, shapes / "JPEGImages", "circle,square,triangle", "20m")
     return folder
 
 
@@ -29,8 +28,13 @@ def keys(folder):
 
 
 @pytest.fixture
-def client(folder):
-    with served(folder) as client:
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def client(folder, clock):
+    with served(folder, clock=clock) as client:
         yield client
 
 

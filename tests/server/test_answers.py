@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from baod_d2 import Campaign
-from baod_d2.annotators.page.plan import Planned, write_plan
 from baod_d2.budget import Box, Question
 from baod_d2.budget.ledger import POOL
+from baod_d2.campaign.plan import write_plan
 from baod_d2.campaign.store import Store
-from serving import box, checked, plain
+from serving import box, checked, plain, scored
 
 CIRCLE, SQUARE = box("circle", 10, 10, 40, 40), box("square", 60, 20, 100.5, 70)
 SUGGESTED, OTHER = Box("circle", 10, 10, 40, 40, by_model=True), Box("circle", 5, 5, 70, 70, by_model=True)
@@ -33,13 +33,15 @@ def test_an_answer_is_charged_its_active_seconds_once(ada, folder):
     assert ada.state()["budget"] == {"total": 1200, "spent": 7.5, "ordered": 0, "left": 1192.5, "hourly_rate": None}
 
 
-def test_going_back_is_free_and_the_latest_answer_stands_whenever_it_arrives(ada):
+def test_going_back_is_free_and_no_clock_decides_between_answers(ada):
     question = ada.questions()[0]
     ada.answer(question, made_at=1, boxes=[CIRCLE])
     assert ada.answer(question, made_at=2, boxes=[SQUARE])["outcome"] == "corrected"
     assert ada.answer(question, made_at=4, boxes=[CIRCLE])["outcome"] == "corrected"
-    assert ada.answer(question, made_at=3, boxes=[])["outcome"] == "repeated"
+    assert ada.answer(question, made_at=2, boxes=[SQUARE])["outcome"] == "repeated"
     assert plain(ada.label(question)["boxes"]) == plain([CIRCLE])
+    assert ada.answer(question, made_at=3, boxes=[])["outcome"] == "corrected"
+    assert ada.label(question)["boxes"] == []
     assert ada.answer(question, made_at=5, skip=True)["outcome"] == "skipped"
     assert ada.label(question)["present"] == []
     assert (ada.state()["boxed_images"], ada.state()["budget"]["spent"]) == (0, 5)
@@ -77,14 +79,14 @@ def test_every_kind_of_answer_can_be_changed_and_read_back(ada, client, folder, 
             assert (len(known.boxes), len(known.points), sorted(known.present)) == expected
             assert (len(label["boxes"]), len(label["points"]), label["present"]) == expected
             last = checked(client.get("/api/history", params={"annotator": "Ada"}))[0]
-            assert last["question"] == question
+            assert last["question"] == question | {"version": label["version"]}
             assert reply.items() <= last["reply"].items()
     assert ada.state()["budget"]["spent"] == 2 * len(REPLIES)
 
 
 def test_suggestions_carry_their_scores_and_those_kept_are_marked(ada, folder, keys):
     question = Question(keys[0], "correct", 9, suggested=(SUGGESTED, OTHER))
-    write_plan(folder, [Planned(question, {SUGGESTED: 0.9, OTHER: 0.2}, 0.5)])
+    write_plan(folder, [scored(question, {SUGGESTED: 0.9, OTHER: 0.2}, 0.5)])
     asked = ada.questions()[0]
     assert ([one["score"] for one in asked["boxes"]], asked["threshold"]) == ([0.9, 0.2], 0.5)
     ada.answer(asked, boxes=[*asked["boxes"], SQUARE])
@@ -143,7 +145,7 @@ def test_a_forgotten_class_can_be_drawn_on_the_image_in_view(ada, client):
 
 def test_an_answer_that_cannot_be_written_is_not_acknowledged(ada, client, folder):
     question = ada.questions()[0]
-    client.live.desk._ledger._db.execute("PRAGMA busy_timeout = 10")
+    client.live.store.ledger._db.execute("PRAGMA busy_timeout = 10")
     body = {"annotator": "Ada", "answers": [{"question": question["id"], "seconds": 3, "made_at": 1, "boxes": []}]}
     with closing(sqlite3.connect(folder / "ledger.sqlite")) as another_command:
         another_command.execute("BEGIN IMMEDIATE")

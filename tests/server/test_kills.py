@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from baod_d2 import Campaign
-from baod_d2.budget.live_ledger import LiveLedger
+from baod_d2.budget.ledger import Ledger
 from helpers import write_image
 from serving import Annotator, annotate, box, client_for
 
@@ -69,10 +69,10 @@ def test_a_killed_server_loses_no_saved_answer_and_charges_none_twice(tmp_path):
             person.work(address, threading.Event(), count=0)
 
     saved = list(itertools.chain.from_iterable(person.saved for person in people))
-    with LiveLedger(folder / "ledger.sqlite") as ledger:
+    with Ledger(folder / "ledger.sqlite") as ledger:
         assert ledger._scalar("PRAGMA integrity_check") == "ok"
-        for _, answer in saved:
-            [kept] = ledger.replies_to(ledger.question(answer["question"]))
+        for image, answer in saved:
+            [kept] = ledger.history(image).replies_to(answer["question"])
             assert kept.facts.boxes[0].x1 == answer["boxes"][0]["x1"]
         first_opinions = [image for image, answer in saved if ledger.question(answer["question"]).action == "box"]
     assert len(set(first_opinions)) == len(first_opinions) >= KILLS

@@ -36,7 +36,8 @@ def test_labels_are_browsed_corrected_for_free_and_downloaded(ada, client):
     checked(client.get("/api/downloads/labels?format=onnx"), 400)
 
 
-def test_without_a_model_or_a_segmenter_each_route_says_so(ada, client, keys):
+def test_without_a_model_or_a_segmenter_each_route_says_so(ada, client, folder, keys):
+    Campaign.open(folder).set(settings={"BAOD.SEGMENTER.MODEL": ""})
     assert ada.state()["one_click"] is False
     assert checked(client.post(f"/api/images/{keys[0]}/outlines", json={"x": 1, "y": 1}), 503)["code"] == "unavailable"
     checked(client.get("/api/downloads/model"), 404)

@@ -6,8 +6,8 @@ import PIL.Image
 import pytest
 
 from baod_d2 import Campaign, Detector
-from baod_d2.annotators.page import learner
-from baod_d2.annotators.page.schedule import Seen, training_is_due
+from baod_d2.campaign import learner
+from baod_d2.campaign.schedule import TrainedState, training_is_due
 from baod_d2.formats.dataset import read_dataset
 from serving import Annotator, box, checked, served, true_reply
 
@@ -49,7 +49,7 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
 ):
     monkeypatch.setattr(learner, "_NICENESS", 1)
     monkeypatch.setattr(learner, "_FIRST_RETRY_SECONDS", 0.5)
-    settings = {key: value for key, value in small_settings.items() if not key.startswith("DATASETS")}
+    settings = {key: value for key, value in small_settings.items() if not key.startswith(("DATASETS", "BAOD.COST"))}
     campaign, broken = Campaign.open(folder), {"BAOD.FEATURES.MODEL": tmp_path}
     campaign.set(settings=settings | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05} | broken)
     with served(folder, learn=True) as client:
@@ -133,15 +133,15 @@ def test_a_stopped_final_fit_is_no_failure_and_a_killed_training_is_one(ada, cli
     assert ada.answer(ada.questions()[0], boxes=[])["outcome"] == "saved"
 
 
-def test_training_is_due_as_the_labels_grow_and_when_people_pause(ada, client):
-    due_at, trained = [], Seen()
+def test_training_is_due_as_the_labels_grow_and_when_people_pause(ada, client, clock):
+    due_at, trained = [], TrainedState()
     for _ in range(30):
         ada.answer(ada.questions()[0], 1, boxes=[CIRCLE])
-        with client.live.desk.reading() as mirror:
-            if training_is_due(mirror, trained):
-                due_at.append(mirror.images_to_learn_from)
-                trained = Seen.now(mirror)
+        with client.live.store.reading() as state:
+            if training_is_due(state, trained, clock()):
+                due_at.append(state.labels.to_learn_from)
+                trained = TrainedState.of(state)
     assert due_at == [15, 19, 24]
-    mirror.answered_at -= 600
-    assert training_is_due(mirror, trained)
-    assert not training_is_due(mirror, Seen.now(mirror))
+    clock.passed += 600
+    assert training_is_due(state, trained, clock())
+    assert not training_is_due(state, TrainedState.of(state), clock())

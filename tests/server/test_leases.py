@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from baod_d2 import Campaign
-from baod_d2.annotators.page import desk, leases
-from baod_d2.annotators.page.plan import write_plan
 from baod_d2.budget import Box, Question
 from baod_d2.budget.ledger import POOL
+from baod_d2.campaign import queue
+from baod_d2.campaign.plan import write_plan
 from baod_d2.campaign.store import Store
 from baod_d2.errors import InputError
 from serving import Annotator, box, checked, plain, served
@@ -22,13 +22,14 @@ def images_of(questions):
 
 @pytest.fixture
 def ten_minutes_pass(monkeypatch):
+    """For the server, and for other commands."""
     now = time.time
-    return lambda: monkeypatch.setattr(leases.time, "time", lambda: now() + 600)
+    return lambda: monkeypatch.setattr(time, "time", lambda: now() + 600)
 
 
 @pytest.fixture
 def no_second_opinions(monkeypatch):
-    monkeypatch.setattr(desk, "_ONE_ASKED_AGAIN_IN", 2**40)
+    monkeypatch.setattr(queue, "_ONE_ASKED_AGAIN_IN", 2**40)
 
 
 @pytest.mark.usefixtures("no_second_opinions")
@@ -49,35 +50,33 @@ def test_five_people_at_once_box_every_image_exactly_once(client, keys):
     assert 15 <= evaluation[0] <= evaluation[-1] < len(answered) - 5
 
 
-def test_slow_evaluation_images_do_not_eat_the_budget(ada, client, folder):
+def test_slow_evaluation_images_do_not_eat_the_budget(ada, clock):
     evaluated = 0
     for _ in range(35):
         question = ada.questions()[0]
         evaluated += question["evaluation"]
         ada.answer(question, 150 if question["evaluation"] else 15, boxes=[CIRCLE])
-        with Store.open(folder) as store:
-            client.live.desk.take_stock(store)
+        clock.passed += 10
     assert 2 <= evaluated < 5
 
 
-def test_a_reload_and_a_restart_keep_the_queue_and_the_skips(folder):
+def test_a_reload_and_a_restart_keep_the_questions_and_the_skips(folder, clock):
     with served(folder) as client:
         ada = Annotator(client)
         first = ada.questions()
         assert ada.questions() == first
-        assert ada.answer(first[0], 2, skip=True) == {
-            "question": first[0]["id"],
-            "outcome": "skipped",
-            "charged": 2,
-            "message": None,
-        }
+        skip = ada.answer(first[0], 2, skip=True)
+        assert (skip["outcome"], skip["charged"]) == ("skipped", 2)
+        held = ada.questions()
         with pytest.raises(InputError, match="annotating"), served(folder):
             pass
     assert sorted(path.name for path in folder.glob("ledger*")) == ["ledger.sqlite"]
-    assert Campaign.open(folder).status().ordered_seconds == 0
-    with served(folder) as client:
-        assert images_of(Annotator(client).questions())[:2] == images_of(first[1:])
-        assert images_of(Annotator(client, "Bo").questions())[0] == images_of(first)[0]
+    # Longer than a lease, which nobody could renew meanwhile.
+    clock.passed += 3600
+    with served(folder, clock=clock) as client:
+        others = images_of(Annotator(client, "Bo").questions())
+        assert others[0] == images_of(first)[0] and set(others).isdisjoint(images_of(held))
+        assert Annotator(client).questions() == held
 
 
 def test_abandoned_questions_return_and_a_late_answer_is_kept(ada, bo, ten_minutes_pass):
@@ -99,8 +98,8 @@ def test_other_tools_work_beside_the_page(ada, folder, keys, ten_minutes_pass):
     order = campaign.place([Question(key, "box", 10) for key in keys[:-6]])
     assert order.number == 1
     assert set(images_of(held)).isdisjoint(question.image for question in order.questions)
-    campaign.submit(order.questions[0], [("square", 1, 1, 9, 9)])
-    assert (ada.state()["budget"]["spent"], ada.state()["budget"]["ordered"]) == (10, order.seconds - 10)
+    charged = campaign.submit(order.questions[0], [("square", 1, 1, 9, 9)]).seconds
+    assert (ada.state()["budget"]["spent"], ada.state()["budget"]["ordered"]) == (charged, order.seconds - 10)
     while questions := ada.questions():
         assert set(images_of(questions)).isdisjoint(question.image for question in order.questions)
         ada.answer(questions[0], boxes=[])
@@ -128,7 +127,7 @@ def test_a_plan_comes_in_grids_of_one_class_and_replaces_all_but_what_is_in_view
 
 
 def test_a_second_opinion_is_blind_and_paid_and_changes_no_label(ada, bo, folder, monkeypatch):
-    monkeypatch.setattr(desk, "_ONE_ASKED_AGAIN_IN", 1)
+    monkeypatch.setattr(queue, "_ONE_ASKED_AGAIN_IN", 1)
     first = ada.questions()[0]
     ada.answer(first, 5, boxes=[CIRCLE, box("square", 50, 50, 90, 90)])
     assert first["image"] not in [one["image"] for one in ada.questions()]

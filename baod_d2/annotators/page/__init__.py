@@ -1,1 +1,1 @@
-"""Annotating while the detector learns: what `baod annotate` serves. Only the two `*_jobs.py` import torch."""
+"""People at the page of `baod annotate`: leases, replies, labels, and the segmenter's help."""

@@ -3,86 +3,107 @@
 from __future__ import annotations
 
 import json
+import logging
 import tempfile
-import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...campaign.inputs import job_with_settings
+from ...campaign.store import Store
 from ...errors import InputError
 from ...formats.images.reading import inspect_image
-from ...jobs import Worker
+from ...formats.records import Image
+from ...jobs import Job, Result, Worker
 from ...settings.plain import plain_config
-from .desk import Desk
+from . import assistant_jobs
 from .errors import BusyError, UnavailableError
+from .pictures import Crop
+from .replies import image_of
 
 _SECONDS_FOR_A_CLICK, _SECONDS_FOR_A_PHOTO = 10, 120
 _SECONDS_BEFORE_A_RETRY = 300
 _MOST_WAITING_TO_WARM = 2
+_FAILURES_OF_A_JOB = InputError, OSError, ImportError, RuntimeError
+_logger = logging.getLogger("baod_d2")
 
 
 class Assistant:
-    """Its process starts with the first request."""
+    """Runs the segmenter and the detector for the page. Its worker starts with the first request."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._worker, self._turns = desk, Worker(), ThreadPoolExecutor(1)
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._worker = Worker(niceness=0)
+        self._turns = ThreadPoolExecutor(1)
         self._warming: list[Future[Any]] = []
-        self._failure, self._retry_at = "", 0.0
+        self._retry_at = 0.0
 
     def close(self) -> None:
         self._worker.close()
         self._turns.shutdown(cancel_futures=True)
 
     def _settings(self) -> dict[str, Any]:
-        with self._desk.reading() as mirror:
-            return dict(mirror.config)
+        with self._store.reading() as state:
+            return dict(state.config)
+
+    def _image(self, key: str) -> Image:
+        with self._store.reading() as state:
+            return image_of(state, key)
 
     def _why_no_segmenter(self) -> str | None:
         if self._settings().get("BAOD.SEGMENTER.MODEL") == "":
-            return "This campaign has no segmenter: BAOD.SEGMENTER.MODEL is empty."
-        return self._failure if time.monotonic() < self._retry_at else None
+            return "Boxes from one click are turned off in this campaign."
+        return "Boxes from one click are not available now." if self._store.clock() < self._retry_at else None
 
     @property
     def can_outline(self) -> bool:
         return not self._why_no_segmenter()
 
-    def _run(self, function: str, *arguments: object) -> Any:
-        try:
-            return self._worker.run(
-                job_with_settings(self._settings(), f"{__package__}.assistant_jobs", function, arguments)
-            )
-        except (InputError, OSError, ImportError, RuntimeError) as error:
-            raise UnavailableError(str(error).strip().rpartition("\n")[2]) from None
+    def _run(self, work: Callable[[], Result]) -> Result:
+        return self._worker.run(Job.under(self._settings(), work))
 
-    def _segment(self, function: str, key: str, *point: float) -> Future[Any]:
-        image = self._desk.image(key)
+    def _segment(self, work: Callable[[str], Result], image: Image) -> Future[Result]:
+        """Queue a job of the segmenter. It is turned off for a while if it cannot be loaded, but not for one image."""
         if reason := self._why_no_segmenter():
             raise UnavailableError(reason)
         if not Path(image.path).exists():
             raise InputError("The image's file is missing.")
-        if point and not (0 <= point[0] <= image.width and 0 <= point[1] <= image.height):
-            raise InputError(f"The click lies outside the image's {image.width} x {image.height} pixels.")
 
-        def segment() -> Any:
+        def segment() -> Result:
             try:
-                return self._run(function, json.dumps(self._settings()), image, *point)
+                return self._run(partial(work, json.dumps(self._settings())))
             except UnavailableError as error:
-                self._failure, self._retry_at = str(error), time.monotonic() + _SECONDS_BEFORE_A_RETRY
-                raise
+                _logger.warning("The segmenter cannot be loaded: %s", error)
+                self._retry_at = self._store.clock() + _SECONDS_BEFORE_A_RETRY
+                raise UnavailableError(self._why_no_segmenter()) from None
+            except _FAILURES_OF_A_JOB as error:
+                _logger.warning("The segmenter failed on %s: %s", image.path, error)
+                raise InputError("One click does not work on this image.") from None
 
         return self._turns.submit(segment)
 
     def warm(self, key: str) -> None:
-        """It returns at once, and does nothing if that would keep a click waiting for long."""
+        """Have an image prepared for clicks, unless that would keep a click waiting for long. It returns at once."""
         self._warming = [job for job in self._warming if not job.done()]
         if len(self._warming) < _MOST_WAITING_TO_WARM:
-            self._warming.append(self._segment("warm", key))
+            image = self._image(key)
+            self._warming.append(self._segment(partial(assistant_jobs.warm, image), image))
 
-    def outlines(self, key: str, x: float, y: float) -> dict[str, Any]:
-        return {"boxes": _within(self._segment("outlines", key, x, y), _SECONDS_FOR_A_CLICK)}
+    def outlines(self, key: str, x: float, y: float, crop: Crop | None = None) -> dict[str, Any]:
+        """Return up to three boxes for the object at a click. With `crop`, only that part of the image is looked at."""
+        image = self._image(key)
+        if not (0 <= x <= image.width and 0 <= y <= image.height):
+            raise InputError(f"The click lies outside the image's {image.width} x {image.height} pixels.")
+        if crop:
+            x0, y0, x1, y1 = crop = (*crop[:2], min(crop[2], image.width), min(crop[3], image.height))
+            if not (x0 <= x <= x1 and y0 <= y <= y1 and x0 < x1 and y0 < y1):
+                raise InputError("The click lies outside the crop.")
+        job = self._segment(partial(assistant_jobs.outlines, image, (x, y), crop), image)
+        return {"boxes": _within(job, _SECONDS_FOR_A_CLICK)}
 
     def detect(self, model: Path, content: bytes) -> dict[str, Any]:
+        """Return what a model finds in an uploaded photo."""
         settings = self._settings()
         with tempfile.NamedTemporaryFile(prefix="baod-") as photo:
             photo.write(content)
@@ -91,8 +112,15 @@ class Assistant:
                 image, _ = inspect_image(photo.name)
             except InputError as error:
                 raise InputError(str(error).replace(f"{photo.name}:", "The photo").replace(photo.name, "")) from None
-            job = self._turns.submit(self._run, "detect", model, settings.get("MODEL.DEVICE"), photo.name)
-            boxes = _within(job, _SECONDS_FOR_A_PHOTO)
+            job = self._turns.submit(
+                self._run, partial(assistant_jobs.detect, model, settings.get("MODEL.DEVICE"), photo.name)
+            )
+            try:
+                boxes = _within(job, _SECONDS_FOR_A_PHOTO)
+            except BusyError:
+                raise
+            except _FAILURES_OF_A_JOB as error:
+                raise UnavailableError(str(error).strip().rpartition("\n")[2]) from None
         threshold = plain_config(settings).BAOD.CAMPAIGN.SUGGESTION_THRESH
         return {"width": image.width, "height": image.height, "boxes": boxes, "threshold": threshold}
 

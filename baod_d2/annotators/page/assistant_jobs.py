@@ -1,34 +1,47 @@
-"""What the assistant's process does. The models stay loaded between its jobs."""
+"""What the assistant's worker does. The models are imported there, and stay loaded between its jobs."""
 
 from __future__ import annotations
 
 import functools
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ...config_file import build_config
 from ...detector import Detector
-from ...detector.found import scored_boxes
 from ...formats.images.reading import read_upright
 from ...formats.records import Image
-from ...modeling.segmenter import Segmenter, open_segmenter
+from .errors import UnavailableError
+from .pictures import Crop
 from .replies import box_fields
+
+if TYPE_CHECKING:
+    from ...modeling.segmenter import Segmenter
 
 _LEAST_SCORE = 0.1
 
 
 @functools.lru_cache(maxsize=1)
 def _segmenter(settings: str) -> Segmenter:
-    return open_segmenter(build_config([(key, value, "the campaign") for key, value in json.loads(settings).items()]))
+    """Load the segmenter. Only a failure here is an `UnavailableError`: a later one concerns a single image."""
+    try:
+        from ...config_file import build_config
+        from ...modeling.segmenter import open_segmenter
+
+        cfg = build_config([(key, value, "the campaign") for key, value in json.loads(settings).items()])
+        segmenter = open_segmenter(cfg)
+        segmenter.load()
+    except Exception as error:
+        raise UnavailableError(str(error)) from error
+    return segmenter
 
 
-def warm(settings: str, image: Image) -> None:
+def warm(image: Image, settings: str) -> None:
     _segmenter(settings).embed(image)
 
 
-def outlines(settings: str, image: Image, x: float, y: float) -> list[dict[str, float]]:
-    [rows] = _segmenter(settings).outlines(image, [(x, y)])
+def outlines(image: Image, click: tuple[float, float], crop: Crop | None, settings: str) -> list[dict[str, float]]:
+    segmenter = _segmenter(settings)
+    rows = segmenter.outlines_within(image, crop, click) if crop else segmenter.outlines(image, [click])[0]
     return [dict(zip(("x0", "y0", "x1", "y1", "score"), row, strict=True)) for row in rows.tolist()]
 
 
@@ -38,5 +51,7 @@ def _detector(path: Path, written: int, device: str | None) -> Detector:
 
 
 def detect(model: Path, device: str | None, photo: str) -> list[dict[str, Any]]:
+    from ...detector.found import scored_boxes
+
     found = _detector(model, model.stat().st_mtime_ns, device).predict(read_upright(photo))
     return [box_fields(box, score) for box, score in scored_boxes(found[found.scores >= _LEAST_SCORE])]

@@ -3,123 +3,187 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 import tempfile
-import threading
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ...budget.live_ledger import LiveLedger
+from ...budget.durations import Amount, seconds_of
+from ...campaign.answering import Outcome
+from ...campaign.asking import Suggester
+from ...campaign.classes import change_classes
 from ...campaign.export import export
-from ...campaign.status import write_report
-from ...campaign.store import Store
+from ...campaign.learner import Learner
+from ...campaign.queue import Queue
+from ...campaign.rounds import last_finished_round
+from ...campaign.settings import change_budget
+from ...campaign.status import standing_doubts, write_report
+from ...campaign.store import Clock, Store
 from ...errors import InputError
 from ...files import read_json
 from ...formats.annotations.label_sets import LABEL_WRITERS
+from ...formats.records import Image
 from ...guards import sole_writer
+from ...jobs import Runner
 from ...modeling.weights_header import read_header
-from ...report.results import FINAL_MODEL_FILE, LEDGER_FILE, RESULT_FILE
+from ...report.results import FINAL_MODEL_FILE, RESULT_FILE, round_folder
+from ...terminal import duration
 from . import labels
 from .assistant import Assistant
-from .desk import Desk
 from .errors import ConflictError, NotFoundError
-from .learner import Learner
 from .progress import progress_of
-from .replies import Reply
+from .question_server import QuestionServer, budget_fields
+from .replies import Reply, image_of
 
-_SECONDS_BETWEEN_CHORES = 5
 # A server that was killed a moment ago may still be going down.
 _SECONDS_TO_WAIT = 2
-_logger = logging.getLogger("baod_d2")
 
 
-def _stamp(path: Path | None) -> tuple[Path, int] | None:
-    return (path, path.stat().st_mtime_ns) if path and path.exists() else None
+def _modified(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
+def _readable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 class LiveCampaign:
-    """Get one from `open`. Its methods return JSON values, and any thread may call them."""
+    """All that the page can do with a campaign. Its methods return JSON values, and any thread may call them."""
 
-    def __init__(self, desk: Desk, learner: Learner, assistant: Assistant) -> None:
-        self.folder, self.desk, self.learner, self.assistant = desk.folder, desk, learner, assistant
-        self._models: tuple[object, dict[str, Any]] = None, {}
+    def __init__(self, store: Store, learn: bool, run: Runner | None, suggesters: Sequence[Suggester]) -> None:
+        self.store = store
+        self.folder = store.folder
+        self.id: str = store.ledger.setting("id")
+        self._queue = Queue(store, suggesters)
+        self.questions = QuestionServer(store, self._queue)
+        self.assistant = Assistant(store)
+        self.learner = Learner(store, self._queue, learn, run)
+        self._newest_stamp: object = None
+        self._newest_model: dict[str, Any] = {}
 
     @classmethod
     @contextlib.contextmanager
-    def open(cls, location: str | os.PathLike[str], learn: bool = True) -> Iterator[LiveCampaign]:
-        """Without `learn`, nothing is trained unless someone asks for it."""
-        with Store.open(location) as store:
-            folder = store.folder
+    def open(
+        cls,
+        location: str | os.PathLike[str],
+        learn: bool = True,
+        *,
+        clock: Clock | None = None,
+        run: Runner | None = None,
+        suggesters: Sequence[Suggester] = (),
+    ) -> Iterator[LiveCampaign]:
+        """Serve a campaign during the block.
+
+        Args:
+            learn: whether a thread trains and chooses by itself. Without it, `learner.step()` does what is due.
+            clock: gives the time for leases and for the schedule of training.
+            run: runs the learner's jobs, in place of a worker process.
+            suggesters: models whose boxes are preferred to the trained detector's.
+        """
         with contextlib.ExitStack() as held:
-            held.enter_context(sole_writer(folder, "annotating", _SECONDS_TO_WAIT))
-            ledger = held.enter_context(LiveLedger(folder / LEDGER_FILE))
-            held.enter_context(ledger.serving())
-            store = Store(folder, ledger)
-            desk = Desk(store, ledger)
-            held.callback(_wind_up, desk, store, ledger.last_event())
-            learner = held.enter_context(contextlib.closing(Learner(desk, learn)))
-            assistant = held.enter_context(contextlib.closing(Assistant(desk)))
-            closing = threading.Event()
-            chores = threading.Thread(target=_do_chores, args=(desk, closing), daemon=True)
-            chores.start()
-            held.callback(chores.join)
-            held.callback(closing.set)
-            yield cls(desk, learner, assistant)
+            store = held.enter_context(Store.open(location, clock))
+            held.enter_context(sole_writer(store.folder, "annotating", _SECONDS_TO_WAIT))
+            held.enter_context(store.ledger.serving())
+            held.callback(_report_any_work, store, store.ledger.last_event())
+            live = cls(store, learn, run, suggesters)
+            held.callback(live.learner.close)
+            held.callback(live.assistant.close)
+            yield live
 
     def _newest(self) -> dict[str, Any]:
-        """The last round and its doubts, and whether the published model is a final fit."""
-        result, model = max(self.folder.glob(f"rounds/*/{RESULT_FILE}"), default=None), self.folder / FINAL_MODEL_FILE
-        if (stamps := (_stamp(result), _stamp(model))) != self._models[0]:
-            stored = read_json(result) if result else {}
-            is_final = model.exists() and "final" in read_header(model, model)
-            number = stored.get("round", 0 if model.exists() else None)
-            self._models = stamps, {"round": number, "is_final": is_final, "doubts": stored.get("doubts", [])}
-        return self._models[1]
+        """Return the last round's number and doubts, and whether the published model is a final fit."""
+        number, model = last_finished_round(self.folder), self.folder / FINAL_MODEL_FILE
+        result = round_folder(self.folder, number) / RESULT_FILE
+        if (stamp := (number, _modified(result), _modified(model))) != self._newest_stamp:
+            self._newest_model = {
+                "round": number if number or model.exists() else None,
+                "is_final": model.exists() and "final" in read_header(model, model),
+                "doubts": read_json(result).get("doubts", []) if number else [],
+            }
+            self._newest_stamp = stamp
+        return self._newest_model
 
     def state(self) -> dict[str, Any]:
         newest = self._newest()
         learning = self.learner.state() | {"round": newest["round"], "is_final": newest["is_final"]}
-        with self.desk.reading() as mirror:
+        with self.store.reading() as state:
+            lost = len(state.images.located.lost)
+            missing = f"{lost} images are missing or have been changed, and are left out. Their labels are kept."
             return {
-                "id": self.desk.id,
-                "name": self.folder.name.encode(errors="replace").decode(),
-                "classes": mirror.classes,
-                "budget": self.desk.budget(),
-                **mirror.counts(),
-                "annotators": self.desk.annotators,
+                "id": self.id,
+                "name": _readable(self.folder.name),
+                "classes": state.classes,
+                "renamed": {old: now for old, now in self.store.ledger.renaming().names.items() if old != now},
+                "budget": budget_fields(state),
+                "images": state.own_images,
+                **state.labels.work_done(),
+                "counts": state.labels.counts(),
+                "annotators": self.questions.leases.annotators,
                 "learning": learning,
                 "one_click": self.assistant.can_outline,
                 "label_formats": list(LABEL_WRITERS),
-                "warnings": [warning.encode(errors="replace").decode() for warning in mirror.warnings],
+                "warnings": ([missing] if lost else []) + self._queue.warnings,
             }
 
+    def image(self, key: str) -> Image:
+        with self.store.reading() as state:
+            return image_of(state, key)
+
+    def set_budget(self, total: Amount, ask_if_spent: bool = False) -> None:
+        with self.questions.writing():
+            state = self.store.state
+            if state.hourly_rate is None and isinstance(total, str) and total.strip().isdigit():
+                raise InputError(f"Is that {total.strip()}m or {total.strip()}h? Give it a unit, as in 10h or 90m.")
+            seconds, spent = seconds_of(total, state.hourly_rate), state.budget.spent
+            if ask_if_spent and seconds < spent:
+                raise ConflictError(
+                    f"{duration(spent)} are spent already, so a budget of {duration(seconds)} ends the work. "
+                    "Set it anyway?"
+                )
+            change_budget(self.store, seconds, None)
+
+    def add_class(self, name: str) -> None:
+        with self.questions.writing():
+            change_classes(self.store, None, [name], ())
+
     def progress(self) -> dict[str, Any]:
-        with self.desk.reading() as mirror:
-            classes, known = mirror.classes, [one for key, one in mirror.known.items() if key not in mirror.evaluation]
+        with self.store.reading() as state:
+            classes, known = state.classes, list(state.labels.known.values())
         return progress_of(self.folder, classes, known)
 
-    @contextlib.contextmanager
-    def _with_doubts(self) -> Iterator[tuple[Any, labels.Doubts]]:
-        """A doubt is settled by any answer that came after its model's training."""
-        doubts, seen = self._newest()["doubts"], self.learner.trained.last_answer
-        with self.desk.reading() as mirror:
-            unsettled = (one for one in doubts if not seen or mirror.versions.get(one["key"], 0) <= seen)
-            yield mirror, {one["key"]: one for one in unsettled if one["key"] not in mirror.evaluation}
+    def _doubts(self) -> labels.Doubts:
+        return {doubt["key"]: doubt for doubt in standing_doubts(self.store, self._newest())}
 
     def labels(self, offset: int, limit: int, name: str | None) -> dict[str, Any]:
-        with self._with_doubts() as (mirror, doubts):
-            return labels.browse(mirror, doubts, offset, limit, name)
+        with self.store.reading():
+            return labels.browse(self.store, self._doubts(), offset, limit, name)
 
     def label(self, key: str) -> dict[str, Any]:
-        with self._with_doubts() as (mirror, doubts):
-            return labels.label_of(mirror, key, doubts)
+        with self.store.reading():
+            return labels.label_fields(self.store, key, self._doubts().get(key))
 
     def correct(self, key: str, correction: Reply) -> dict[str, Any]:
-        self.desk.correct(key, correction["annotator"], correction)
-        return self.label(key)
+        """Correct a label, and return it. A correction that is in conflict is kept aside, and raises."""
+        with self.store.turn:
+            with self.questions.writing():
+                outcome = labels.correct(self.store, key, correction)
+            if outcome is Outcome.CONFLICT:
+                raise ConflictError(labels.CHANGED_MEANWHILE)
+            return self.label(key)
+
+    def undo(self, key: str, annotator: str, version: int) -> dict[str, Any]:
+        with self.questions.writing():
+            labels.undo(self.store, key, annotator, version)
+            return self.label(key)
+
+    def train(self, final: bool, minutes: float | None) -> None:
+        """Have a round trained now, or the final fit started."""
+        if minutes and not final:
+            raise InputError("`minutes` limits a final fit. Set `final` too.")
+        if refusal := self.learner.request(final, minutes):
+            raise ConflictError(refusal)
 
     def model_file(self) -> Path:
         if not (self.folder / FINAL_MODEL_FILE).exists():
@@ -127,11 +191,11 @@ class LiveCampaign:
         return self.folder / FINAL_MODEL_FILE
 
     def zipped_labels(self, kind: str) -> IO[bytes]:
-        """An open file without a name, so nothing is left behind however the download ends."""
+        """Return an open file without a name, so that nothing is left behind however the download ends."""
         if kind not in LABEL_WRITERS:
             raise InputError(f"The format cannot be {kind!r:.40}. Choose from {', '.join(LABEL_WRITERS)}.")
-        with self.desk.reading() as mirror:
-            if not mirror.known:
+        with self.store.reading() as state:
+            if not state.labels.known:
                 raise ConflictError("There are no labels yet.")
         zipped = tempfile.TemporaryFile()  # noqa: SIM115
         with tempfile.TemporaryDirectory(prefix="baod-") as work, zipfile.ZipFile(zipped, "w") as archive:
@@ -142,24 +206,7 @@ class LiveCampaign:
         return zipped
 
 
-def _do_chores(desk: Desk, closing: threading.Event) -> None:
-    """End the leases of those who have left, and let the timings set the prices."""
-    last_state = None
-    while not closing.wait(_SECONDS_BETWEEN_CHORES):
-        try:
-            desk.end_leases(only_overdue=True)
-            with desk.reading() as mirror:
-                state = mirror.last_answer, mirror.budget, mirror.config
-            if state != last_state:
-                with Store.open(desk.folder) as store:
-                    desk.take_stock(store)
-                last_state = state
-        except InputError as error:
-            _logger.warning("%s", error)
-
-
-def _wind_up(desk: Desk, store: Store, last_event_at_start: int) -> None:
-    with contextlib.suppress(InputError, OSError):
-        desk.end_leases(only_overdue=False)
+def _report_any_work(store: Store, last_event_at_start: int) -> None:
+    with contextlib.suppress(InputError, OSError), store.turn:
         if store.ledger.last_event() > last_event_at_start:
             write_report(store)

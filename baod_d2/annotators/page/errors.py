@@ -4,11 +4,15 @@ from ...errors import InputError
 
 
 class NotFoundError(InputError):
-    pass
+    """The campaign has no such image, file or model."""
 
 
 class ConflictError(InputError):
     """The campaign is not in the state that the request assumes."""
+
+
+class OtherCampaignError(InputError):
+    """The request is meant for a campaign that this server does not serve."""
 
 
 class BusyError(InputError):

@@ -1,201 +1,104 @@
-"""Who holds which questions, and until when."""
+"""Who holds which questions, and until when. All of it is in the ledger, and so outlives a restart."""
 
 from __future__ import annotations
 
-import functools
-import math
+import hashlib
 import os
-import time
-from collections.abc import Collection, Iterable
-from dataclasses import astuple, dataclass, field, replace
-from typing import Any
+from collections.abc import Collection
 
-from ...budget import ACTION_REGISTRY, Box, Knowledge, Question
-from ...budget.live_ledger import LiveLedger
-from ...campaign.ordering import as_of_now
+from ...budget import Question
+from ...budget.ledger import Lease
+from ...budget.questions import SECOND_OPINION
+from ...campaign.asking import on_sale
+from ...campaign.queue import Queue
 from ...campaign.store import Store
-from .backlog import Backlog
-from .mirror import Mirror
-from .plan import Planned
 
 LEASE_SECONDS = 300
 _SECONDS_BETWEEN_RENEWALS = 20
+# Nobody can renew a lease while the server is down. Unless that was for hours, its holder gets time to come back.
+_SECONDS_AFTER_A_START, _LONGEST_OUTAGE_SECONDS = 90, 4 * 3600
 _LEAST_QUESTIONS, _ENOUGH_QUESTIONS, _SECONDS_OF_WORK = 3, 18, 60
 
 
-@dataclass(frozen=True)
-class Asked:
-    """A leased question. `entry` is as the ledger has it, and `shown` as it was first asked, with what was known then.
-
-    They differ for a second opinion.
-    """
-
-    number: int
-    entry: Question
-    shown: Planned
-    known: Knowledge
-
-    @property
-    def is_second_opinion(self) -> bool:
-        return self.entry.number != self.shown.question.number
-
-
-def read_asked(ledger: LiveLedger, number: int) -> Asked | None:
-    """`None` unless it is the number of a leased question."""
-    entry = ledger.question(number)
-    if entry is None or (entry.order or 0) >= 0:
-        return None
-    first = ledger.first_asked_as(number)
-    question = entry if first == number else ledger.question(first)
-    assert question
-    assert question.order
-    threshold, scores = ledger.order_details(question.order)["scores"].get(str(first), (0.0, ()))
-    scored = {box: score for *fields, score in scores for box in ledger.renamed([Box(*fields)])}
-    hidden = (box for box, score in scored.items() if score < threshold)
-    question = replace(question, suggested=(*question.suggested, *hidden))
-    known = ledger.history(entry.image).known_when_asked(question).about(ledger.classes())
-    return Asked(number, entry, Planned(question, scored, threshold), known)
-
-
-@dataclass
-class _Holder:
-    """`chosen_for` are the plan and the classes for which each of their questions was chosen."""
-
-    questions: dict[int, Asked] = field(default_factory=dict)
-    chosen_for: dict[int, object] = field(default_factory=dict)
-    ends: float = 0.0
+def _is_enough(held: Collection[Question]) -> bool:
+    seconds = sum(question.seconds for question in held)
+    return len(held) >= _ENOUGH_QUESTIONS or (len(held) >= _LEAST_QUESTIONS and seconds >= _SECONDS_OF_WORK)
 
 
 class Leases:
-    """The ledger has the last word: a question that another command has closed is no longer held."""
+    """The caller of each method that writes holds a transaction."""
 
-    def __init__(self, store: Store, ledger: LiveLedger, mirror: Mirror, backlog: Backlog) -> None:
-        self._store, self._ledger, self._mirror, self._backlog = store, ledger, mirror, backlog
-        self.plans = 0
-        self._holders: dict[str, _Holder] = {}
-        self.reload()
-
-    def reload(self) -> None:
-        """At the start, and after a transaction was rolled back."""
-        ledger, self._holders = self._ledger, {}
-        self.skipped = set(ledger.skips())
-        for asked in filter(None, (read_asked(ledger, number) for number in ledger.leased())):
-            details = ledger.order_details(asked.entry.order or 0)
-            holder = self._holders.setdefault(details["annotator"], _Holder())
-            holder.questions[asked.number], holder.ends = asked, max(holder.ends, details["ends"])
-            holder.chosen_for[asked.number] = self._choice
-
-    @property
-    def _choice(self) -> tuple[int, int]:
-        return self.plans, self._mirror.generation
+    def __init__(self, store: Store, queue: Queue) -> None:
+        self._store = store
+        self._ledger = store.ledger
+        self._queue = queue
 
     @property
     def annotators(self) -> list[str]:
-        return sorted(name for name, holder in self._holders.items() if holder.questions)
+        """Those who hold questions."""
+        return sorted({lease.annotator for lease in self._ledger.open_leases() if lease.ends >= self._store.clock()})
 
-    def asked(self, annotator: str, number: int) -> Asked | None:
-        holder = self._holders.get(annotator)
-        if holder and number in holder.questions and holder.chosen_for[number] == self._choice:
-            return holder.questions[number]
-        return read_asked(self._ledger, number)
+    def _of(self, annotator: str) -> list[Lease]:
+        return [lease for lease in self._ledger.open_leases() if lease.annotator == annotator]
 
-    def _release(self, holder: _Holder, numbers: Iterable[int], ask_next: bool) -> None:
-        returned = []
-        for number in list(numbers):
-            asked = holder.questions.pop(number)
-            del holder.chosen_for[number]
-            if self._ledger.is_open(number):
-                self._ledger.cancel(asked.entry)
-                if not asked.is_second_opinion:
-                    returned.append(asked.shown)
-        self._backlog.give_back(returned, ask_next)
+    def _extend(self, lease: Lease, seconds: float) -> None:
+        if lease.ends < (ends := self._store.clock() + seconds):
+            details = self._ledger.order_details(lease.number) | {"ends": ends + _SECONDS_BETWEEN_RENEWALS}
+            self._ledger.set_order_details(lease.number, details)
+
+    def resume(self) -> None:
+        """Give those who held questions when the server stopped the time to ask for them again."""
+        for lease in self._ledger.open_leases():
+            if lease.ends > self._store.clock() - _LONGEST_OUTAGE_SECONDS:
+                self._extend(lease, _SECONDS_AFTER_A_START)
 
     def leave(self, annotator: str) -> None:
-        if holder := self._holders.pop(annotator, None):
-            self._release(holder, holder.questions, ask_next=True)
+        for lease in self._of(annotator):
+            for question in self._ledger.open_questions(lease.number):
+                self._ledger.cancel(question)
 
-    def closed(self, asked: Asked) -> None:
-        """It has been answered or skipped, by whoever."""
-        for holder in self._holders.values():
-            if holder.questions.pop(asked.number, None):
-                del holder.chosen_for[asked.number]
+    def _current_choice(self) -> str:
+        classes = hashlib.sha256(repr(self._store.state.classes).encode()).hexdigest()[:16]
+        return f"{self._queue.plan.stamp} {classes}"
 
-    def overdue(self) -> list[str]:
-        return [name for name, holder in self._holders.items() if holder.ends < time.time()]
+    def held_by(self, annotator: str, keep: Collection[int]) -> list[Question]:
+        """Renew an annotator's questions, top them up as far as the budget goes, and return them.
 
-    def everyone(self) -> list[str]:
-        return list(self._holders)
+        Those that were chosen for another plan or other classes are given up, unless their numbers are in `keep`.
+        """
+        self._store.end_overdue_leases(but_of=annotator)
+        state, choice = self._store.state, self._current_choice()
+        if not state.budget.left_for_the_page:
+            self.leave(annotator)
+        held = []
+        for lease in self._of(annotator):
+            self._extend(lease, LEASE_SECONDS)
+            for question in self._ledger.open_questions(lease.number):
+                is_current = lease.chosen_for in (choice, None) and question.image in state.images.readable
+                if is_current or question.number in keep:
+                    held.append(question)
+                else:
+                    self._ledger.cancel(question)
+        return held + self._top_up(annotator, held, choice)
 
-    def _renew(self, holder: _Holder) -> None:
-        if holder.ends < time.time() + LEASE_SECONDS:
-            holder.ends = time.time() + LEASE_SECONDS + _SECONDS_BETWEEN_RENEWALS
-            for lease in {asked.entry.order or 0 for asked in holder.questions.values()}:
-                self._ledger.set_order_details(lease, self._ledger.order_details(lease) | {"ends": holder.ends})
-
-    def held_by(self, annotator: str, keep: Collection[int]) -> list[Asked]:
-        """Their questions, topped up as far as the budget goes. The caller holds a transaction."""
-        ledger, holder = self._ledger, self._holders.setdefault(annotator, _Holder())
-        self._release(holder, [number for number in holder.questions if not ledger.is_open(number)], ask_next=False)
-        outdated = [number for number, choice in holder.chosen_for.items() if choice != self._choice]
-        self._release(holder, set(outdated).difference(keep), ask_next=False)
-        for number in holder.questions.keys() & outdated:
-            holder.questions[number] = read_asked(ledger, number) or holder.questions[number]
-        if not self._mirror.left:
-            self._release(holder, holder.questions, ask_next=True)
-        self._renew(holder)
-        self._top_up(annotator, holder)
-        return list(holder.questions.values())
-
-    def _as_it_can_be_asked(self, planned: Planned) -> Question | None:
-        chosen, image = planned.question, self._mirror.images.get(planned.question.image)
-        if image is None or image.key in self._mirror.finished:
-            return None
-        question = as_of_now(self._store, chosen, self._mirror.renaming)
-        lost_its_class = chosen.classes and not question.classes
-        lost_its_box = ACTION_REGISTRY.get(question.action).of == "object" and not question.suggested
-        if lost_its_class or lost_its_box or not self._ledger.can_order(question) or not os.path.exists(image.path):
-            return None
-        return question
-
-    def _top_up(self, annotator: str, holder: _Holder) -> None:
-        """With one new lease, which starts with its first question."""
-        ledger, held = self._ledger, holder.questions.values()
-        room = self._mirror.left - sum(
-            asked.entry.seconds for other in self._holders.values() for asked in other.questions.values()
-        )
-        details: dict[str, Any] = {"annotator": annotator, "ends": holder.ends, "scores": {}}
-        lease = functools.cache(lambda: ledger.start_lease(details))
-
-        def hold(number: int) -> bool:
-            nonlocal room
-            asked = read_asked(ledger, number)
-            assert asked
-            holder.questions[number], holder.chosen_for[number] = asked, self._choice
-            room -= asked.entry.seconds
-            return True
-
-        def take(planned: Planned) -> bool | None:
-            if room <= 0 or (annotator, planned.question.image) in self.skipped:
-                return None
-            if not (question := self._as_it_can_be_asked(planned)):
-                return False
-            scored = {box: planned.scores[box] for box in question.suggested if box.by_model and box in planned.scores}
-            # Prices are fitted to the suggestions that the ledger has, and nobody spends time on hidden ones.
-            visible = tuple(box for box in question.suggested if scored.get(box, math.inf) >= planned.threshold)
-            number = ledger.lease(replace(question, suggested=visible), lease())
-            if scored:
-                scores = [[*astuple(box), score] for box, score in scored.items()]
-                details["scores"][number] = planned.threshold, scores
-                ledger.set_order_details(lease(), details)
-            return hold(number)
-
-        def take_again(answered: Planned) -> bool:
-            is_new_to_them = (annotator, answered.question.image) not in self.skipped
-            return is_new_to_them and hold(ledger.lease_again(answered.question, lease()))
-
-        def wants_more() -> bool:
-            seconds = sum(asked.entry.seconds for asked in held)
-            return len(held) < _LEAST_QUESTIONS or (len(held) < _ENOUGH_QUESTIONS and seconds < _SECONDS_OF_WORK)
-
-        while room > 0 and wants_more() and self._backlog.next_for(annotator, take, take_again):
-            pass
+    def _top_up(self, annotator: str, held: list[Question], choice: str) -> list[Question]:
+        """Reserve more questions in one new lease, and return them. The last one may overrun the budget."""
+        store = self._store
+        room = store.state.budget.unreserved
+        lease = None
+        new: list[Question] = []
+        while room > 0 and not _is_enough(held + new) and (batch := self._queue.next_for(annotator)):
+            for question in batch:
+                state = store.state
+                if not os.path.exists(state.images.readable[question.image].path):
+                    state.look_for_images()
+                    break
+                # Two questions of a grid may be about one object.
+                is_free = question.action == SECOND_OPINION or question is batch[0] or on_sale(store, state, question)
+                if room > 0 and is_free:
+                    ends = store.clock() + LEASE_SECONDS + _SECONDS_BETWEEN_RENEWALS
+                    lease = lease or self._ledger.start_lease(annotator, ends, choice)
+                    self._ledger.ask(question, lease)
+                    new.append(question)
+                    room -= question.seconds
+        return self._ledger.open_questions(lease) if lease else []

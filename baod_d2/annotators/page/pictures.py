@@ -22,7 +22,7 @@ _read_for_crops = functools.lru_cache(maxsize=2)(read_upright)
 
 
 def jpeg_of(image: Image, size: int, crop: Crop | None = None) -> bytes:
-    """With at most `size` pixels on its longer side. A crop is cut off at the image's edges."""
+    """Return a JPEG with at most `size` pixels on its longer side. A crop is cut off at the image's edges."""
     x0, y0, x1, y1 = crop or (0, 0, image.width, image.height)
     x0, y0, x1, y1 = max(x0, 0), max(y0, 0), min(x1, image.width), min(y1, image.height)
     if x0 >= x1 or y0 >= y1:
@@ -34,7 +34,7 @@ def jpeg_of(image: Image, size: int, crop: Crop | None = None) -> bytes:
     try:
         picture = read(image.path, max(min(image.width, image.height) // reduction, 1))
     except InputError:
-        raise NotFoundError("The image's file cannot be read. If it has moved, `baod add --images` finds it.") from None
+        raise NotFoundError("This image's file is missing, or cannot be read.") from None
     across, down = picture.width / image.width, picture.height / image.height
     part = x0 * across, y0 * down, min(x1 * across, picture.width), min(y1 * down, picture.height)
     wanted = max(round((x1 - x0) * scale), 1), max(round((y1 - y0) * scale), 1)

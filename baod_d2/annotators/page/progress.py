@@ -9,27 +9,42 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.spatial import KDTree
 
 from ...budget import Box, Knowledge
 from ...budget.actions import task_of
 from ...budget.knowledge import iou
-from ...budget.live_ledger import LiveLedger
+from ...budget.ledger import Ledger
 from ...report.estimates import curve_points, model_figures
 from ...report.results import LEDGER_FILE, read_results
 
 _IOU_OF_AGREEMENT = 0.5
+_NEIGHBOURS = 16
 _NO_MODEL = "there is no model yet"
 
 
 def _matches(first: Sequence[Box], second: Sequence[Box]) -> int:
-    from scipy.optimize import linear_sum_assignment
-
-    agreeing = np.array([[a.name == b.name and iou(a, b) >= _IOU_OF_AGREEMENT for b in second] for a in first])
-    return int(agreeing[linear_sum_assignment(agreeing, maximize=True)].sum()) if agreeing.size else 0
+    """Return how many boxes can be paired off one to one. Each is compared only with its nearest few."""
+    equal = collections.Counter(first) & collections.Counter(second)
+    ours, theirs = (list((collections.Counter(boxes) - equal).elements()) for boxes in (first, second))
+    if not (ours and theirs):
+        return equal.total()
+    neighbours = range(1, min(_NEIGHBOURS, len(theirs)) + 1)
+    _, nearest = KDTree([box.corners for box in theirs]).query([box.corners for box in ours], neighbours)
+    agrees = np.array(
+        [
+            [box.name == theirs[index].name and iou(box, theirs[index]) >= _IOU_OF_AGREEMENT for index in row]
+            for box, row in zip(ours, nearest, strict=True)
+        ]
+    )
+    pairs = csr_array((agrees[agrees], (np.nonzero(agrees)[0], nearest[agrees])), shape=(len(ours), len(theirs)))
+    return equal.total() + int((maximum_bipartite_matching(pairs) >= 0).sum())
 
 
 def agreement(action: str, first: Knowledge, second: Knowledge) -> float:
-    """Of boxes, clicks and tags, the part that the other person has too. Other answers are equal or not."""
+    """Return the share of boxes, clicks or tags that the other person has too. Other answers are equal or not."""
     if task_of(action) == "box":
         shared, marks = _matches(first.boxes, second.boxes), len(first.boxes) + len(second.boxes)
     elif action == "click":
@@ -42,13 +57,14 @@ def agreement(action: str, first: Knowledge, second: Knowledge) -> float:
     return 2 * shared / marks if marks else 1.0
 
 
-def _agreements(ledger: LiveLedger) -> list[dict[str, Any]]:
+def _agreements(ledger: Ledger) -> list[dict[str, Any]]:
     by_action = collections.defaultdict[str, list[float]](list)
     for number in ledger.second_opinions():
         first, second = ledger.question(ledger.first_asked_as(number)), ledger.question(number)
         assert first
         assert second
-        facts = [ledger.replies_to(question)[-1].facts for question in (first, second)]
+        history = ledger.history(first.image)
+        facts = [ledger.renaming()(history.replies_to(one.number)[-1].facts) for one in (first, second)]
         if all(facts):
             by_action[first.action].append(agreement(first.action, *facts))
     return [
@@ -77,12 +93,12 @@ def _classes(classes: Sequence[str], known: Sequence[Knowledge], scores: dict[st
 
 
 def progress_of(folder: Path, classes: Sequence[str], known: Sequence[Knowledge]) -> dict[str, Any]:
-    """It reads the whole ledger, and so has a connection of its own."""
+    """Return the fields of `/api/progress`. It reads the whole ledger, and so has a connection of its own."""
     results = read_results(folder)
     points, figures = curve_points(results), model_figures(results) or {}
     series = list(dict.fromkeys(point.evaluation for point in points))
-    with LiveLedger(folder / LEDGER_FILE) as ledger, ledger.snapshot():
-        work, agreements = ledger.work(), _agreements(ledger)
+    with Ledger(folder / LEDGER_FILE) as ledger, ledger.snapshot():
+        work, agreements = ledger.work_by_annotator(), _agreements(ledger)
     fields = ("hours", "map", "low", "high")
     return {
         "curve": [

@@ -10,18 +10,18 @@ import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from ..budget.knowledge import Classes, Renaming
-from ..budget.ledger import EVALUATION, POOL
-from ..errors import InputError
-from ..formats.annotations.geometry import fit_label
-from ..formats.annotations.label_studio import SIZE_UNKNOWN
-from ..formats.annotations.tags_csv import join_tags
-from ..formats.annotations.task_lists import KEY_DIGITS, key_in_name
-from ..formats.images.index import FileIndex, folders_of
-from ..formats.images.reading import content_key, orientation_of
-from ..formats.records import Entry, Image, Label, Problems, clean_name, folded, mark_of
-from .classes import listed_names
-from .store import Store
+from ...budget.knowledge import Classes, Renaming
+from ...budget.ledger import EVALUATION, POOL
+from ...campaign.classes import listed_names
+from ...campaign.store import Store
+from ...errors import InputError
+from ...formats.annotations.geometry import fit_label
+from ...formats.annotations.label_studio import SIZE_UNKNOWN
+from ...formats.annotations.tags_csv import join_tags
+from ...formats.annotations.task_lists import KEY_DIGITS, key_in_name
+from ...formats.images.index import FileIndex, folders_of
+from ...formats.images.reading import content_key, orientation_of
+from ...formats.records import Entry, Image, Label, Problems, clean_name, folded, mark_of
 
 _SHAPE_TOLERANCE = 0.03
 

@@ -8,21 +8,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..annotators import files as servers
-from ..budget.questions import Answer, History
-from ..errors import InputError
-from ..formats.annotations.class_files import join_class_files
-from ..formats.annotations.exports import DOCUMENT_SUFFIXES, read_document, read_documents
-from ..formats.annotations.geometry import NoUsableBoxError
-from ..formats.records import NO_OBJECTS, Entry, Problems, mark_of
-from ..terminal import duration
-from .classes import with_remembered_map
+from ...budget.questions import Answer, History
+from ...campaign.answering import Outcome, cancel_settled, decide
+from ...campaign.classes import with_remembered_map
+from ...campaign.status import receipt_for
+from ...campaign.store import ORDERS, Store
+from ...campaign.values import Receipt
+from ...errors import InputError
+from ...formats.annotations.class_files import join_class_files
+from ...formats.annotations.exports import DOCUMENT_SUFFIXES, read_document, read_documents
+from ...formats.annotations.geometry import NoUsableBoxError
+from ...formats.records import NO_OBJECTS, Entry, Problems, mark_of
+from .. import files as servers
 from .matching import Matcher, Returned
-from .reconcile import Outcome, Terms, reconcile, same_facts
-from .store import ORDERS, Store
-from .values import Receipt
+from .reconcile import Objection, Terms, reconcile, same_facts
 
-_WORTH_A_WARNING = (Outcome.OUTDATED, Outcome.CONTRADICTED, Outcome.UNPROVEN)
+_WORTH_A_WARNING = (Objection.OUTDATED, Objection.CONTRADICTED, Objection.UNPROVEN)
 
 
 def refuse_model_labels(entries: Iterable[Entry]) -> None:
@@ -34,7 +35,7 @@ def refuse_model_labels(entries: Iterable[Entry]) -> None:
 
 
 def match_all(matcher: Matcher, entries: Iterable[Entry], problems: Problems) -> tuple[list[Returned], int]:
-    """The entries that hold a label, and the number that do not. Raises if any names an unknown image or class."""
+    """Return the entries that hold a label, and the number that do not. Raises for an unknown image or class."""
     returned, skipped = [], 0
     for entry in join_class_files(entries, lambda entry: matcher.image(entry).key, problems):
         tags = entry.label.tags if entry.label else frozenset()
@@ -57,63 +58,53 @@ def match_all(matcher: Matcher, entries: Iterable[Entry], problems: Problems) ->
 
 
 def _disagreement(history: History, correction: Answer) -> str | None:
-    """Whether another file said something else of the same classes."""
+    """Return a warning if another file said something else of the same classes."""
     current, rival = history.states()[-1], history.answers[-1].source
     if rival == correction.source or same_facts(current, current.plus(correction.facts).about(current.searched)):
         return None
     return f"{rival or 'an earlier answer'} and {correction.source} disagree; the second is used"
 
 
-def receipt_for(store: Store, answers: Sequence[Answer], not_taken: Mapping[str, int], warnings: list[str]) -> Receipt:
-    new = [answer for answer in answers if not answer.correction]
-    if (left := store.left_seconds) < 0:
-        warnings = [*warnings, f"the budget is overrun by {duration(-left)}; the work is kept"]
-    return Receipt(
-        seconds=round(sum(answer.seconds for answer in new), 6),
-        delivered=len(new),
-        corrected=len(answers) - len(new),
-        unordered=sum(not answer.closes for answer in new),
-        not_taken={reason: count for reason, count in not_taken.items() if count},
-        still_open=store.ledger.count_open(),
-        warnings=warnings,
-    )
-
-
 def book(
     store: Store, returned: Iterable[Returned], problems: Problems, paid: bool, took: float = 0, force: bool = False
 ) -> Receipt:
     """Write the labels into the ledger. `took` is shared by their prices. The caller holds the transaction."""
-    ledger, outcomes = store.ledger, collections.Counter[str]()
+    ledger = store.ledger
+    not_taken = collections.Counter[str]()
     orders = range(1, ledger.last_order() + 1)
     unnamed_orders = frozenset(number for number in orders if not ledger.order_details(number).get("order_in_names"))
     terms = Terms(store.costs if paid else None, ledger.classes(), unnamed_orders, force)
     histories: dict[str, History] = {}
-    answers = []
+    decisions = []
     # Tags before boxes, as they were bought; and older before newer, so that the newer one stands.
     for one in sorted(
         returned, key=lambda one: (one.label.boxes is not None, one.entry.edited or one.entry.exported or 0)
     ):
         history = histories[one.image.key] = histories.get(one.image.key) or ledger.history(one.image.key)
-        outcome, answer = reconcile(one, history, terms)
-        if outcome in _WORTH_A_WARNING:
-            problems.warnings.append(
-                f"{one.entry.source}: {one.image.path} keeps its label, since this is {outcome.value}"
-            )
-        if answer is None:
-            outcomes[outcome.value] += 1
+        found = reconcile(one, history, terms)
+        if isinstance(found, Objection):
+            not_taken[found.value] += 1
+            if found in _WORTH_A_WARNING:
+                problems.warnings.append(
+                    f"{one.entry.source}: {one.image.path} keeps its label, since this is {found.value}"
+                )
             continue
-        if answer.correction and (disagreement := _disagreement(history, answer)):
+        decisions.append(decision := decide(ledger, history, found))
+        if decision.outcome is Outcome.CONFLICT:
+            problems.warnings.append(
+                f"{one.entry.source}: {one.image.path} keeps its label, which someone has changed since it was "
+                "ordered. This answer is kept aside, and --force makes it the label"
+            )
+        elif decision.outcome is Outcome.CORRECTED and (disagreement := _disagreement(history, found)):
             problems.warnings.append(f"{one.image.path}: {disagreement}")
-        history.answers.append(answer)
-        history.open -= {answer.question} if answer.closes else set()
-        answers.append(answer)
-    total = sum(answer.seconds for answer in answers)
-    for answer in answers:
+        if decision.answer:
+            history.add(decision.answer)
+    total = sum(decision.charged for decision in decisions)
+    for answer in filter(None, (decision.answer for decision in decisions)):
         ledger.record(replace(answer, took=took * answer.seconds / total) if took and answer.seconds else answer)
-    # Tags corrected to "no objects" leave nothing for their upgrade to box.
-    changed = sorted({answer.image for answer in answers})
-    ledger.cancel_if_answered(question for key in changed for question in histories[key].waiting())
-    return receipt_for(store, answers, outcomes, problems.warnings)
+    for key in sorted({decision.answer.image for decision in decisions if decision.answer}):
+        cancel_settled(ledger, key)
+    return receipt_for(store, decisions, problems.warnings, not_taken)
 
 
 def _entries_of_orders(store: Store, problems: Problems) -> list[Entry]:
@@ -147,6 +138,7 @@ def ingest(
     force: bool,
     accept_model_labels: bool,
 ) -> Receipt:
+    """Take in the labels at these paths or, with none, in the orders' folders and on the servers."""
     problems = Problems()
     places = (Path(os.path.abspath(os.path.expanduser(path))) for path in paths)
     entries = [entry for place in places for entry in _entries_at(place, problems)]

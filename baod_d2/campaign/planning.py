@@ -1,4 +1,4 @@
-"""What the learner's process does. It reads the ledger itself, so that the server spends no time on that."""
+"""What the learner's worker does. It reads the ledger itself, so that the server spends no time on that."""
 
 from __future__ import annotations
 
@@ -11,29 +11,30 @@ from typing import Any
 import numpy as np
 from detectron2.config import CfgNode
 
-from ...budget import Box, Question
-from ...budget.actions import task_of
-from ...budget.knowledge import NOTHING_KNOWN, iou
-from ...campaign import training
-from ...campaign.image_files import locate_images
-from ...campaign.inputs import Inputs, read_inputs
-from ...campaign.rounds import published_round
-from ...campaign.store import Store
-from ...config_file import build_config
-from ...data.predictions import Detections, Predictions, write_predictions
-from ...engine.choosing import PREDICTIONS_FILE
-from ...engine.resolution import at_trained_resolution, with_resolution
-from ...engine.trainer import MODEL_FILE
-from ...formats.records import Image
-from ...modeling.features import open_features
-from ...report.results import RESULT_FILE
-from .plan import Planned, write_plan
+from ..budget import Box, Question
+from ..budget.actions import task_of
+from ..budget.knowledge import NOTHING_KNOWN, iou
+from ..budget.questions import Suggestions
+from ..config_file import build_config
+from ..data.predictions import Detections, Predictions, write_predictions
+from ..engine.choosing import PREDICTIONS_FILE
+from ..engine.resolution import at_trained_resolution, with_resolution
+from ..engine.trainer import MODEL_FILE
+from ..formats.records import Image
+from ..modeling.features import open_features
+from ..report.results import round_folder
+from . import training
+from .image_files import locate_images
+from .inputs import Inputs, read_inputs
+from .plan import page_actions, write_plan
+from .rounds import last_finished_round, published_round
+from .store import Store
 
 _LEAST_FIRST_ITERATIONS = 150
 _UNANSWERED = "BAOD.TRAIN.UNANSWERED"
 _LEAST_SCORE_SHOWN, _MOST_HIDDEN = 0.15, 30
 _SAME_OBJECT = 0.5
-# An order that could box more of its candidates than this would be no choice.
+# Order at most this share of the candidates, so that there is something to choose between.
 _PART_OF_CANDIDATES = 0.25
 
 
@@ -43,26 +44,26 @@ def _inputs(folder: Path) -> Inputs:
 
 
 def _config(folder: Path, settings: Mapping[str, Any], as_trained: bool = True) -> CfgNode:
-    """`as_trained` gives it the resolution of the newest model."""
+    """Return the campaign's whole config; with `as_trained`, at the resolution of the newest model."""
     cfg = build_config([(key, value, folder) for key, value in settings.items()])
-    newest = max(folder.glob(f"rounds/*/{RESULT_FILE}"), default=None)
-    return at_trained_resolution(cfg, newest.with_name(MODEL_FILE)) if newest and as_trained else cfg
+    newest = last_finished_round(folder)
+    return at_trained_resolution(cfg, round_folder(folder, newest) / MODEL_FILE) if newest and as_trained else cfg
 
 
 def cache_features(folder: Path, settings: Mapping[str, Any], images: Sequence[Image], seconds: float) -> int | None:
-    """For about so long. Returns how many of the images it got through; `None` if no more can be cached."""
+    """Cache features for about so long. Returns how many images are done, or `None` if no more can be cached."""
     cfg = _config(folder, settings)
     return open_features(cfg).fill(images, seconds) if cfg.BAOD.CACHE.ENABLED else None
 
 
-def _with_settings(inputs: Inputs, most: Mapping[str, int]) -> Inputs:
-    """With those of the campaign's settings lowered that are higher."""
+def _with_at_most(inputs: Inputs, most: Mapping[str, int]) -> Inputs:
+    """Return the inputs with these settings lowered, where they are higher."""
     lowered = {key: min(value, inputs.settings[key]) for key, value in most.items() if key in inputs.settings}
     return replace(inputs, settings={**inputs.settings, **lowered})
 
 
 def _without_waiting_for_features(inputs: Inputs) -> Inputs:
-    """Of the images without any answer, training takes the first few. Those become the ones that are cached."""
+    """Return inputs in which the unanswered images that training takes are those whose features are cached."""
     snapshot = inputs.snapshot
     cfg = with_resolution(_config(inputs.folder, inputs.settings, as_trained=False), snapshot)
     if not (cfg.BAOD.CACHE.ENABLED and inputs.settings.get(_UNANSWERED)):
@@ -70,26 +71,25 @@ def _without_waiting_for_features(inputs: Inputs) -> Inputs:
     unanswered = [image for image in snapshot.pool if image.key not in snapshot.known]
     missing = set(open_features(cfg).missing(unanswered))
     inputs = replace(inputs, snapshot=replace(snapshot, pool=sorted(snapshot.pool, key=missing.__contains__)))
-    return _with_settings(inputs, {_UNANSWERED: len(unanswered) - len(missing)})
+    return _with_at_most(inputs, {_UNANSWERED: len(unanswered) - len(missing)})
 
 
-def train(folder: Path) -> None:
+def train_promptly(folder: Path) -> None:
+    """Train a round while people are waiting for it."""
     inputs = _inputs(folder)
     # People draw every box by hand until there is a model, so a rough one soon is worth more.
     hurried = {"BAOD.TRAIN.MIN_ITERATIONS": _LEAST_FIRST_ITERATIONS, _UNANSWERED: 0}
-    training.train(
-        _without_waiting_for_features(inputs) if published_round(inputs) else _with_settings(inputs, hurried)
-    )
+    training.train(_without_waiting_for_features(inputs) if published_round(inputs) else _with_at_most(inputs, hurried))
 
 
 def _stored(predictions: Predictions, keys: Sequence[str]) -> dict[str, Detections]:
-    """A strategy that looks at no detections leaves no file."""
+    """Return the stored detections of these images. A strategy that looks at none leaves no file."""
     found = zip(keys, predictions.get_all(keys), strict=True) if predictions.path.exists() else ()
     return {key: detections for key, detections in found if detections is not None}
 
 
 def _candidates(cfg: CfgNode, inputs: Inputs, least: int, most: int, seed: int) -> tuple[list[Image], bool]:
-    """A random sample of the unfinished images, as far as their features are cached; and whether that is all."""
+    """Return a random sample of the unfinished images, as far as their features are cached; and whether that is all."""
     snapshot, classes = inputs.snapshot, frozenset(inputs.snapshot.classes)
     unfinished = [
         one for one in snapshot.unreserved if not classes <= snapshot.known.get(one.key, NOTHING_KNOWN).complete
@@ -104,10 +104,10 @@ def _candidates(cfg: CfgNode, inputs: Inputs, least: int, most: int, seed: int) 
     return chosen, len(chosen) == len(unfinished)
 
 
-def _with_scores(question: Question, found: Detections | None, inputs: Inputs, threshold: float) -> Planned:
-    """For boxing, with the model's confidence, and with the weaker detections that a slider can bring in."""
+def _with_scores(question: Question, found: Detections | None, inputs: Inputs, threshold: float) -> Question:
+    """Return a question to box with the model's confidence, and the weaker detections that a slider can bring in."""
     if task_of(question.action) != "box" or found is None:
-        return Planned(question)
+        return question
     classes, known = inputs.snapshot.classes, inputs.snapshot.known.get(question.image, NOTHING_KNOWN)
     detected = [
         (Box(classes[int(category)], round(x0), round(y0), round(x1), round(y1), by_model=True), round(score, 3))
@@ -126,8 +126,7 @@ def _with_scores(question: Question, found: Detections | None, inputs: Inputs, t
         and min(box.x1 - box.x0, box.y1 - box.y0) >= 2
         and not any(other.name == box.name and iou(box, other) >= _SAME_OBJECT for other in taken)
     ][:_MOST_HIDDEN]
-    suggested = (*question.suggested, *(box for box, _ in weaker))
-    return Planned(replace(question, suggested=suggested), scores | dict(weaker), threshold)
+    return replace(question, suggestions=Suggestions.of_round(question.model, scores | dict(weaker), threshold))
 
 
 def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool:
@@ -144,7 +143,7 @@ def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool
     some = replace(snapshot, pool=pool, reserved=frozenset(snapshot.known.keys() - keys))
     predictions = Predictions(current.folder / PREDICTIONS_FILE)
     earlier = _stored(predictions, [*snapshot.known, *snapshot.reserved])
-    questions = training.propose(replace(inputs, snapshot=some), seconds, False, True, False) if keys else []
+    questions = training.propose(replace(inputs, snapshot=some), seconds, True, page_actions()) if keys else []
     found, threshold = _stored(predictions, list(keys)), cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH
     write_plan(folder, [_with_scores(question, found.get(question.image), inputs, threshold) for question in questions])
     if earlier:

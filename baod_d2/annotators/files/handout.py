@@ -9,31 +9,32 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from .. import terminal
-from ..annotators import files as servers
-from ..budget import Question
-from ..budget.actions import task_of
-from ..budget.assisted_actions import require_askable
-from ..budget.order_file import ORDER_FILE, write_order
-from ..errors import InputError
-from ..files import new_folder
-from ..formats.annotations.task_lists import IMAGES, WRITERS, unique_stem
-from ..formats.images.reading import copy_upright
-from ..formats.records import Image, Task
-from .image_files import LocatedImages, locate_images
-from .store import Store
-from .values import Order
+from ... import terminal
+from ...budget import ACTION_REGISTRY, Question
+from ...budget.actions import task_of
+from ...budget.order_file import ORDER_FILE, write_order
+from ...campaign.image_files import LocatedImages, locate_images
+from ...campaign.store import Store
+from ...campaign.values import Order
+from ...errors import InputError
+from ...files import new_folder
+from ...formats.annotations.task_lists import IMAGES, WRITERS, unique_stem
+from ...formats.images.reading import copy_upright
+from ...formats.records import Image, Task
+from .. import files as servers
 
 _MOST_ANNOTATORS = 1000
 
 
 def check_destination(tool: str | None, split: int | None, questions: Iterable[Question] = ()) -> None:
+    """Raise `InputError` unless these questions can be dealt to so many annotators of this tool."""
     if tool is not None and tool not in WRITERS:
         raise InputError(f"--to cannot be {tool!r}. Choose from {', '.join(WRITERS)}.")
     if split is not None and not 1 <= split <= _MOST_ANNOTATORS:
         raise InputError(f"--split is the number of annotators, from 1 to {_MOST_ANNOTATORS}, not {split}.")
     for question in questions:
-        require_askable(question)
+        if check := ACTION_REGISTRY.get(question.action).check:
+            check(question)
         if tool and not task_of(question.action):
             raise InputError(
                 f"{tool} cannot ask {question.action!r}. Propose with `to={tool!r}`; or name no tool, and give the "
@@ -42,7 +43,7 @@ def check_destination(tool: str | None, split: int | None, questions: Iterable[Q
 
 
 def _dealt(questions: Iterable[Question], annotators: int) -> dict[str, list[Question]]:
-    """The task lists: `box` and `tag`, or `box-1`, `box-2` and so on."""
+    """Return the task lists: `box` and `tag`, or `box-1`, `box-2` and so on."""
     lists: dict[str, list[Question]] = {}
     dealt: collections.Counter[str] = collections.Counter()
     for question in questions:
@@ -105,7 +106,7 @@ def deal_again(store: Store, number: int, tool: str | None, split: int | None) -
 
 
 def hand_out(store: Store, number: int, is_new: bool, warnings: list[str]) -> Order:
-    """The caller holds the lock on ordering."""
+    """Return an order, after writing and sending its task lists if they are missing. The caller holds its lock."""
     details, located, folder, pages = store.ledger.order_details(number), locate_images(store), None, []
     paths = located.paths
     questions = [replace(question, path=paths[question.image]) for question in store.ledger.open_questions(number)]

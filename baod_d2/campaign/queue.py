@@ -1,0 +1,163 @@
+"""Which question an annotator gets next. It follows from the state and the plan, so a restart changes nothing."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ..budget import Question
+from ..budget.actions import BUILT_IN_ACTIONS, subject_of, task_of
+from ..budget.questions import SECOND_OPINION
+from ..seeds import derive_seed
+from .asking import (
+    Suggester,
+    evaluation_questions,
+    left_for_evaluation,
+    on_sale,
+    random_questions,
+    refusals,
+    with_suggestions,
+)
+from .plan import PlannedQuestions, page_can_ask, plan_stamp
+from .schedule import FIRST_BOXED_IMAGES
+from .state import State
+from .store import Store
+
+_GRID = 9
+_SECONDS_OF_ONE_KIND = 150
+_ONE_ASKED_AGAIN_IN = 25
+# A second opinion is asked of an answer among so many last events, or never.
+_EVENTS_FOR_A_SECOND_OPINION = 300
+_SECONDS_BETWEEN_PRICE_FITS = 5
+
+
+def group_of(question: Question) -> str:
+    """Return a name that is equal for questions which can share a grid."""
+    if subject_of(question.action) == "image":
+        return question.action
+    return f"{question.action}:{min((box.name for box in question.suggested), default=min(question.classes or ['']))}"
+
+
+@dataclass
+class _Streak:
+    """The kind of question that an annotator has been getting, and for how long."""
+
+    kind: str = ""
+    seconds: float = 0.0
+
+
+class Queue:
+    """Puts in order the second opinions, the evaluation set, the plan, and random images.
+
+    Args:
+        suggesters: models that suggest boxes, the preferred one first. The plan comes after them.
+    """
+
+    def __init__(self, store: Store, suggesters: Sequence[Suggester] = ()) -> None:
+        self._store = store
+        self._suggesters = suggesters
+        self._streaks = collections.defaultdict[str, _Streak](_Streak)
+        self._priced_at = -math.inf
+        self._read_plan()
+
+    def _read_plan(self) -> None:
+        self._plan = PlannedQuestions(self._store.folder)
+        self._planned: dict[str, list[Question]] = {}
+        for question in self._plan.questions:
+            self._planned.setdefault(question.action, []).append(question)
+        self._on_sale: dict[int, tuple[object, Question | None]] = {}
+
+    @property
+    def plan(self) -> PlannedQuestions:
+        if plan_stamp(self._store.folder) != self._plan.stamp:
+            self._read_plan()
+        return self._plan
+
+    @property
+    def warnings(self) -> list[str]:
+        return refusals("The page", page_can_ask, self._planned)
+
+    def _fit_prices(self) -> None:
+        if self._store.clock() >= self._priced_at + _SECONDS_BETWEEN_PRICE_FITS:
+            self._priced_at = self._store.clock()
+            self._costs = self._store.costs
+            self._evaluation_has_time = left_for_evaluation(self._store) > 0
+
+    def _as_of_now(self, state: State, planned: Question) -> Question | None:
+        """Return `on_sale` for a question of the plan. It is worked out again only once its image has changed."""
+        stamp = state.generation, state.changed_at.get(planned.image)
+        if self._on_sale.get(id(planned), (None,))[0] != stamp:
+            question = on_sale(self._store, state, planned) if planned.image in state.images.readable else None
+            if question and question.action not in BUILT_IN_ACTIONS:
+                # A user's own action may stay on sale once it is answered.
+                answers = self._store.ledger.history(planned.image).answers
+                question = None if any(answer.action == planned.action for answer in answers) else question
+            self._on_sale[id(planned)] = stamp, question
+        return self._on_sale[id(planned)][1]
+
+    def _unasked(self, state: State) -> dict[str, list[Question]]:
+        """Return, for each action, the plan's questions that can be asked now."""
+        actions = dict.fromkeys(filter(page_can_ask, self._planned if self.plan.questions else ()))
+        return {
+            action: list(filter(None, (self._as_of_now(state, one) for one in self._planned[action])))
+            for action in actions
+        }
+
+    def share_of_plan_left(self) -> float:
+        unasked = self._unasked(self._store.state)
+        return sum(map(len, unasked.values())) / max(sum(len(self._planned[action]) for action in unasked), 1)
+
+    def _second_opinions(self, state: State, annotator: str) -> Iterator[Question]:
+        ledger = self._store.ledger
+        for number, first_annotator in ledger.answered_in_leases(state.last_event - _EVENTS_FOR_A_SECOND_OPINION):
+            if first_annotator != annotator and not derive_seed(0, "second opinion", number) % _ONE_ASKED_AGAIN_IN:
+                question = ledger.question(number)
+                if question and question.classes and question.image in state.images.readable:
+                    yield replace(question, action=SECOND_OPINION)
+
+    def _evaluation_is_due(self, state: State) -> bool:
+        """Return whether the set is behind its pace, which makes it whole halfway through the budget or the pool."""
+        if not self._evaluation_has_time or state.labels.to_learn_from < FIRST_BOXED_IMAGES:
+            return False
+        budget, finished = state.budget, state.labels.finished
+        progress = max(budget.spent / budget.total, len(finished) / max(len(state.images.readable), 1))
+        asked = sum(key in finished or key in state.waiting for key in state.evaluation_to_box)
+        return asked < 2 * progress * len(state.evaluation_to_box)
+
+    def _sources(self, state: State, annotator: str) -> Iterator[tuple[str, Iterable[Question]]]:
+        """Yield each kind of question that the annotator could get, the most urgent first."""
+        streak = self._streaks[annotator]
+        yield streak.kind, self._second_opinions(state, annotator)
+        unasked = self._unasked(state)
+        if streak.kind in unasked and streak.seconds < _SECONDS_OF_ONE_KIND:
+            yield streak.kind, unasked[streak.kind]
+        if self._evaluation_is_due(state):
+            yield "evaluation", evaluation_questions(state, self._costs)
+        # A plan is seldom finished before the next one comes, so its kinds advance together.
+        yield from sorted(unasked.items(), key=lambda pair: -len(pair[1]) / len(self._planned[pair[0]]))
+        yield "random", random_questions(state, self._costs)
+        yield "evaluation", evaluation_questions(state, self._costs)
+
+    def _with_suggestions(self, state: State, question: Question) -> Question:
+        suggesters = self._suggesters if question.suggestions else (*self._suggesters, self._plan)
+        suggested = with_suggestions(question, state, suggesters)
+        return question if suggested is question else on_sale(self._store, state, suggested) or question
+
+    def next_for(self, annotator: str) -> list[Question]:
+        """Return the annotator's next question or, of those that take one key, a grid. It reserves nothing."""
+        self._fit_prices()
+        state = self._store.state
+        for kind, questions in self._sources(state, annotator):
+            offered = (question for question in questions if annotator not in self._store.ledger.skips(question.image))
+            if first := next(offered, None):
+                batch = [self._with_suggestions(state, first)]
+                if task_of(first.action) != "box" and first.action != SECOND_OPINION:
+                    batch += itertools.islice((one for one in offered if group_of(one) == group_of(first)), _GRID - 1)
+                streak = self._streaks[annotator]
+                streak.seconds = sum(one.seconds for one in batch) + streak.seconds * (kind == streak.kind)
+                streak.kind = kind
+                return batch
+        return []
