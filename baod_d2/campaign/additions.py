@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..annotators.files.intake import book, match_all, refuse_model_labels
+from ..annotators.files.intake import book, match_all, without_evaluation
 from ..annotators.files.matching import Matcher
+from ..annotators.files.model_output import ModelOutput
 from ..budget.ledger import POOL
 from ..errors import InputError
 from ..formats.dataset import open_images, scan
@@ -35,7 +36,7 @@ class Sources:
     val: Sequence[str]
     class_map: Mapping[str, str]
     covers: Names | None
-    accept_model_labels: bool
+    model_output: ModelOutput
 
 
 @dataclass
@@ -65,9 +66,7 @@ def _labels_at(location: str, found: Additions) -> list[Entry]:
     if not entries and not found.problems.errors:
         cause = f" ({'; '.join(found.problems.warnings[-3:])})" if found.problems.warnings else ""
         raise InputError(f"{location}: holds no labels{cause}. `baod check` shows what a path holds.")
-    if not found.sources.accept_model_labels:
-        refuse_model_labels(entries)
-    return entries
+    return found.sources.model_output.admitted(entries, found.problems)
 
 
 def read_additions(folder: Path, sources: Sources) -> Additions:
@@ -155,8 +154,12 @@ def take_in(store: Store, found: Additions, evaluation_size: int = 0, seed: int 
     record_locations(store)
     matcher = Matcher(store, with_remembered_map(store, found.sources.class_map))
     covered = store.classes if covers == "all" else listed_names(covers or ())
-    for entries in filter(None, (*found.labels, *found.evaluation_labels)):
+    for position, entries in enumerate((*found.labels, *found.evaluation_labels)):
+        if not entries:
+            continue
         returned, _ = match_all(matcher, _covering(entries, covered), found.problems)
+        if position < len(found.labels):
+            returned = without_evaluation(store, returned, found.problems)
         receipt = book(store, returned, found.problems, paid=False)
         done.append(f"{receipt.delivered} labels taken in free of charge, {receipt.corrected} replaced.")
         if unknown := set(store.classes).difference(*(one.label.covers or () for one in returned)):

@@ -17,6 +17,7 @@ from .. import terminal
 from ..annotators.files import intake
 from ..annotators.files.handout import check_destination, deal_again, hand_out
 from ..annotators.files.matching import parse_class_map
+from ..annotators.files.model_output import ModelOutput
 from ..budget import Question
 from ..budget.durations import Amount, money_of, seconds_of
 from ..detector import Detector
@@ -125,15 +126,15 @@ class Campaign:
         class_map: ClassMap = None,
         covers: Names | None = None,
         accept_model_labels: bool = False,
+        min_score: float | None = None,
         encoder: str | None = None,
         config_file: Location = "baod.yaml",
         settings: Settings = None,
     ) -> Campaign:
         """Start a campaign in a new folder. `created` then says what was taken in, with any warnings."""
         campaign, hourly_rate = cls(folder), None if rate is None else money_of(rate)
-        sources = Sources(
-            _paths(images), _paths(labels), _paths(val), parse_class_map(class_map), covers, accept_model_labels
-        )
+        model_output = ModelOutput(accept_model_labels, min_score)
+        sources = Sources(_paths(images), _paths(labels), _paths(val), parse_class_map(class_map), covers, model_output)
         if not (sources.images or sources.labels):
             raise InputError("A campaign needs images. Give a folder of them.")
         names, seconds = checked_classes(classes), seconds_of(budget, hourly_rate)
@@ -168,11 +169,11 @@ class Campaign:
         class_map: ClassMap = None,
         covers: Names | None = None,
         accept_model_labels: bool = False,
+        min_score: float | None = None,
     ) -> Changes:
         """Bring more images, labels that cost nothing, or evaluation images; or find moved images again."""
-        sources = Sources(
-            _paths(images), _paths(labels), _paths(val), parse_class_map(class_map), covers, accept_model_labels
-        )
+        model_output = ModelOutput(accept_model_labels, min_score)
+        sources = Sources(_paths(images), _paths(labels), _paths(val), parse_class_map(class_map), covers, model_output)
         if not (sources.images or sources.labels or sources.val):
             raise InputError("There is nothing to add. Give --images, --labels or --val.")
         with self._changing() as store:
@@ -303,11 +304,13 @@ class Campaign:
         class_map: ClassMap = None,
         force: bool = False,
         accept_model_labels: bool = False,
+        min_score: float | None = None,
     ) -> Receipt:
         """Take in files, zips or folders; with none, the orders' own folders and the servers. All or nothing."""
         listed, seconds = [path for given in paths for path in _paths(given)], 0 if took is None else seconds_of(took)
+        model_output = ModelOutput(accept_model_labels, min_score)
         with self._changing() as store:
-            return intake.ingest(store, listed, parse_class_map(class_map), seconds, by, force, accept_model_labels)
+            return intake.ingest(store, listed, parse_class_map(class_map), seconds, by, force, model_output)
 
     def submit(
         self,

@@ -37,7 +37,8 @@ def _add_min_score(command: argparse.ArgumentParser) -> None:
 
 
 def _add_label_options(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--accept-model-labels", action="store_true", help="count a model's boxes as people's work")
+    command.add_argument("--accept-model-labels", action="store_true", help="take a model's boxes, marked as such")
+    command.add_argument("--min-score", type=float, metavar="S", help="leave out a model's boxes below this (0.5)")
     _add_list(command, "--map", "OLD=NEW", "rename a class of these labels; OLD= ignores it", dest="class_map")
 
 

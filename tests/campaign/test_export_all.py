@@ -11,7 +11,7 @@ from baod_d2.campaign.filling_in import fill_in
 from baod_d2.campaign.label_export import export_labels
 from baod_d2.formats.annotations.scanning import scan
 from baod_d2.formats.records import Box, Problems
-from helpers import read_csv, write_image
+from helpers import read_csv, voc_object, write_image, write_xml
 
 
 def detected(name, left, score):
@@ -110,3 +110,47 @@ def test_options_that_do_not_fit_are_refused(tmp_path, to, options, cause):
     with pytest.raises(InputError, match=cause):
         campaign.export(to, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("command", [("add", "--labels"), ("ingest",)])
+def test_accepted_predictions_are_thresholded_stay_marked_and_replace_no_ones_work(player, tmp_path, command):
+    header = "image,class,xmin,ymin,xmax,ymax,score\n"
+    for name in "abc":
+        write_image(tmp_path / f"photos/{name}.png")
+    (tmp_path / "people.csv").write_text(header + "a.png,circle,1,1,9,9,")
+    rows = ("a.png,circle,30,1,39,9,0.9", "a.png,square,20,1,29,9,0.8", "b.png,circle,5,5,20,20,0.6")
+    (tmp_path / "model.csv").write_text(header + "\n".join([*rows, "b.png,circle,30,5,50,20,0.4"]))
+    player.init(
+        tmp_path / "photos",
+        "--labels",
+        tmp_path / "people.csv",
+        "BAOD.CAMPAIGN.EVALUATION_SHARE",
+        0,
+        classes="circle,square",
+    )
+    assert "--accept-model-labels" in player.run(*command, tmp_path / "model.csv", expect=1)
+    assert "--accept-model-labels" in player.run(*command, tmp_path / "people.csv", "--min-score", 0.3, expect=1)
+
+    def exported(name):
+        player.run("export", "--to", "coco", "--out", tmp_path / name)
+        found = boxes_by_image(tmp_path / name / "annotations/instances_train.json")
+        assert all(("attributes" in row) == ("score" in row) for rows in found.values() for row in rows)
+        return {image: sorted((row["bbox"][0], row.get("score")) for row in rows) for image, rows in found.items()}
+
+    printed = player.run(*command, tmp_path / "model.csv", "--accept-model-labels")
+    assert "1 that score below 0.5 are left out" in " ".join(printed.split())
+    assert exported("first") == {"a.png": [(1, None), (20, 0.8)], "b.png": [(5, 0.6)]}
+    player.run(*command, tmp_path / "model.csv", "--accept-model-labels", "--min-score", 0.3)
+    assert exported("second") == {"a.png": [(1, None), (20, 0.8)], "b.png": [(5, 0.6), (30, 0.4)]}
+
+
+def test_a_models_labels_do_not_become_the_evaluation_set(tmp_path):
+    write_xml(write_image(tmp_path / "val/b.png").with_suffix(".xml"), voc_object("cat"))
+    campaign = Campaign.create(
+        tmp_path / "c", write_image(tmp_path / "a.png"), ["cat", "dog"], "9m", val=tmp_path / "val"
+    )
+    (tmp_path / "model.csv").write_text("image,class,xmin,ymin,xmax,ymax,score\nb.png,dog,1,1,9,9,0.9")
+    changes = campaign.add(labels=tmp_path / "model.csv", accept_model_labels=True)
+    assert any("1 evaluation images are left out" in warning for warning in changes.warnings)
+    [rows] = boxes_by_image(campaign.export("coco", tmp_path / "out") / "annotations/instances_val.json").values()
+    assert [row["category_id"] for row in rows] == [1]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ...budget.ledger import EVALUATION
 from ...budget.questions import Answer, History
 from ...campaign.answering import Outcome, cancel_settled, decide
 from ...campaign.classes import with_remembered_map
@@ -21,17 +22,10 @@ from ...formats.annotations.geometry import NoUsableBoxError
 from ...formats.records import NO_OBJECTS, Entry, Problems, mark_of
 from .. import files as servers
 from .matching import Matcher, Returned
+from .model_output import ModelOutput, beside_peoples_work
 from .reconcile import Objection, Terms, reconcile, same_facts
 
 _WORTH_A_WARNING = (Objection.OUTDATED, Objection.CONTRADICTED, Objection.UNPROVEN)
-
-
-def refuse_model_labels(entries: Iterable[Entry]) -> None:
-    if entry := next((entry for entry in entries if entry.label and entry.model_labelled), None):
-        raise InputError(
-            f"{entry.source}: is a model's output ({entry.model_labelled}), and nothing was changed. If people have "
-            "checked these boxes, and they should count as their work, add --accept-model-labels."
-        )
 
 
 def match_all(matcher: Matcher, entries: Iterable[Entry], problems: Problems) -> tuple[list[Returned], int]:
@@ -65,6 +59,19 @@ def _disagreement(history: History, correction: Answer) -> str | None:
     return f"{rival or 'an earlier answer'} and {correction.source} disagree; the second is used"
 
 
+def without_evaluation(store: Store, returned: list[Returned], problems: Problems) -> list[Returned]:
+    """Return the labels but a model's for evaluation images, against which scores would mean nothing."""
+    if not any(one.entry.model_labelled for one in returned):
+        return returned
+    held_out = {image.key for image in store.ledger.images(EVALUATION)}
+    kept = [one for one in returned if not (one.entry.model_labelled and one.image.key in held_out)]
+    if left_out := len(returned) - len(kept):
+        problems.warnings.append(
+            f"a model's labels of {left_out:,} evaluation images are left out: those need a person"
+        )
+    return kept
+
+
 def book(
     store: Store, returned: Iterable[Returned], problems: Problems, paid: bool, took: float = 0, force: bool = False
 ) -> Receipt:
@@ -81,7 +88,8 @@ def book(
         returned, key=lambda one: (one.label.boxes is not None, one.entry.edited or one.entry.exported or 0)
     ):
         history = histories[one.image.key] = histories.get(one.image.key) or ledger.history(one.image.key)
-        found = reconcile(one, history, terms)
+        news = beside_peoples_work(one, history.known, terms.classes) if one.entry.model_labelled and not force else one
+        found = reconcile(news, history, terms) if news else Objection.PEOPLES_WORK
         if isinstance(found, Objection):
             not_taken[found.value] += 1
             if found in _WORTH_A_WARNING:
@@ -136,22 +144,20 @@ def ingest(
     took: float,
     by: str | None,
     force: bool,
-    accept_model_labels: bool,
+    model_output: ModelOutput,
 ) -> Receipt:
     """Take in the labels at these paths or, with none, in the orders' folders and on the servers."""
     problems = Problems()
     places = (Path(os.path.abspath(os.path.expanduser(path))) for path in paths)
-    entries = [entry for place in places for entry in _entries_at(place, problems)]
-    if not paths:
-        entries = _entries_of_orders(store, problems)
-    if not accept_model_labels:
-        refuse_model_labels(entries)
+    sources = [_entries_at(place, problems) for place in places] if paths else [_entries_of_orders(store, problems)]
+    entries = [entry for source in sources for entry in model_output.admitted(source, problems)]
     for entry in entries:
         entry.annotator = by or entry.annotator
         if entry.label and not entry.label.tags and not entry.proves_absence:
             entry.label = None
     with store.writing():
         returned, skipped = match_all(Matcher(store, with_remembered_map(store, class_map)), entries, problems)
+        returned = returned if force else without_evaluation(store, returned, problems)
         receipt = book(store, returned, problems, True, took, force)
     # The orders' own folders list every task ever ordered, done elsewhere or not.
     return (

@@ -26,6 +26,7 @@ class Objection(enum.Enum):
     KNOWN = ALREADY_KNOWN
     UNCONFIRMED = "only the suggested boxes, without the annotator's mark"
     OUTDATED = "an earlier label, or an older file (--force takes it)"
+    PEOPLES_WORK = "a model's output for what is labelled already"
     UNPROVEN = "an image listed without objects, which may only be unvisited"
     CONTRADICTED = "tags that contradict the image's boxes"
 
