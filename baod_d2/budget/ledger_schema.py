@@ -98,7 +98,8 @@ def encode_path(path: str) -> str | bytes:
 
 def _box_row(box: Box) -> list[Any]:
     flags = box.difficult, box.crowd, box.by_model
-    return [box.name, *map(float, box.corners), *(flags if any(flags) else ())]
+    more = (*flags, float(box.score)) if box.score is not None else flags if any(flags) else ()
+    return [box.name, *map(float, box.corners), *more]
 
 
 def encode_suggestions(suggestions: Suggestions) -> str:

@@ -119,7 +119,9 @@ def test_accepted_predictions_are_thresholded_stay_marked_and_replace_no_ones_wo
         write_image(tmp_path / f"photos/{name}.png")
     (tmp_path / "people.csv").write_text(header + "a.png,circle,1,1,9,9,")
     rows = ("a.png,circle,30,1,39,9,0.9", "a.png,square,20,1,29,9,0.8", "b.png,circle,5,5,20,20,0.6")
-    (tmp_path / "model.csv").write_text(header + "\n".join([*rows, "b.png,circle,30,5,50,20,0.4"]))
+    (tmp_path / "model.csv").write_text(
+        header + "\n".join([*rows, "b.png,circle,30,5,50,20,0.4", "c.png,circle,7,7,20,20,0.4"])
+    )
     player.init(
         tmp_path / "photos",
         "--labels",
@@ -138,10 +140,10 @@ def test_accepted_predictions_are_thresholded_stay_marked_and_replace_no_ones_wo
         return {image: sorted((row["bbox"][0], row.get("score")) for row in rows) for image, rows in found.items()}
 
     printed = player.run(*command, tmp_path / "model.csv", "--accept-model-labels")
-    assert "1 that score below 0.5 are left out" in " ".join(printed.split())
-    assert exported("first") == {"a.png": [(1, None), (20, 0.8)], "b.png": [(5, 0.6)]}
+    assert "2 that score below 0.5 are left out" in " ".join(printed.split())
+    assert {"c.png": []} | exported("first") == {"a.png": [(1, None), (20, 0.8)], "b.png": [(5, 0.6)], "c.png": []}
     player.run(*command, tmp_path / "model.csv", "--accept-model-labels", "--min-score", 0.3)
-    assert exported("second") == {"a.png": [(1, None), (20, 0.8)], "b.png": [(5, 0.6), (30, 0.4)]}
+    assert exported("second") == {"a.png": [(1, None), (20, 0.8)], "b.png": [(5, 0.6), (30, 0.4)], "c.png": [(7, 0.4)]}
 
 
 def test_a_models_labels_do_not_become_the_evaluation_set(tmp_path):

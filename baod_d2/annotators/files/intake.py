@@ -88,7 +88,7 @@ def book(
         returned, key=lambda one: (one.label.boxes is not None, one.entry.edited or one.entry.exported or 0)
     ):
         history = histories[one.image.key] = histories.get(one.image.key) or ledger.history(one.image.key)
-        news = beside_peoples_work(one, history.known, terms.classes) if one.entry.model_labelled and not force else one
+        news = beside_peoples_work(one, history, terms.classes) if one.entry.model_labelled and not force else one
         found = reconcile(news, history, terms) if news else Objection.PEOPLES_WORK
         if isinstance(found, Objection):
             not_taken[found.value] += 1

@@ -1,11 +1,12 @@
-"""A model's output among the labels that come in: refused, or taken above a threshold where people have said nothing."""
+"""A model's output that comes in as labels: refused, or taken above a threshold where people have said nothing."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ...budget.knowledge import Classes, Knowledge
+from ...budget.knowledge import Classes
+from ...budget.questions import History, known_from
 from ...errors import InputError
 from ...formats.annotations.model_labels import DEFAULT_MIN_SCORE, above_threshold, require_score
 from ...formats.records import Entry, Label, Problems
@@ -41,9 +42,10 @@ class ModelOutput:
         return entries
 
 
-def beside_peoples_work(returned: Returned, known: Knowledge, classes: Classes) -> Returned | None:
+def beside_peoples_work(returned: Returned, history: History, classes: Classes) -> Returned | None:
     """Return a model's label without the classes in which it would overrule people, or `None` if none is left."""
     label, boxes = returned.label, returned.label.boxes or ()
+    known = known_from([answer for answer in history.answers if answer.source != returned.entry.source])
     checked = {box.name for box in known.boxes if box.score is None}
     from_a_model = {box.name for box in known.boxes} - checked
     settled = (known.complete - from_a_model) | checked | (known.present - from_a_model - label.tags)

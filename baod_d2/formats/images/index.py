@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import filecmp
 import functools
 import itertools
 import operator
@@ -119,8 +121,14 @@ class FileIndex:
         return [path for path in paths if likeness(path) == best]
 
     def find(self, name: str, source: str) -> str | None:
+        """Return the path that `name` means, if any. Raises `InputError` if it could be several different images."""
         paths = self.candidates(name)
         if len(paths) > 1:
+            # An export beside the originals holds copies of them, under their names.
+            with contextlib.suppress(OSError):
+                is_image = paths[0].lower().endswith(SUFFIXES)
+                if is_image and all(filecmp.cmp(paths[0], other, shallow=False) for other in paths[1:]):
+                    return min(paths, key=os.path.getmtime)
             raise InputError(
                 f"{source}: {name!r} could be any of {', '.join(paths[:5])}. Name its folder and suffix, or rename one."
             )
