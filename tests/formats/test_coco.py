@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -156,3 +157,10 @@ def test_an_image_that_is_listed_for_each_box_keeps_them_all(folder, category, n
     folder.images("a.jpg")
     annotations = [BOX | {"bbox": [8, 12, 16, 24]}, {"image_id": 2, "category_id": category, "bbox": [40, 4, 9, 9]}]
     assert read(folder, [A, A | {"id": 2}], annotations) == {"a.jpg": [DOG, (name, 40, 4, 49, 13)]}
+
+
+def test_an_identical_copy_leaves_no_doubt(folder):
+    folder.images("photos/a.jpg")
+    os.utime(folder.path / "photos/a.jpg", (1e9, 1e9))
+    folder.write("export/a.jpg", (folder.path / "photos/a.jpg").read_bytes())
+    assert read(folder, [A], [BOX | {"bbox": [8, 12, 16, 24]}]) == {"photos/a.jpg": [DOG]}

@@ -31,24 +31,33 @@ BOXES = {
         "empty.jpg": [],
     },
     "val": {"c.jpg": [("7", 3, 4, 33, 44)]},
+    "heldout": {"côte 1.JPG": [("7", 8, 12, 24, 36)]},
     "mined": {"d.jpg": [("no", 8, 9, 40, 30)]},
 }
 
 
 @pytest.fixture
 def export(tmp_path):
-    def write(kind, splits=tuple(BOXES)):
+    def write(kind, splits=tuple(BOXES), filled_in=False):
+        """With `filled_in`, as `export --all` writes it: the model's boxes have scores, and images are marked."""
+
+        def marked(name, *corners):
+            return Box(
+                name, *corners, by_model=name in BY_MODEL, score=0.75 if filled_in and name in BY_MODEL else None
+            )
+
         sets = {
             split: [
                 (
                     Image(name.encode().hex().ljust(32, "0"), str(write_image(tmp_path / name)), 64, 48),
-                    Label.boxed(Box(*box, by_model=box[0] in BY_MODEL) for box in boxes),
+                    Label.boxed(marked(*box) for box in boxes),
                 )
                 for name, boxes in BOXES[split].items()
             ]
             for split in splits
         }
-        write_label_set(tmp_path / kind, LABEL_WRITERS[kind], sets, CLASSES)
+        keys = {image.key for labelled in sets.values() for image, _ in labelled if filled_in}
+        write_label_set(tmp_path / kind, LABEL_WRITERS[kind], sets, CLASSES, filled_in=keys)
         write_partly_known(tmp_path / kind / PARTIAL_FILE, [], {})
         return tmp_path / kind
 
@@ -65,9 +74,10 @@ def rounded(name, corners):
     return (name, *np.round(np.array(corners, dtype=float), 2))
 
 
+@pytest.mark.parametrize("filled_in", [False, True])
 @pytest.mark.parametrize("split", BOXES)
-def test_pycocotools(export, split):
-    root = export("coco") / ("mined" if split == "mined" else "")
+def test_pycocotools(export, split, filled_in):
+    root = export("coco", filled_in=filled_in) / ("mined" if split == "mined" else "")
     coco = COCO(root / f"annotations/instances_{split}.json")
     read = {original(root / split / image["file_name"]): [] for image in coco.imgs.values()}
     for annotation in coco.anns.values():
@@ -150,7 +160,7 @@ def read_with_ultralytics(path, split):
             rounded(data["names"][int(number)], corners)
             for number, corners in zip(image["cls"][:, 0], xywhn2xyxy(image["bboxes"], 64, 48), strict=True)
         ]
-        for image in YOLODataset(data[split], data=data, augment=False).labels
+        for image in YOLODataset(str(path.parent / data[split]), data=data, augment=False).labels
     }
 
 
@@ -169,6 +179,14 @@ def test_ultralytics(ultralytics, export, splits, folder, loaded):
     path = export("yolo", splits) / folder / "data.yaml"
     for role, split in loaded.items():
         assert read_with_ultralytics(path, role) == BOXES[split]
+
+
+@needs_consumers
+def test_other_programs_read_a_set_that_a_model_filled_in(ultralytics, export):
+    expected = {split: BOXES[split] for split in ("train", "val", "heldout")}
+    yolo, voc, coco = (export(kind, expected, filled_in=True) for kind in ("yolo", "voc", "coco"))
+    assert {split: read_with_ultralytics(yolo / "data.yaml", split) for split in expected} == expected
+    assert read_with_datumaro(voc, "voc", first_pixel=1) == read_with_datumaro(coco, "mmdet_coco") == expected
 
 
 def test_a_yolo_set_says_that_it_is_model_labelled_or_has_no_evaluation_images(export):
