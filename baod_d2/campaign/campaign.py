@@ -36,6 +36,7 @@ from .final_model import FinalRequest, final_request
 from .inputs import read_inputs
 from .rounds import newest_model
 from .settings import change_budget, change_config, start
+from .start_from.setting import try_start
 from .status import receipt_for, status_of, write_report
 from .store import Store
 from .values import Changes, Order, Proposal, Receipt, Status
@@ -130,6 +131,7 @@ class Campaign:
         encoder: str | None = None,
         config_file: Location = "baod.yaml",
         settings: Settings = None,
+        start_from: Location | None = None,
     ) -> Campaign:
         """Start a campaign in a new folder. `created` then says what was taken in, with any warnings."""
         campaign, hourly_rate = cls(folder), None if rate is None else money_of(rate)
@@ -139,7 +141,8 @@ class Campaign:
             raise InputError("A campaign needs images. Give a folder of them.")
         names, seconds = checked_classes(classes), seconds_of(budget, hourly_rate)
         config = with_default_encoder(read_settings(os.fspath(config_file), _pairs(settings)) + naming_encoder(encoder))
-        campaign.created = start(campaign.folder, sources, names, seconds, hourly_rate, config)
+        model = None if start_from is None else os.fspath(start_from)
+        campaign.created = start(campaign.folder, sources, names, seconds, hourly_rate, config, model)
         return campaign
 
     @classmethod
@@ -193,14 +196,24 @@ class Campaign:
         encoder: str | None = None,
         target: float | None = None,
         settings: Settings = None,
+        start_from: Location | None = None,
+        class_map: ClassMap = None,
     ) -> Changes:
         """Change the campaign. `budget` is the new total, `classes` the whole list, `target` an mAP to forecast."""
+        if class_map and start_from is None:
+            raise InputError("--map here pairs the classes of --start-from. Give both, or use --rename.")
         if not (add_classes or remove_classes or rename or settings) and all(
-            one is None for one in (budget, rate, classes, encoder, target)
+            one is None for one in (budget, rate, classes, encoder, target, start_from)
         ):
             raise InputError(
-                "There is nothing to set. Give --budget, --rate, --target, --encoder, other classes, or KEY VALUE."
+                "There is nothing to set. Give --budget, --rate, --target, --encoder, --start-from, other classes, or "
+                "KEY VALUE."
             )
+        model, pairs, tried = os.fspath(start_from or ""), parse_class_map(class_map), None
+        if start_from is not None and not (add_classes or remove_classes or rename or classes):
+            # Unless it must wait for the new classes, the model is tried while the page can still save answers.
+            with Store.open(self.folder) as store:
+                tried = try_start(store, model, pairs)
         with self._changing() as store, store.writing():
             done, warnings = change_budget(store, budget, rate)
             done += rename_classes(store, parse_class_map(rename))
@@ -210,6 +223,11 @@ class Campaign:
                 done += change_config(store, command_line_settings(_pairs(settings)) + naming_encoder(encoder))
             if target is not None:
                 done.append(store.set_target(target))
+            if start_from is not None:
+                tried = tried or try_start(store, model, pairs)
+                tried.store_in(store)
+                done.append(tried.done)
+                warnings += tried.warnings
             return _changes(store, done, warnings + about_classes)
 
     def _training_job(self, num_gpus: int, final: FinalRequest | None) -> Job[None]:

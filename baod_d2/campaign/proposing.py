@@ -18,6 +18,7 @@ from . import tasks
 from .asking import evaluation_questions, left_for_evaluation, refusals
 from .inputs import Inputs, read_inputs
 from .rounds import published_round
+from .start_from.suggesting import StartSuggestions
 from .store import Store
 from .values import Proposal
 
@@ -72,5 +73,9 @@ def propose(store: Store, request: Request, run: Runner) -> Proposal:
         questions = first_order(
             store.config, inputs.snapshot, seconds, lambda some: run(inputs.job(partial(tasks.describe, inputs, some)))
         )
+    if request.suggest:
+        start = StartSuggestions(store)
+        questions = start.added_to_order(questions, run)
+        warnings += start.warnings
     paths = {image.key: image.path for image in (*inputs.snapshot.pool, *inputs.evaluation_images)}
     return Proposal([replace(one, path=paths[one.image]) for one in questions + evaluation], warnings)

@@ -23,6 +23,7 @@ from .asking import (
 )
 from .plan import PlannedQuestions, page_can_ask, plan_stamp
 from .schedule import FIRST_BOXED_IMAGES
+from .start_from.suggesting import StartSuggestions
 from .state import State
 from .store import Store
 
@@ -59,6 +60,7 @@ class Queue:
     def __init__(self, store: Store, suggesters: Sequence[Suggester] = ()) -> None:
         self._store = store
         self._suggesters = suggesters
+        self.start = StartSuggestions(store)
         self._streaks = collections.defaultdict[str, _Streak](_Streak)
         self._priced_at = -math.inf
         self._read_plan()
@@ -78,7 +80,7 @@ class Queue:
 
     @property
     def warnings(self) -> list[str]:
-        return refusals("The page", page_can_ask, self._planned)
+        return refusals("The page", page_can_ask, self._planned) + self.start.warnings
 
     def _fit_prices(self) -> None:
         if self._store.clock() >= self._priced_at + _SECONDS_BETWEEN_PRICE_FITS:
@@ -144,7 +146,16 @@ class Queue:
     def _with_suggestions(self, state: State, question: Question) -> Question:
         suggesters = self._suggesters if question.suggestions else (*self._suggesters, self._plan)
         suggested = with_suggestions(question, state, suggesters)
-        return question if suggested is question else on_sale(self._store, state, suggested) or question
+        if suggested is not question:
+            question = on_sale(self._store, state, suggested) or question
+        return self.start.added_to(state, question)
+
+    def upcoming(self, count: int) -> Iterator[Question]:
+        """Yield the first questions of each kind that is asked of the pool. The caller is `reading()` meanwhile."""
+        self._fit_prices()
+        state = self._store.state
+        for questions in (*self._unasked(state).values(), random_questions(state, self._costs)):
+            yield from itertools.islice(questions, count)
 
     def next_for(self, annotator: str) -> list[Question]:
         """Return the annotator's next question or, of those that take one key, a grid. It reserves nothing."""

@@ -19,6 +19,8 @@ from ..settings.files import Setting, flattened
 from ..settings.plain import plain_config, plainly_checked
 from ..terminal import duration
 from .additions import Sources, read_additions, take_in
+from .initial_weights import require_fitting_weights
+from .start_from.setting import require_source, try_start
 from .status import REPORT_FILE
 from .store import FORMAT_VERSION, ORDERS, Store
 from .values import Changes
@@ -54,10 +56,14 @@ def start(
     seconds: float,
     hourly_rate: float | None,
     settings: Sequence[Setting],
+    start_from: str | None = None,
 ) -> Changes:
     """Make a campaign's ledger from its first images and labels. It appears whole or not at all."""
     _require_unused(folder)
     chosen = _checked(settings)
+    require_fitting_weights(chosen, settings, len(classes))
+    if start_from is not None:
+        require_source(start_from)
     cfg, found = plain_config(chosen), read_additions(folder, sources)
     box_seconds = Costs.from_settings(cfg.BAOD.COST, len(classes)).box
     stored = {
@@ -81,7 +87,13 @@ def start(
         with Ledger.creating(folder / LEDGER_FILE) as ledger:
             for name, value in stored.items():
                 ledger.set(name, value)
-            done = take_in(Store(folder, ledger), found, evaluation_size, cfg.SEED)
+            store = Store(folder, ledger)
+            done = take_in(store, found, evaluation_size, cfg.SEED)
+            if start_from is not None:
+                tried = try_start(store, start_from, sources.class_map)
+                tried.store_in(store)
+                done.append(tried.done)
+                found.problems.warnings += tried.warnings
             held_out = len(ledger.setting("evaluation_to_box"))
             done += describe_encoder(cfg.BAOD.FEATURES.MODEL, len(ledger.images(POOL)))
     done.append(f"Started {folder} with {duration(seconds)} to spend.")
@@ -112,6 +124,7 @@ def change_config(store: Store, settings: Sequence[Setting]) -> list[str]:
     stored: Mapping[str, Any] = ledger.setting("config")
     values = _checked([*((key, value, store.folder) for key, value in stored.items()), *settings])
     changed = {key: values[key] for key, _, _ in settings}
+    require_fitting_weights({**stored, **changed}, settings, len(store.classes))
     ledger.set("config", {**stored, **changed})
     if any(key.startswith("BAOD.COST.") for key in changed):
         ledger.set("costs_set_at", ledger.last_event())

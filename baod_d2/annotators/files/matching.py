@@ -151,7 +151,11 @@ class Matcher:
         # Tools without tags can still draw a box called "done" or "no_objects".
         confirmed = entry.confirmed or any(map(mark_of, entry.label.tags))
         entry = replace(entry, label=renamed, confirmed=confirmed)
+        return Returned(entry, image, self.fitted(entry, image, problems), self._renaming)
+
+    def fitted(self, entry: Entry, image: Image, problems: Problems) -> Label:
+        """Return the entry's label in the pixels of the campaign's image."""
         other_size = entry.size not in (None, SIZE_UNKNOWN, (image.width, image.height)) and os.path.isfile(image.path)
         label = fit_label(entry, image, orientation_of(image.path) if other_size else 1, problems)
         assert label
-        return Returned(entry, image, label, self._renaming)
+        return label

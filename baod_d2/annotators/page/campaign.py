@@ -19,6 +19,7 @@ from ...campaign.learner import Learner
 from ...campaign.queue import Queue
 from ...campaign.rounds import last_finished_round
 from ...campaign.settings import change_budget
+from ...campaign.start_from.ahead import RunningAhead
 from ...campaign.status import standing_doubts, write_report
 from ...campaign.store import Clock, Store
 from ...errors import InputError
@@ -60,6 +61,7 @@ class LiveCampaign:
         self.questions = QuestionServer(store, self._queue)
         self.assistant = Assistant(store)
         self.learner = Learner(store, self._queue, learn, run)
+        self._running_ahead = RunningAhead(store, self._queue, run)
         self._newest_stamp: object = None
         self._newest_model: dict[str, Any] = {}
 
@@ -90,6 +92,7 @@ class LiveCampaign:
             live = cls(store, learn, run, suggesters)
             held.callback(live.learner.close)
             held.callback(live.assistant.close)
+            held.callback(live._running_ahead.close)
             yield live
 
     def _newest(self) -> dict[str, Any]:
