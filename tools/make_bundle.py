@@ -1,12 +1,14 @@
 """Pack what the GPU checks need for an offline machine that has Python 3.12, torch and the usual scientific packages.
 
 Those are torchvision, SciPy, scikit-learn and OpenCV. Run it in BAOD's environment, on that machine's kind of
-processor. It writes bundle/packages.tar.xz.
+processor. It writes bundle/packages.tar.xz. The test on real images also needs bundle/shared, which holds BCCD's, and
+bundle/models, which holds the small encoder in 85 MiB; without either it skips.
 """
 
 from __future__ import annotations
 
 import importlib.util
+import os
 import shutil
 import subprocess
 import sys
@@ -27,6 +29,16 @@ ALREADY_THERE = ("numpy", "pil", "pillow", "bin")
 STAND_IN = 'def __getattr__(name):\n    raise AttributeError(f"detectron2._C.{name} is not in this bundle")\n'
 
 
+def pack_real_images_and_weights() -> None:
+    from huggingface_hub import snapshot_download
+
+    shared = Path(os.environ.get("BAOD_SHARED", BUNDLE.parent.parent.parent / "shared"))
+    if (shared / "data/BCCD").is_dir():
+        shutil.copytree(shared / "data/BCCD", BUNDLE.parent / "shared/data/BCCD", dirs_exist_ok=True)
+    wanted = ["config.json", "model.safetensors"]
+    snapshot_download("facebook/dinov2-small", cache_dir=BUNDLE.parent / "models", allow_patterns=wanted)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         site = Path(scratch)
@@ -44,6 +56,7 @@ def main() -> None:
             for path in sorted(site.iterdir()):
                 if path.name.lower().replace("-", ".").partition(".")[0] not in ALREADY_THERE:
                     archive.add(path, path.name)
+    pack_real_images_and_weights()
     print(f"{BUNDLE}: {BUNDLE.stat().st_size / 2**20:.0f} MiB")
 
 
