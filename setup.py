@@ -23,7 +23,10 @@ setup(
         "baod_d2.report.templates",
     ],
     package_dir={"baod_d2.configs": "configs"},
-    package_data={"": ["*.yaml", "*.html", "*.txt", "py.typed"], "baod_d2.server": ["page/*.*", "page/*/*"]},
+    package_data={
+        "": ["*.yaml", "*.html", "*.txt", "starters/*.pth", "py.typed"],
+        "baod_d2.server": ["page/*.*", "page/*/*"],
+    },
     # Detectron2 is missing on purpose: it is not on PyPI, so pip could not resolve it. See the README.
     install_requires=[
         "anyio>=4.2",

@@ -15,7 +15,13 @@ __all__ = ["add_baod_config"]
 
 def add_baod_config(cfg: CfgNode) -> None:
     """Add `cfg.BAOD`, and register BAOD's models, hooks and mapper. A second call changes nothing."""
-    for module in (".modeling.rcnn", ".modeling.vgg", ".engine.allocation_hook", ".engine.presence_hook"):
+    for module in (
+        ".modeling.rcnn",
+        ".modeling.vgg",
+        ".engine.allocation_hook",
+        ".engine.kernel_hook",
+        ".engine.presence_hook",
+    ):
         import_module(module, __package__)
     # iopath's telemetry fails on the first file that it opens, and prints a traceback.
     PathManager.set_logging(False)

@@ -44,6 +44,8 @@ def check_config(cfg: CfgNode) -> None:
 
 
 def _check_device(name: str) -> None:
+    if name.partition(":")[0] not in ("cpu", "cuda"):
+        raise InputError(f"MODEL.DEVICE is {name!r}, but BAOD runs only on cpu and cuda. Set MODEL.DEVICE cpu.")
     try:
         torch.empty(0, device=name)
     except (RuntimeError, AssertionError, ImportError):

@@ -22,10 +22,17 @@ SOLVER:
   BASE_LR: 0.004
   WEIGHT_DECAY: 0.1
 BAOD:
+  HOOKS: [KernelHook, PresenceHook, PseudoLabelHook, HybridLossHook, BudgetAllocationHook]
   FEATURES:
+    WINDOWS: 12
+    SECOND_LOOK: 12
+    BOX_PASSES: 2
+    KERNEL_PATCHES: 2000
     DROPOUT: 0.2
     MAX_TILES: 4
     PRESENCE: true
+    PRESENCE_IMAGES: 100
     PRESENCE_RECALL: 0.75
   TRAIN:
     OPTIMIZER: Muon
+    STARTER: true

@@ -51,3 +51,6 @@ DATALOADER:
 BAOD:
   CACHE:
     ENABLED: true
+  FINAL:
+    # What tuning the encoder adds has not been measured, so a GPU does not do it unasked.
+    TUNED: 0.0

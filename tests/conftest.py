@@ -65,6 +65,7 @@ def small_settings(shapes, small_encoder, tmp_path_factory):
         "BAOD.FEATURES.LAYERS": (1, 2),
         "BAOD.FEATURES.PATCHES": 48,
         "BAOD.FEATURES.CHANNELS": 16,
+        "BAOD.FEATURES.PRESENCE_IMAGES": 0,
         "BAOD.CACHE.DIR": tmp_path_factory.mktemp("cache"),
         "BAOD.SEGMENTER.MODEL": "",
         "BAOD.MINING.SCORE_THRESH": 0,

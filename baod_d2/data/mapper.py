@@ -19,11 +19,13 @@ from .catalog import Record, corners_of, is_tagged, key_of
 from .completion import NO_DETECTIONS, completed
 from .mining import Miner, build_miner
 from .predictions import TeacherStore
-from .views import place_view
+from .views import place_view, place_window, view_pixels
+from .windows import training_window
 
 __all__ = ["MAPPER_REGISTRY", "PseudoLabelMapper"]
 
 MAPPER_REGISTRY = Registry("BAOD_MAPPER")
+_MOST_SHARE_OF_WINDOWS = 0.6
 
 
 def build_mapper(cfg: CfgNode, is_train: bool) -> Any:
@@ -51,6 +53,8 @@ class PseudoLabelMapper(DatasetMapper):
         tiles: int = 1,
         unknown_thresh: float = 1.0,
         class_count: int | None = None,
+        windows: int = 0,
+        tuning: bool = False,
         **kwargs: Any,
     ) -> None:
         """
@@ -60,10 +64,14 @@ class PseudoLabelMapper(DatasetMapper):
             scales, flip: the augmentation of those features.
             tiles: how many grids of `patches` lie along each side of an image.
             unknown_thresh: the score above which classes that nobody looked for are mined.
+            windows: on how many windows a boxed image is trained, beside the whole of it.
+            tuning: whether the encoder trains too. The result then has `view_pixels`, so that they are decoded by the
+                loader's workers and not in the training step.
         """
         super().__init__(is_train, **kwargs)
         self.miner, self.teacher, self.patches, self.scales, self.flip = miner, teacher, patches, scales, flip
         self.tiles, self.unknown_thresh, self.class_count = tiles, unknown_thresh, class_count
+        self.windows, self.tuning = windows, tuning
 
     @classmethod
     def from_config(cls, cfg: CfgNode, is_train: bool = True) -> dict[str, Any]:
@@ -75,6 +83,8 @@ class PseudoLabelMapper(DatasetMapper):
             "teacher": TeacherStore(cfg.OUTPUT_DIR),
             "patches": cfg.BAOD.FEATURES.PATCHES if cfg.BAOD.CACHE.ENABLED else None,
             "tiles": cfg.BAOD.FEATURES.TILES,
+            "windows": cfg.BAOD.FEATURES.WINDOWS,
+            "tuning": bool(cfg.BAOD.FEATURES.TUNED),
             "unknown_thresh": cfg.BAOD.MINING.UNKNOWN_THRESH,
             "class_count": cfg.MODEL.ROI_HEADS.NUM_CLASSES,
             "scales": tuple(cfg.BAOD.FEATURES.SCALES),
@@ -90,12 +100,14 @@ class PseudoLabelMapper(DatasetMapper):
             if annotations is None:
                 return record
         if self.patches:
-            record["image_key"], shown = key_of(record), annotations if self.is_train else None
-            transforms, shape = place_view(record, shown, self.patches, self.tiles, self.scales, self.flip)
+            record["image_key"] = key_of(record)
+            transforms, shape = self._choose_view(record, annotations, self.patches)
         else:
             transforms, shape = self._read_pixels(record)
         if not self.is_train:
             return record
+        if self.patches and self.tuning:
+            record["view_pixels"] = torch.from_numpy(view_pixels(record, self.patches, self.tiles))
         if crowds := [corners_of(annotation) for annotation in annotations if annotation.get("iscrowd")]:
             record["crowds"] = Boxes(torch.tensor(transforms.apply_box(np.array(crowds)), dtype=torch.float32))
         if points := record.get("points"):
@@ -107,6 +119,21 @@ class PseudoLabelMapper(DatasetMapper):
         record["annotations"] = annotations
         self._transform_annotations(record, transforms, shape)
         return record
+
+    def _choose_view(
+        self, record: Record, annotations: list[Record], patches: int
+    ) -> tuple[T.Transform, tuple[int, int]]:
+        """Give the record a view of its features: the whole image, or sometimes a window on a boxed one."""
+        if not self.is_train:
+            return place_view(record, None, patches, self.tiles, self.scales, self.flip)
+        share = min(_MOST_SHARE_OF_WINDOWS, self.windows / (self.windows + 1))
+        if share and not record["weak"] and np.random.rand() < share:
+            boxed = record | {"annotations": annotations}
+            window = training_window(boxed, np.random.randint(self.windows), patches, self.tiles, self.flip)
+            return place_window(record, annotations, window)
+        # A mirrored map is not the map of a mirrored image. Windows are, so with them it is not needed.
+        flip = self.flip and (self.tuning or not self.windows)
+        return place_view(record, annotations, patches, self.tiles, self.scales, flip)
 
     def _mine(self, record: Record) -> list[Record] | None:
         """`None` where the image has nothing to teach. Objects that the teacher did not find are no background."""

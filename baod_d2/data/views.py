@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 from detectron2.data import transforms as T  # noqa: N812
+from numpy.typing import NDArray
 
 from ..formats.images.grid import STRIDE, patch_grid
-from .catalog import Record, corners_of
+from ..formats.images.reading import read_upright
+from .catalog import Record, corners_of, image_of
+from .windows import Window, start_around
 
 _TILES_IN_A_CROP = 2
 _SHARE_OF_CROPS_ON_AN_OBJECT = 0.75
 _LEAST_VISIBLE_PART = 0.3
 
 
-def _crop_start(centre: float, side: int, whole: int) -> int:
-    """Anywhere that keeps the cell `centre` within the crop's middle half, as far as the map allows."""
-    return int(np.clip(centre - side * np.random.uniform(0.25, 0.75), 0, whole - side))
-
-
 def _visible_part(annotation: Record, window: np.ndarray) -> float:
     box = np.array(corners_of(annotation))
     sides = (np.minimum(box[2:], window[2:]) - np.maximum(box[:2], window[:2])).clip(min=0)
     return float(sides.prod() / max((box[2:] - box[:2]).prod(), 1e-9))
+
+
+def place_window(record: Record, annotations: list[Record], window: Window) -> tuple[T.Transform, tuple[int, int]]:
+    """Give the record a `window` to be shown in place of its stored cells. Otherwise as `place_view`."""
+    corners = window.corners(record["width"], record["height"])
+    annotations[:] = [one for one in annotations if _visible_part(one, corners) >= _LEAST_VISIBLE_PART]
+    record.update(window=window, grid=(window.rows, window.columns), flip=False)
+    height, width = window.rows * STRIDE, window.columns * STRIDE
+    transforms = [
+        T.ResizeTransform(record["height"], record["width"], window.grid[0] * STRIDE, window.grid[1] * STRIDE),
+        T.CropTransform(window.left * STRIDE, window.top * STRIDE, width, height),
+        T.HFlipTransform(width) if window.mirrored else T.NoOpTransform(),
+    ]
+    return T.TransformList(transforms), (height, width)
 
 
 def place_view(
@@ -41,7 +55,8 @@ def place_view(
         if annotations and np.random.rand() < _SHARE_OF_CROPS_ON_AN_OBJECT:
             place = np.reshape(corners_of(annotations[np.random.randint(len(annotations))]), (2, 2)).mean(axis=0) / cell
         whole, (rows, columns) = (rows, columns), (side // tiles * _TILES_IN_A_CROP for side in (rows, columns))
-        top, left = _crop_start(place[1], rows, whole[0]), _crop_start(place[0], columns, whole[1])
+        top = start_around(place[1], rows, whole[0], np.random.rand())
+        left = start_around(place[0], columns, whole[1], np.random.rand())
         record["crop"] = top, left, rows, columns
         window = np.array([left, top, left + columns, top + rows]) * np.tile(cell, 2)
         annotations[:] = [one for one in annotations if _visible_part(one, window) >= _LEAST_VISIBLE_PART]
@@ -57,3 +72,15 @@ def place_view(
     size = rows * STRIDE, columns * STRIDE
     mirror = T.HFlipTransform(size[1]) if record["flip"] else T.NoOpTransform()
     return T.TransformList([*transforms, T.ResizeTransform(height, width, *size), mirror]), size
+
+
+def view_pixels(record: Record, patches: int, tiles: int) -> NDArray[np.uint8]:
+    """Return the view that a record was given as recoloured pixels (H, W, 3), for an encoder that is being tuned."""
+    window = record.get("window")
+    if window is None:
+        rows, columns = (side * tiles for side in patch_grid(record["height"], record["width"], patches))
+        crop = record.get("crop", (0, 0, rows, columns))
+        window = Window(image_of(record), (rows, columns), *crop, mirrored=record["flip"])
+    size = record["grid"][1] * STRIDE, record["grid"][0] * STRIDE
+    picture = read_upright(record["file_name"], at_least=max(*size, max(window.grid) * STRIDE))
+    return np.array(replace(window, colour_seed=np.random.randint(1, 2**31)).cut_from(picture, size))

@@ -16,7 +16,8 @@ from detectron2.utils import comm
 from detectron2.utils.events import EventStorage
 
 from ..budget.snapshot import Snapshot
-from ..data.catalog import Record, image_of, registered, to_records
+from ..data.catalog import Record, image_of, is_boxed, registered, to_records
+from ..data.windows import training_windows
 from ..errors import InputError
 from ..modeling.features import open_features
 from ..modeling.hub import pretrained_file
@@ -24,11 +25,12 @@ from ..ranks import all_gather
 from ..settings.encoders import BASE, MODEL_KEY, may_take_base
 from ..settings.files import flattened
 from ..terminal import duration
-from .inference import predict, prepare_features
+from .inference import predict, prepare_training_features
 from .trainer import HybridTrainer
 
 _TUNED_ON_A_GPU = 0.5
 _SCALES_OF_PIXELS = (0.6, 1.4)
+_DECODING_WORKERS = 4
 # A GPU takes about as long for four batches as for one, if it has the memory.
 _BATCHES_AT_ONCE, _BYTES_FOR_THEM = 4, 11e9
 # The images and the steps that are timed. A GPU's first steps are slow, since it plans for each new shape.
@@ -67,6 +69,8 @@ class Plan:
         cfg.BAOD.TRAIN.BURN_IN = 0.0
         cfg.SOLVER.IMS_PER_BATCH *= self.batches_in_a_tuning_step
         cfg.SOLVER.MAX_ITER, cfg.SOLVER.BASE_LR = self.tuning_iterations, cfg.SOLVER.BASE_LR / 4
+        if _on_gpu(cfg):
+            cfg.DATALOADER.NUM_WORKERS = cfg.DATALOADER.NUM_WORKERS or _DECODING_WORKERS
         # Each checkpoint now takes hundreds of megabytes.
         cfg.SOLVER.CHECKPOINT_PERIOD *= 5
         return cfg
@@ -114,7 +118,7 @@ def _step_and_detection(cfg: CfgNode, snapshot: Snapshot) -> tuple[float, float]
     images, steps = _TRIAL_ON_A_GPU if _on_gpu(cfg) else _TRIAL
     boxed = [image for image in snapshot.labelled if snapshot.known[image.key].boxes][:images]
     cfg, records = cfg.clone(), to_records(boxed, snapshot.known, snapshot.classes)
-    prepare_features(cfg, records)
+    prepare_training_features(cfg, records)
     with (
         tempfile.TemporaryDirectory() as folder,
         EventStorage(),
@@ -136,8 +140,10 @@ def time_of(plan: Plan, cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record]
     teaching = tagged * detection
     if cfg.BAOD.CACHE.ENABLED:
         store = open_features(first)
-        if missing := store.missing([*snapshot.labelled, *map(image_of, test)]):
-            features = len(missing) * store.seconds_an_image(missing) / ranks
+        boxed = filter(is_boxed, to_records(snapshot.labelled, snapshot.known, snapshot.classes))
+        windows = [window for record in boxed for window in training_windows(first, record)]
+        for missing in (store.missing([*snapshot.labelled, *map(image_of, test)]), store.missing(windows)):
+            features += len(missing) * store.seconds_an_image(missing) / ranks if missing else 0
     if plan.tuning_iterations:
         tuning_step, detection = _step_and_detection(plan.tuning_config(cfg, ""), snapshot)
         teaching += (tagged + len(snapshot.known) * cfg.BAOD.FEATURES.PRESENCE) * detection

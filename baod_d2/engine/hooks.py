@@ -20,7 +20,14 @@ from ..errors import InputError
 from ..modeling.weights import load_if_trained
 from ..ranks import all_gather
 from .averaging import MovingAverage
-from .inference import build_detector, predict_by_key, prepare_features, recall_or_predict, save_predictions, unwrapped
+from .inference import (
+    build_detector,
+    predict_by_key,
+    prepare_training_features,
+    recall_or_predict,
+    save_predictions,
+    unwrapped,
+)
 from .outlines import Outliner
 
 __all__ = ["HOOK_REGISTRY", "HybridLossHook", "PseudoLabelHook"]
@@ -45,7 +52,7 @@ class PseudoLabelHook(HookBase):
 
     def before_train(self) -> None:
         records = records_of(self.cfg.DATASETS.TRAIN)
-        prepare_features(self.cfg, records)
+        prepare_training_features(self.cfg, records)
         guesses = guesses_unknown_classes(self.cfg)
         self.tagged = [
             record

@@ -18,9 +18,10 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from .. import terminal
-from ..data.catalog import Record, image_of, key_of
+from ..data.catalog import Record, image_of, is_boxed, key_of
 from ..data.loader import load_batches
 from ..data.predictions import Detections, Predictions, write_predictions
+from ..data.windows import training_windows
 from ..formats.images.grid import batches_by_grid
 from ..formats.records import Image
 from ..modeling.features import open_features
@@ -44,6 +45,13 @@ def build_detector(cfg: CfgNode, weights: str) -> nn.Module:
 def prepare_features(cfg: CfgNode, records: Iterable[Record]) -> None:
     if cfg.BAOD.CACHE.ENABLED:
         open_features(cfg).prepare([image_of(record) for record in records])
+
+
+def prepare_training_features(cfg: CfgNode, records: Sequence[Record]) -> None:
+    """Cache the features of the images, and of the windows on those that are boxed."""
+    if cfg.BAOD.CACHE.ENABLED:
+        windows = [window for record in filter(is_boxed, records) for window in training_windows(cfg, record)]
+        open_features(cfg).prepare([*map(image_of, records), *windows])
 
 
 def mean_features(cfg: CfgNode, images: Sequence[Image]) -> NDArray[np.float32]:

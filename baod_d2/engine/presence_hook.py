@@ -13,7 +13,16 @@ from detectron2.engine import HookBase
 from numpy.typing import NDArray
 
 from .. import terminal
-from ..data.catalog import Record, classes_in, corners_of, guesses_unknown_classes, image_of, key_of, records_of
+from ..data.catalog import (
+    Record,
+    classes_in,
+    corners_of,
+    guesses_unknown_classes,
+    image_of,
+    is_unanswered,
+    key_of,
+    records_of,
+)
 from ..data.loader import HybridBatches
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
@@ -92,6 +101,10 @@ class PresenceHook(HookBase):
         classifier = getattr(backbone, "presence", None)
         if not isinstance(classifier, PresenceClassifier):
             raise InputError("BAOD.FEATURES.PRESENCE needs the frozen backbone. Set it to False.")
+        if sum(not is_unanswered(record) for record in records) < self.cfg.BAOD.FEATURES.PRESENCE_IMAGES:
+            # On few images it learns them by heart, and is sure of wrong classes in others.
+            classifier.reset()
+            return
         # Tags that only say yes, as verdicts do, would teach that everything is there.
         useful = np.flatnonzero((tags < 1).any(axis=1) | (tags == 1).all(axis=1))
         if not len(useful):

@@ -18,6 +18,11 @@ from ..modeling.weights_header import read_header
 # The patches wanted across an object, and the fewest pixels across a patch for which they are taken. An object needs
 # two, even of enlarged pixels. It gains from four, where a large photo has real pixels to fill them.
 _AIMS = ((2, 9), (4, 14))
+# Where windows will show the small objects better, the first look need only suspect them.
+_AIMS_BEFORE_A_SECOND_LOOK = ((0.5, 9), (0.5, 14))
+# Windows suffice unless an image has more objects under this side, in patches, than they can hold.
+_SMALL_SIDE, _OBJECTS_IN_A_WINDOW = 3.5, 2
+_WINDOWS_ON_A_LONE_IMAGE = 40
 
 
 def _sides(snapshot: Snapshot, patches: int) -> Iterator[tuple[str, float, float]]:
@@ -28,35 +33,49 @@ def _sides(snapshot: Snapshot, patches: int) -> Iterator[tuple[str, float, float
             yield box.name, math.sqrt((box.x1 - box.x0) * (box.y1 - box.y0)) / patch, patch
 
 
-def with_resolution(cfg: CfgNode, snapshot: Snapshot) -> CfgNode:
-    """With as many tiles as the smaller classes need, within `BAOD.FEATURES.MAX_TILES`."""
-    cfg, sides_by_class, patch_sides = cfg.clone(), dict[str, list[float]](), []
-    features = cfg.BAOD.FEATURES
+def _tiles_for(features: CfgNode, snapshot: Snapshot, boxed_images: int) -> int:
+    """Return as many tiles as the smaller classes need, and say what that costs."""
+    sides_by_class, patch_sides = dict[str, list[float]](), []
     for name, side, patch in _sides(snapshot, features.PATCHES):
         sides_by_class.setdefault(name, []).append(side)
         patch_sides.append(patch)
-    if not (cfg.BAOD.CACHE.ENABLED and patch_sides):
-        return cfg
+    if not patch_sides:
+        return int(features.TILES)
     # mAP counts every class alike, so a class of small objects matters even if it has few.
     small = float(np.quantile(list(map(statistics.median, sides_by_class.values())), 0.25))
     patch = statistics.median(patch_sides)
-    needed, useful = (min(math.ceil(across / small), patch // fewest) for across, fewest in _AIMS)
-    if (tiles := int(min(max(needed, useful), features.MAX_TILES))) > features.TILES:
-        features.TILES = tiles
+    small_objects = sum(side < _SMALL_SIDE for sides in sides_by_class.values() for side in sides)
+    windows_suffice = small_objects < _OBJECTS_IN_A_WINDOW * features.SECOND_LOOK * boxed_images
+    aims = _AIMS_BEFORE_A_SECOND_LOOK if windows_suffice else _AIMS
+    needed, useful = (min(math.ceil(across / small), patch // fewest) for across, fewest in aims)
+    tiles = int(max(min(max(needed, useful), features.MAX_TILES), features.TILES))
+    if tiles > features.TILES:
         terminal.say(
-            f"The smaller objects are {small:.1f} patches wide, so each image is looked at in {tiles} x {tiles} tiles. "
+            f"The objects are small, so each image is looked at in {tiles} x {tiles} tiles. "
             f"Its features take {tiles**2} times the time and the space; BAOD.FEATURES.MAX_TILES limits that."
         )
-    if needed > features.TILES and small * features.TILES < 1:
+    if needed > tiles and small * tiles < min(1, aims[0][0]):
         terminal.warn(
             f"the smaller objects are narrower than one patch, and will often be missed. Set BAOD.FEATURES.MAX_TILES "
-            f"to {needed:.0f}, which takes {(needed / features.TILES) ** 2:.1f} times as long"
+            f"to {needed:.0f}, which takes {(needed / tiles) ** 2:.1f} times as long"
         )
+    return tiles
+
+
+def with_resolution(cfg: CfgNode, snapshot: Snapshot) -> CfgNode:
+    """Return `cfg` with the numbers of tiles and of training windows that suit the paid boxes."""
+    cfg = cfg.clone()
+    if cfg.BAOD.CACHE.ENABLED:
+        features, boxed = cfg.BAOD.FEATURES, max(sum(known.has_boxes for known in snapshot.known.values()), 1)
+        features.TILES = tiles = _tiles_for(features, snapshot, boxed)
+        # Few images need many windows to show their objects at several sizes. Many images do that by themselves.
+        windows_a_tile = math.ceil(_WINDOWS_ON_A_LONE_IMAGE / math.sqrt(boxed * tiles**2))
+        features.WINDOWS = min(features.WINDOWS, windows_a_tile) * tiles**2
     return cfg
 
 
 def at_trained_resolution(cfg: CfgNode, weights: str | Path) -> CfgNode:
-    """And on the encoder of a final fit, which need not be that of the rounds."""
+    """Return `cfg` with the tiles and the encoder that these weights were trained with."""
     cfg, header = cfg.clone(), read_header(Path(weights), Path(weights))
     cfg.BAOD.FEATURES.TILES = header.get("tiles", cfg.BAOD.FEATURES.TILES)
     if "final" in header:

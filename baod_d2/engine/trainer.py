@@ -20,6 +20,7 @@ from .. import terminal
 from ..data.catalog import Record, records_of
 from ..data.loader import training_batches
 from ..modeling.precision import autocast, compute_dtype
+from ..modeling.starter import load_starter
 from ..modeling.weights import load_weights, save_weights
 from ..ranks import all_gather
 from ..seeds import derive_seed
@@ -64,6 +65,8 @@ class HybridTrainer(TrainerBase):
         self.records = records_of(cfg.DATASETS.TRAIN)
         torch.manual_seed(derive_seed(cfg.SEED, "weights"))
         self.model = self.detector = build_detector(cfg, cfg.MODEL.WEIGHTS)
+        if cfg.BAOD.TRAIN.STARTER and not cfg.MODEL.WEIGHTS:
+            load_starter(self.detector)
         if cfg.BAOD.COMPILE and not cfg.BAOD.CACHE.ENABLED:
             self.detector.get_submodule("backbone").compile(dynamic=True)
         self.optimizer = _build_optimizer(cfg, self.detector)

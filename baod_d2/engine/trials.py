@@ -65,7 +65,7 @@ def trials(cfg: CfgNode) -> Iterator[FitAndScore]:
         # One seed for all, so that trials differ by their images alone.
         own.OUTPUT_DIR, own.SEED = str(folder / str(count)), derive_seed(cfg.SEED, "trial")
         own.SOLVER.MAX_ITER = cfg.BAOD.LEARN.ITERATIONS
-        own.BAOD.HOOKS = ("PresenceHook", "PseudoLabelHook", "HybridLossHook")
+        own.BAOD.HOOKS = ("KernelHook", "PresenceHook", "PseudoLabelHook", "HybridLossHook")
         own.BAOD.TEACHER.WEIGHTS = own.BAOD.TEACHER.PREDICTIONS = ""
         if isinstance(start, Trial):
             own.MODEL.WEIGHTS = start.weights

@@ -14,14 +14,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from ..data.catalog import image_of
 from ..formats.images.grid import STRIDE
-from ..formats.records import Image
+from .edge.box_head import EVIDENCE
+from .edge.second_look import Windows, cut_windows
 from .encoder import in_tiles
 from .features import Features, open_features
+from .kernel import KERNEL_SHARE, RESPONSES, KernelClassifier
 from .presence import PRESENCE, PresenceClassifier
 from .tuned import TunedFeatures
 
-OUTPUT, EVIDENCE = "patches", "evidence"
+OUTPUT = "patches"
 # Training maps are padded to sides of this multiple, so that few shapes occur.
 _SIDES_ON_A_GPU = 4
 
@@ -52,10 +55,22 @@ class FrozenBackbone(Backbone):
     """The frozen weights are no submodule: checkpoints stay small, and a run on cached features never loads them."""
 
     def __init__(
-        self, features: Features, channels: int, dropout: float, presence: PresenceClassifier | None, classes: int = 0
+        self,
+        features: Features,
+        channels: int,
+        dropout: float,
+        presence: PresenceClassifier | None,
+        classes: int = 0,
+        most_windows: int = 0,
+        kernel: KernelClassifier | None = None,
     ) -> None:
-        """With `classes`, the map `EVIDENCE` has a linear classifier's logits of each frozen patch."""
+        """
+        Args:
+            classes: if above 0, the map `EVIDENCE` has a linear classifier's logits of each frozen patch.
+            most_windows: how many windows a second look at an image may have encoded.
+        """
         super().__init__()
+        self.most_windows, self.kernel = most_windows, kernel
         self.features, self.dropout, self.presence = features, dropout, presence
         self.project = nn.Sequential(nn.Linear(features.encoder.channels, channels), nn.LayerNorm(channels))
         self.mix = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1), nn.GELU())
@@ -87,9 +102,11 @@ class FrozenBackbone(Backbone):
 
     def neck(self, frozen: Tensor) -> dict[str, Tensor]:
         maps = self._mixed(self._projected(frozen))
-        # The heads train without it: the classifier has seen their images, and would seem never to err.
+        # The heads train without these classifiers, which have seen their images, and would seem never to err.
         if self.presence is not None and not self.training:
             maps[PRESENCE] = self.presence(frozen)
+        if self.kernel is not None and not self.training:
+            maps |= {RESPONSES: self.kernel(frozen), KERNEL_SHARE: self.kernel.share}
         return maps
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
@@ -97,6 +114,17 @@ class FrozenBackbone(Backbone):
         size = [side // STRIDE * self.features.encoder.patch for side in images.shape[2:]]
         pixels = functional.interpolate(images, size, mode="bicubic", antialias=True)
         return self.neck(in_tiles(self.features.encoder, pixels, self.features.tiles))
+
+    def forward_windows(self, images: ImageList, windows: Windows) -> dict[str, Tensor]:
+        """Return the maps of windows on a batch of normalised RGB pixels."""
+        encoder, frozen = self.features.encoder, []
+        for number in windows.images.unique().tolist():
+            own, pixels = windows.where(windows.images == number), images[number][None]
+            whole_cells = functional.pad(pixels, (0, -pixels.shape[3] % STRIDE, 0, -pixels.shape[2] % STRIDE))
+            size = (own.grids[0].flip(0).long() * encoder.patch).tolist()
+            magnified = functional.interpolate(whole_cells, size, mode="bicubic", antialias=True)
+            frozen += encoder(cut_windows(magnified[0], own, encoder.patch)).unbind()
+        return self._forward_frozen(frozen, [{"grid": cells.shape[:2], "flip": False} for cells in frozen])
 
     def _one_by_one(self, crops: list[Tensor], inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         """For a CPU. Padding comes last: with mixed shapes and scales it doubles the area to convolve."""
@@ -118,20 +146,22 @@ class FrozenBackbone(Backbone):
 
     def forward_cached(self, inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         """From the mapper's records, each of which names an image and a view of it; see `data.views`."""
-        images = [
-            Image(record["image_key"], record["file_name"], record["width"], record["height"]) for record in inputs
-        ]
         if self.training and isinstance(self.features, TunedFeatures):
-            stored = self.features.of_views(images, inputs)
-            inputs = [{"grid": record["grid"], "flip": False} for record in inputs]
-        else:
-            stored = self.features.get(images)
+            encoded = self.features.of_pixels([record["view_pixels"] for record in inputs])
+            return self._forward_frozen(encoded, [{"grid": record["grid"], "flip": False} for record in inputs])
+        views = [record.get("window") or image_of(record) for record in inputs]
+        return self._forward_frozen(self.features.get(views), inputs)
+
+    def _forward_frozen(self, stored: list[Tensor], inputs: list[dict[str, Any]]) -> dict[str, Tensor]:
         crops = list(map(_cropped, stored, inputs))
         outputs = self._all_at_once(crops, inputs) if crops[0].is_cuda else self._one_by_one(crops, inputs)
         if self.presence is not None and not self.training:
             outputs[PRESENCE] = ImageList.from_tensors(
                 [self.presence(frozen[None])[0] for frozen in stored], pad_value=-torch.inf
             ).tensor
+        if self.kernel is not None and not self.training:
+            responses = _side_by_side([self.kernel(frozen[None]) for frozen in stored])
+            outputs |= {RESPONSES: responses, KERNEL_SHARE: self.kernel.share}
         return outputs
 
 
@@ -143,5 +173,13 @@ def build_frozen_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> FrozenBackbon
     presence = PresenceClassifier(features.encoder.channels, cfg.MODEL.ROI_HEADS.NUM_CLASSES)
     classes = cfg.MODEL.ROI_HEADS.NUM_CLASSES if cfg.MODEL.ROI_HEADS.NAME == "EdgeROIHeads" else 0
     return FrozenBackbone(
-        features, settings.CHANNELS, settings.DROPOUT, presence if settings.PRESENCE else None, classes
+        features,
+        settings.CHANNELS,
+        settings.DROPOUT,
+        presence if settings.PRESENCE else None,
+        classes,
+        settings.SECOND_LOOK,
+        KernelClassifier(features.encoder.channels, classes, settings.KERNEL_PATCHES)
+        if classes and settings.KERNEL_PATCHES
+        else None,
     )

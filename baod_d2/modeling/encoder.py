@@ -19,6 +19,7 @@ from ..files import read_json
 from ..formats.images.reading import content_key
 from ..settings.encoders import MODEL_KEY
 from .hub import pinned_name, pretrained_file
+from .memory import naming_lack_of_memory
 
 ENCODER_REGISTRY = Registry("BAOD_ENCODER")
 IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
@@ -79,7 +80,7 @@ class Encoder(ABC):
         """Loaded on first use, which a run on cached features may never reach."""
         try:
             # Loading may happen in the middle of training, and must not move its random numbers.
-            with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            with torch.random.fork_rng(devices=[]), torch.inference_mode(False), naming_lack_of_memory(self.model):
                 return self.load().requires_grad_(False).eval().to(self.device)
         except InputError:
             raise

@@ -10,6 +10,7 @@ from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
+from detectron2.utils import comm
 from numpy.typing import NDArray
 
 from .. import terminal
@@ -32,9 +33,13 @@ class FeatureFiles:
     def __init__(self, root: Path, fingerprint: str, max_bytes: float) -> None:
         self.root, self.folder, self.max_bytes = root, root / fingerprint, max_bytes
         self.room = 0.0
+        self._spare_room: float | None = None
 
     def path(self, key: str) -> Path:
         return self.folder / key[:2] / f"{key}.npy"
+
+    def keys(self) -> set[str]:
+        return {path.stem for path in self.folder.glob("??/*")}
 
     def has(self, key: str, payload_bytes: int) -> bool:
         try:
@@ -51,17 +56,32 @@ class FeatureFiles:
         return features if features.shape == shape and features.dtype == np.float16 else None
 
     def write(self, key: str, features: NDArray[np.float16]) -> None:
-        if features.nbytes > self.room and not self.path(key).exists():
-            return
+        """Store features in the room that was made for them, or in place of a damaged file."""
+        if features.nbytes <= self.room or self.path(key).exists():
+            self.room -= features.nbytes
+            self._save(key, features)
+
+    def write_into_spare_room(self, key: str, features: NDArray[np.float16]) -> None:
+        """Store features that nobody planned for, if that deletes no others."""
+        if self._spare_room is None:
+            planned = self.room
+            self.make_room(0, keep=self.keys())
+            # Every rank counts the same room, and must leave the others their share.
+            self._spare_room, self.room = (self.room - planned) / comm.get_world_size(), planned
+        if features.nbytes <= self._spare_room:
+            self._spare_room -= features.nbytes
+            self._save(key, features)
+
+    def _save(self, key: str, features: NDArray[np.float16]) -> None:
         try:
             with replacing(self.path(key), durable=False) as partial, partial.open("wb") as stream:
                 np.save(stream, features)
-            self.room -= features.nbytes
         except OSError as error:
             self._give_up(error)
 
     def make_room(self, needed_bytes: int, keep: Container[str]) -> None:
         """Delete the oldest features that this job has no use for, until `needed_bytes` fit or none are left."""
+        self._spare_room = None
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             used, spare = 0, []
@@ -85,5 +105,5 @@ class FeatureFiles:
             self._give_up(error)
 
     def _give_up(self, error: OSError) -> None:
-        self.room = 0
+        self.room = self._spare_room = 0
         terminal.warn(f"{self.root}: cannot be written ({error.strerror or error}); features will be computed again")

@@ -20,8 +20,9 @@ from detectron2.utils import comm
 from torch import Tensor
 
 from .. import terminal
+from ..data.windows import Window
 from ..errors import InputError
-from ..formats.images.grid import batches_by_grid, patch_grid
+from ..formats.images.grid import patch_grid
 from ..formats.images.reading import read_upright
 from ..formats.records import Image
 from ..ranks import all_gather
@@ -31,6 +32,9 @@ from .feature_files import FeatureFiles, cache_root
 from .precision import compute_dtype
 
 Item = TypeVar("Item")
+# What is encoded in one piece: a whole image, in its tiles, or a window on one.
+View = Image | Window
+ViewKind = TypeVar("ViewKind", bound=View)
 
 _GPU_BATCH = 32
 _PART_OF_FREE_GPU_MEMORY = 0.4
@@ -52,6 +56,12 @@ def _use_one_core() -> None:
     torch.set_num_threads(1)
 
 
+@functools.lru_cache(maxsize=2)
+def _decoded_for_windows(image: Image, least_side: int) -> PIL.Image.Image:
+    """Decode an image once for the windows that follow each other on it."""
+    return read_upright(image.path, at_least=least_side)
+
+
 class Features:
     def __init__(self, encoder: Encoder, patches: int, root: Path, max_bytes: float, tiles: int = 1) -> None:
         self.encoder, self.patches, self.tiles = encoder, patches, tiles
@@ -61,6 +71,8 @@ class Features:
         self._mean, self._std = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=encoder.device)
         # On a CPU the system's page cache does this job.
         self._resident: dict[str, Tensor] = {}
+        # Only the images that were prepared will be met again. Nothing is kept of the others.
+        self._prepared: set[str] = set()
         # torch 2.4 rejects a device without an index here, and takes None for the current one.
         free_bytes = torch.cuda.mem_get_info(encoder.device.index)[0] if self._on_gpu else 0
         self._resident_room = _PART_OF_FREE_GPU_MEMORY * free_bytes
@@ -75,79 +87,102 @@ class Features:
         self.prepare(images)
         yield self
 
-    def _shape(self, image: Image) -> tuple[int, int, int]:
-        rows, columns = patch_grid(image.height, image.width, self.patches)
+    def shape(self, view: View) -> tuple[int, int, int]:
+        """Return the rows, columns and channels of a view's features."""
+        if isinstance(view, Window):
+            return view.rows, view.columns, self.encoder.channels
+        rows, columns = patch_grid(view.height, view.width, self.patches)
         return rows * self.tiles, columns * self.tiles, self.encoder.channels
 
-    def _bytes(self, image: Image) -> int:
-        rows, columns, channels = self._shape(image)
+    def _tiles_of(self, view: View) -> int:
+        return 1 if isinstance(view, Window) else self.tiles
+
+    def _bytes(self, view: View) -> int:
+        rows, columns, channels = self.shape(view)
         return 2 * rows * columns * channels
 
-    def pixels(self, image: Image) -> Tensor:
-        """uint8 (rows x patch, columns x patch, 3)."""
-        height, width = (side * self.encoder.patch for side in self._shape(image)[:2])
-        picture = read_upright(image.path, at_least=max(height, width))
+    def pixels(self, view: View) -> Tensor:
+        """Return what the encoder is shown, as uint8 (rows x patch, columns x patch, 3)."""
+        height, width = (side * self.encoder.patch for side in self.shape(view)[:2])
+        if isinstance(view, Window):
+            picture = _decoded_for_windows(view.image, max(view.grid) * self.encoder.patch)
+            return torch.from_numpy(np.array(view.cut_from(picture, (width, height))))
+        picture = read_upright(view.path, at_least=max(height, width))
         return torch.from_numpy(np.array(picture.resize((width, height), PIL.Image.Resampling.BICUBIC)))
 
     def _to_device(self, tensor: Tensor) -> Tensor:
         return tensor.pin_memory().to(self.encoder.device, non_blocking=True) if self._on_gpu else tensor
 
-    def _encode(self, pixels: Iterable[Tensor]) -> Tensor:
+    def _encode(self, pixels: Iterable[Tensor], tiles: int) -> Tensor:
         batch = self._to_device(torch.stack(list(pixels)))
-        return in_tiles(self.encoder, ((batch - self._mean) / self._std).permute(0, 3, 1, 2), self.tiles)
+        return in_tiles(self.encoder, ((batch - self._mean) / self._std).permute(0, 3, 1, 2), tiles)
 
-    def _computed(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
-        return self._computed_in_batches(images) if self._on_gpu else self._computed_side_by_side(images)
+    def _computed(self, views: Sequence[View]) -> Iterator[tuple[View, Tensor]]:
+        return self._computed_in_batches(views) if self._on_gpu else self._computed_side_by_side(views)
 
-    def _computed_in_batches(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
-        batches = batches_by_grid(
-            ((image.height, image.width) for image in images), self.patches, max(_GPU_BATCH // self.tiles**2, 1)
-        )
+    def _computed_in_batches(self, views: Sequence[View]) -> Iterator[tuple[View, Tensor]]:
+        alike = collections.defaultdict(list)
+        for view in views:
+            alike[self.shape(view), self._tiles_of(view)].append(view)
+        batches = []
+        for (_, tiles), group in alike.items():
+            size = max(_GPU_BATCH // tiles**2, 1)
+            batches += [group[start : start + size] for start in range(0, len(group), size)]
         with ThreadPoolExecutor() as threads:
-            decoding = (threads.map(self.pixels, [images[index] for index in batch]) for batch in batches)
+            decoding = (threads.map(self.pixels, batch) for batch in batches)
             for batch, decoded in zip(batches, _ahead(decoding, 2), strict=True):
-                yield from zip((images[index] for index in batch), self._encode(decoded), strict=True)
+                yield from zip(batch, self._encode(decoded, self._tiles_of(batch[0])), strict=True)
 
-    def _computed_side_by_side(self, images: Sequence[Image]) -> Iterator[tuple[Image, Tensor]]:
-        """One image on each core: faster than all cores on one, and the bits do not depend on how many there are."""
+    def _computed_side_by_side(self, views: Sequence[View]) -> Iterator[tuple[View, Tensor]]:
+        """One view on each core: faster than all cores on one, and the bits do not depend on how many there are."""
         cores = torch.get_num_threads()
         self.encoder.network.eval()  # Loads it, before the threads would each try to.
+
+        def encoded(view: View) -> Tensor:
+            return self._encode([self.pixels(view)], self._tiles_of(view))[0]
+
         try:
             with ThreadPoolExecutor(cores, initializer=_use_one_core) as threads:
-                jobs = (threads.submit(lambda image: self._encode([self.pixels(image)]), image) for image in images)
-                yield from zip(images, (job.result()[0] for job in _ahead(jobs, 2 * cores)), strict=True)
+                jobs = (threads.submit(encoded, view) for view in views)
+                yield from zip(views, (job.result() for job in _ahead(jobs, 2 * cores)), strict=True)
         finally:
             # The workers' setting is also the default for threads that start later.
             torch.set_num_threads(cores)
 
-    def _store(self, image: Image, features: Tensor) -> None:
-        self.files.write(image.key, features.cpu().numpy())
+    def _store(self, view: View, features: Tensor) -> None:
+        self.files.write(view.key, features.cpu().numpy())
 
-    def _keep_resident(self, key: str, features: Tensor) -> None:
-        if features.nbytes <= self._resident_room:
+    def _will_return(self, view: View) -> bool:
+        return (view.image if isinstance(view, Window) else view).key in self._prepared
+
+    def _keep_resident(self, view: View, features: Tensor) -> None:
+        if self._will_return(view) and features.nbytes <= self._resident_room:
             self._resident_room -= features.nbytes
             # Features first met while scoring are trained on later, which an inference tensor forbids.
             with torch.inference_mode(False):
-                self._resident[key] = features.clone()
+                self._resident[view.key] = features.clone()
 
-    def get(self, images: Sequence[Image]) -> list[Tensor]:
-        """float16 (rows, columns, channels) for each image, on the encoder's device."""
-        found = {image.key: self._resident[image.key] for image in images if image.key in self._resident}
+    def get(self, views: Sequence[View]) -> list[Tensor]:
+        """Return float16 (rows, columns, channels) for each view, on the encoder's device."""
+        found = {view.key: self._resident[view.key] for view in views if view.key in self._resident}
         missing = {}
-        for image in images:
-            if image.key in found:
+        for view in views:
+            if view.key in found:
                 continue
-            stored = self.files.read(image.key, self._shape(image))
+            stored = self.files.read(view.key, self.shape(view))
             if stored is None:
-                missing[image.key] = image
+                missing[view.key] = view
             else:
-                found[image.key] = self._to_device(torch.from_numpy(stored))
-                self._keep_resident(image.key, found[image.key])
-        for image, features in self._computed(list(missing.values())) if missing else ():
-            found[image.key] = features
-            self._store(image, features)
-            self._keep_resident(image.key, features)
-        return [found[image.key] for image in images]
+                found[view.key] = self._to_device(torch.from_numpy(stored))
+                self._keep_resident(view, found[view.key])
+        for view, features in self._computed(list(missing.values())) if missing else ():
+            found[view.key] = features
+            if isinstance(view, Window) and self._will_return(view):
+                self.files.write_into_spare_room(view.key, features.cpu().numpy())
+            else:
+                self._store(view, features)
+            self._keep_resident(view, features)
+        return [found[view.key] for view in views]
 
     def means(self, images: Sequence[Image]) -> Tensor:
         """(images, channels) on the CPU. The first rank calls it alone."""
@@ -155,11 +190,12 @@ class Features:
         parts = (images[start : start + _GPU_BATCH] for start in range(0, len(images), _GPU_BATCH))
         return torch.stack([cells.float().mean(dim=(0, 1)) for part in parts for cells in self.get(part)]).cpu()
 
-    def missing(self, images: Sequence[Image]) -> list[Image]:
+    def missing(self, images: Sequence[ViewKind]) -> list[ViewKind]:
         return [image for image in images if not self.files.has(image.key, self._bytes(image))]
 
-    def prepare(self, images: Sequence[Image], alone: bool = False) -> None:
+    def prepare(self, images: Sequence[View], alone: bool = False) -> None:
         """Cache what the images lack, first things first, as far as the limit allows. Every rank takes a share."""
+        self._prepared.update(image.key for image in images)
         missing = self.missing(images)
         needed = sum(map(self._bytes, missing))
         if needed and comm.is_main_process():
@@ -197,7 +233,7 @@ class Features:
         """
         missing = self.missing(images)
         if self.files.room < (needed := sum(map(self._bytes, missing))):
-            self.files.make_room(needed, keep={path.stem for path in self.files.folder.glob("??/*")})
+            self.files.make_room(needed, keep=self.files.keys())
         end, step = time.monotonic() + seconds, _GPU_BATCH if self._on_gpu else 2 * torch.get_num_threads()
         for start in range(0, len(missing), step):
             batch = missing[start : start + step]
@@ -211,7 +247,7 @@ class Features:
                 return images.index(batch[-1]) + 1
         return len(images)
 
-    def seconds_an_image(self, images: Sequence[Image]) -> float:
+    def seconds_an_image(self, images: Sequence[View]) -> float:
         list(self._computed(images[:1]))
         sample = images[: _GPU_BATCH if self._on_gpu else 2 * torch.get_num_threads()]
         start = time.perf_counter()

@@ -33,17 +33,18 @@ def _covered(starts: Tensor, ends: Tensor, along: Tensor) -> Tensor:
 
 
 def presence_within(evidence: Tensor, boxes: Tensor) -> Tensor:
-    """The log-probability (boxes, classes) of each tag, if the image held nothing but what is inside the box.
+    """Return the log-probability (..., boxes, classes) of each tag, if the image held only what is inside the box.
 
-    `evidence` is one image's, from the classifier. `boxes` has four columns, or four for each class.
+    `evidence` (..., classes, rows, columns) is the classifier's. `boxes` has four columns, or four for each class.
     """
-    x0, y0, x1, y1 = (boxes[:, side::4].T for side in range(4))
-    rows, columns = _covered(y0, y1, evidence[0, :, 0]), _covered(x0, x1, evidence[0, 0])
-    peaks = evidence.amax(dim=(1, 2), keepdim=True)
+    x0, y0, x1, y1 = (boxes[..., side::4].transpose(-1, -2) for side in range(4))
+    one_map = evidence.flatten(0, evidence.ndim - 3)[0]
+    rows, columns = _covered(y0, y1, one_map[:, 0]), _covered(x0, x1, one_map[0])
+    peaks = evidence.amax(dim=(-2, -1), keepdim=True)
     # Faint evidence would vanish in float16.
     with torch.autocast(evidence.device.type, enabled=False):
-        inside = (rows @ (evidence - peaks).exp() * columns).sum(dim=2)
-    return functional.logsigmoid(inside.clamp(min=_FAINTEST).log() + peaks[:, 0]).T
+        inside = (rows @ (evidence - peaks).exp() * columns).sum(dim=-1)
+    return functional.logsigmoid(inside.clamp(min=_FAINTEST).log() + peaks[..., 0]).transpose(-1, -2)
 
 
 def rescored(logits: Tensor, presence: Tensor) -> Tensor:

@@ -11,13 +11,17 @@ from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN
 from detectron2.structures import ImageList, Instances, pairwise_ioa
 from torch import Tensor
 
+from ..data.catalog import image_of
+from ..data.windows import Window
 from ..errors import InputError
 from ..formats.images.grid import STRIDE
 from . import roi_heads  # noqa: F401  (registers its part)
 from .backbone import FrozenBackbone
 from .coverage import with_hints, with_unknown_classes
 from .edge import DenseProposals, EdgeROIHeads
-from .edge.geometry import areas, intersections
+from .edge.found import Found
+from .edge.geometry import areas, intersections, sizes_of
+from .edge.second_look import Windows, choose_windows, merged
 from .edge.truth import Truth, padded
 
 __all__ = ["HybridRCNN"]
@@ -34,6 +38,28 @@ def _target(record: Record, device: torch.device | str) -> Instances:
     return with_hints(target, record.get("point_rows"), record.get("rejected_rows"))
 
 
+def _window_records(inputs: list[Record], windows: Windows) -> list[Record]:
+    """Describe each window as the mapper would, for the backbone to fetch or compute its features."""
+    table = torch.column_stack([windows.images, windows.grids, windows.corners, windows.sides]).long().tolist()
+    records = []
+    for number, all_columns, all_rows, left, top, columns, rows in table:
+        window = Window(image_of(inputs[number]), (all_rows, all_columns), top, left, rows, columns)
+        records.append(inputs[number] | {"window": window, "grid": (rows, columns)})
+    return records
+
+
+def _at_output_sizes(found: Found, inputs: list[Record], images: ImageList) -> list[Instances]:
+    """Rescale detections to their records' sizes. Detectron2's `_postprocess` would wait for a GPU at each image."""
+    wanted = [
+        (record.get("height", height), record.get("width", width))
+        for record, (height, width) in zip(inputs, images.image_sizes, strict=True)
+    ]
+    ends = torch.tensor(wanted).flip(1).to(found.boxes, non_blocking=True)
+    scales = (ends / sizes_of(images, ends.device)).repeat(1, 2)[found.images]
+    boxes = torch.minimum(found.boxes * scales, ends.repeat(1, 2)[found.images]).clamp(min=0)
+    return found._replace(boxes=boxes).as_instances(wanted)
+
+
 @META_ARCH_REGISTRY.register()
 class HybridRCNN(GeneralizedRCNN):
     """`GeneralizedRCNN`, with the same parameters, over any backbone.
@@ -45,6 +71,7 @@ class HybridRCNN(GeneralizedRCNN):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.most_windows = self.backbone.most_windows if isinstance(self.backbone, FrozenBackbone) else 0
         self.loss_weights = dict.fromkeys(PARTS, 1.0)
 
     @classmethod
@@ -76,9 +103,42 @@ class HybridRCNN(GeneralizedRCNN):
         if detected_instances is not None:
             return super().inference(batched_inputs, detected_instances, do_postprocess)
         images, features = self._extract(batched_inputs)
+        if self.has_edge_heads:
+            found = self._detect(batched_inputs, images, features)
+            if not do_postprocess:
+                return found.as_instances(images.image_sizes)
+            return [{"instances": own} for own in _at_output_sizes(found, batched_inputs, images)]
         proposals, _ = self.proposal_generator(images, features, None)
         results, _ = self.roi_heads(images, features, proposals, None)
         return self._postprocess(results, batched_inputs, images.image_sizes) if do_postprocess else results
+
+    @property
+    def has_edge_heads(self) -> bool:
+        """Whether both stages are the default detector's, which take a whole batch at once."""
+        return isinstance(self.proposal_generator, DenseProposals) and isinstance(self.roi_heads, EdgeROIHeads)
+
+    def look(self, features: dict[str, Tensor], sizes: Tensor) -> tuple[Found, Tensor, Tensor]:
+        """Run both stages on views of `sizes` (B, 2). Returns the detections, the proposals, and their chances."""
+        proposals, logits, real = self.proposal_generator.propose(features, sizes)
+        return self.roi_heads.detect(features, proposals, real, sizes), proposals, logits.sigmoid() * real
+
+    def look_again(self, first: Found, windows: Windows, features: dict[str, Tensor]) -> Found:
+        """Add what is found in the windows, which have these features, to the first detections."""
+        second, _, _ = self.look(features, windows.sides * STRIDE)
+        return merged(first, second, windows, self.proposal_generator.classes, self.roi_heads.nms_thresh)
+
+    def _detect(self, inputs: list[Record], images: ImageList, features: dict[str, Tensor]) -> Found:
+        sizes = sizes_of(images, self.device)
+        found, proposals, chances = self.look(features, sizes)
+        if not self.most_windows:
+            return found
+        windows = choose_windows(proposals, chances, sizes, self.most_windows)
+        windows = windows.where(windows.worthwhile)
+        if not len(windows.images):
+            return found
+        if "image" in inputs[0]:
+            return self.look_again(found, windows, self.backbone.forward_windows(images, windows))
+        return self.look_again(found, windows, self.backbone.forward_cached(_window_records(inputs, windows)))
 
     def forward(self, batched_inputs: list[Record]) -> Any:
         if not self.training:
@@ -90,9 +150,11 @@ class HybridRCNN(GeneralizedRCNN):
         if parts:
             images, features = self._extract(strong + weak)
             zero = torch.zeros((), device=self.device)
-            together = isinstance(self.proposal_generator, DenseProposals) and isinstance(self.roi_heads, EdgeROIHeads)
             batches = list(parts.values())
-            by_part = self._together(features, batches) if together else self._in_turn(images, features, batches)
+            if self.has_edge_heads:
+                by_part = self._together(features, batches)
+            else:
+                by_part = list(self._in_turn(images, features, batches))
             for (part, records), own in zip(parts.items(), by_part, strict=True):
                 weight = self.loss_weights[part] * len(records) / len(batched_inputs)
                 losses |= {f"{name}_{part}": loss * weight for name, loss in own.items()}

@@ -13,6 +13,7 @@ from torch.nn import functional
 from ..errors import InputError
 from ..formats.images.grid import STRIDE
 from .encoder import ENCODER_REGISTRY, IMAGENET_MEAN, IMAGENET_STD, MODEL_KEY, Encoder
+from .memory import naming_lack_of_memory
 
 # How timm's transformers are told to take images of any size.
 _ANY_SIZE = {"dynamic_img_size": True, "strict_img_size": False}
@@ -34,9 +35,9 @@ class TimmEncoder(Encoder):
         logging.getLogger("timm").setLevel(logging.ERROR)
         self._source = f"local-dir:{self.config_file.parent}"
         try:
-            with torch.random.fork_rng(devices=[]):
+            with torch.random.fork_rng(devices=[]), naming_lack_of_memory(model):
                 self._read_architecture(timm.create_model(self._source))
-            self(torch.zeros(1, 3, 5 * self.patch, 7 * self.patch, device=device))
+                self(torch.zeros(1, 3, 5 * self.patch, 7 * self.patch, device=device))
         except InputError:
             raise
         except Exception as error:  # noqa: BLE001  (each of timm's models refuses in its own way)

@@ -6,32 +6,19 @@ import itertools
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import PIL.Image
-import PIL.ImageEnhance
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from ..formats.images.reading import read_upright
+from ..formats.images.grid import STRIDE
 from ..formats.records import Image
 from .encoder import Encoder, in_tiles, open_encoder
-from .features import Features
+from .features import Features, View
 
 _TILES_IN_A_VIEW = 2
-# The hue stays, since it may be what tells two classes apart.
-_ENHANCERS = (PIL.ImageEnhance.Brightness, PIL.ImageEnhance.Contrast, PIL.ImageEnhance.Color)
-_ENHANCEMENTS = (0.7, 1.3)
-
-
-def _recoloured(picture: PIL.Image.Image, random: np.random.Generator) -> PIL.Image.Image:
-    for enhancer in _ENHANCERS:
-        picture = enhancer(picture).enhance(random.uniform(*_ENHANCEMENTS))
-    return picture
 
 
 def _last_weights(encoder: Encoder, share: float) -> list[Tensor]:
@@ -66,19 +53,15 @@ class TunedFeatures(Features):
             still.prepare(images, alone=True)
             yield still
 
-    def get(self, images: Sequence[Image]) -> list[Tensor]:
-        found = {image.key: features for image, features in self._computed(images)}
-        return [found[image.key] for image in images]
+    def get(self, views: Sequence[View]) -> list[Tensor]:
+        found = {view.key: features for view, features in self._computed(views)}
+        return [found[view.key] for view in views]
 
-    def _view(self, image: Image, record: dict[str, Any], seed: int) -> Tensor:
-        rows, columns, _ = self._shape(image)
-        top, left, height, width = record.get("crop", (0, 0, rows, columns))
-        size = record["grid"][1] * self.encoder.patch, record["grid"][0] * self.encoder.patch
-        picture = read_upright(image.path, at_least=max(size) * self.tiles)
-        window = np.array([left, top, left + width, top + height]) / ([columns, rows] * 2) * (picture.size * 2)
-        picture = picture.resize(size, PIL.Image.Resampling.BICUBIC, tuple(window.tolist()))
-        pixels = torch.from_numpy(np.array(_recoloured(picture, np.random.default_rng(seed))))
-        return pixels.flip(1) if record["flip"] else pixels
+    def _at_patch_size(self, pixels: Tensor) -> Tensor:
+        """Resize the mapper's uint8 (H, W, 3), in which a cell has `STRIDE` pixels, to the encoder's patches."""
+        size = [side // STRIDE * self.encoder.patch for side in pixels.shape[:2]]
+        batch = self._to_device(pixels).permute(2, 0, 1)[None].float()
+        return functional.interpolate(batch, size, mode="bicubic", antialias=True)[0].permute(1, 2, 0)
 
     def _encoded_together(self, views: list[Tensor]) -> list[Tensor]:
         """In one pass, on a canvas of the mean colour that holds each of them."""
@@ -86,17 +69,16 @@ class TunedFeatures(Features):
         sides = (math.ceil(max(view.shape[axis] for view in views) / patch / tiles) * patch * tiles for axis in (0, 1))
         canvas = self._mean.repeat(len(views), *sides, 1)
         for place, view in zip(canvas, views, strict=True):
-            place[: view.shape[0], : view.shape[1]] = self._to_device(view)
+            place[: view.shape[0], : view.shape[1]] = view
         maps = in_tiles(self.encoder.with_gradients, ((canvas - self._mean) / self._std).permute(0, 3, 1, 2), tiles)
         return [
             cells[: view.shape[0] // patch, : view.shape[1] // patch]
             for cells, view in zip(maps.unbind(), views, strict=True)
         ]
 
-    def of_views(self, images: Sequence[Image], records: Sequence[dict[str, Any]]) -> list[Tensor]:
-        """(rows, columns, channels) with gradients. The mapper's crop, scale and flip are applied to the pixels."""
-        with ThreadPoolExecutor() as threads:
-            views = list(threads.map(self._view, images, records, torch.randint(2**31, [len(images)]).tolist()))
+    def of_pixels(self, pixels: Sequence[Tensor]) -> list[Tensor]:
+        """Return (rows, columns, channels), with gradients, for each of the mapper's `view_pixels`."""
+        views = list(map(self._at_patch_size, pixels))
         # A batch has one scale, so that the upright views need little padding, and so do the others.
         by_posture: dict[bool, list[int]] = {}
         for position, view in enumerate(views):

@@ -19,6 +19,7 @@ from .backbone import FrozenBackbone
 from .encoder import MODEL_KEY
 from .features import Features
 from .hub import pretrained_file
+from .memory import naming_lack_of_memory
 from .vgg import is_vgg_classifier, vgg_detector_weights
 from .weights_fit import Fit
 from .weights_header import FORMAT_VERSION, read_header
@@ -81,7 +82,10 @@ def _load(model: nn.Module, location: str) -> tuple[Fit, dict[str, Any]]:
         path = str(pretrained_file(location.removeprefix(HUB_PREFIX), "model.safetensors", "MODEL.WEIGHTS"))
     loader = _Loader(model)
     try:
-        rest: dict[str, Any] = loader.load(path, checkpointables=[])
+        with naming_lack_of_memory(location):
+            rest: dict[str, Any] = loader.load(path, checkpointables=[])
+    except InputError:
+        raise
     except Exception as error:  # noqa: BLE001  (a download, a pickle and a zip archive each fail in their own way)
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"{location}: these weights cannot be loaded ({cause}). Check MODEL.WEIGHTS.") from None
@@ -144,9 +148,10 @@ def load_if_trained(model: nn.Module, location: str, classes: list[str]) -> bool
 def restore_weights(model: nn.Module, file: IO[bytes], name: Path) -> None:
     """Load a detector that BAOD saved into the network that it was trained as."""
     try:
-        content = torch.load(file, map_location="cpu", weights_only=True)
-        _require_same_encoder(model, content["baod"], name)
-        model.load_state_dict(content["model"])
+        with naming_lack_of_memory(name):
+            content = torch.load(file, map_location="cpu", weights_only=True)
+            _require_same_encoder(model, content["baod"], name)
+            model.load_state_dict(content["model"])
     except (RuntimeError, pickle.UnpicklingError) as error:
         cause = " ".join(str(error).split())[:400]
         raise InputError(f"{name}: is damaged, or was trained with another config ({cause}). Train again.") from None

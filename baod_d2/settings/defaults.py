@@ -70,6 +70,7 @@ def baod_defaults() -> CfgNode:
     train.BOXED_SHARE = 0.5  # the least part of each batch that is boxed images
     train.UNANSWERED = 0  # at most so many images without any answer are trained on too; see MINING.UNKNOWN_THRESH
     train.BURN_IN = 0.0  # the part of training on boxed images alone, after which the model is its own teacher
+    train.STARTER = False  # without MODEL.WEIGHTS, start from the shipped class-free heads, if any fit the encoder
     train.WARM_START = False  # start each round from the last one's weights
     train.OPTIMIZER = "AdamW"  # or "Muon", or "SGD"
     train.ENCODER_LR = 2e-5  # the learning rate of the encoder's tuned weights
@@ -87,11 +88,16 @@ def baod_defaults() -> CfgNode:
     features.PATCHES = 540  # the resolution: about this many patches an image
     features.TILES = 1  # an image is encoded in so many tiles along each side, each of PATCHES patches
     features.MAX_TILES = 1  # each round raises TILES as far as this, if the paid boxes are small
+    features.WINDOWS = 0  # each boxed image is also trained on in so many rescaled windows, which are encoded anew
+    features.SECOND_LOOK = 0  # the most magnified windows in which an image's small objects are looked at again
     features.TUNED = 0.0  # the part of the encoder's weights, from its end, that is trained; the final fit sets it
     features.CHANNELS = 128  # the width of the trained neck
     features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
     features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range
+    features.BOX_PASSES = 1  # with 2, the default detector's box head runs again on its own boxes
+    features.KERNEL_PATCHES = 0  # above 0, a kernel regression on so many paid patches helps to name each box
     features.PRESENCE = False  # rescore detections by an image classifier, which PresenceHook fits to the tags
+    features.PRESENCE_IMAGES = 0  # it is fitted only once so many images have answers
     features.PRESENCE_RECALL = 0.0  # it goes unused unless it sees the objects in this part of the paid boxes
 
     segmenter = baod.SEGMENTER = CfgNode()

@@ -45,7 +45,7 @@ def test_augmented_boxes_stay_on_their_objects(make_cfg, shape_records):
 
 
 def test_boxes_follow_the_grid_and_the_flip(make_cfg, shape_records):
-    mapper, record = PseudoLabelMapper(make_cfg(), True), shape_records[0]
+    mapper, record = PseudoLabelMapper(make_cfg({"BAOD.FEATURES.WINDOWS": 0}), True), shape_records[0]
     x0, y0, x1, y1 = record["annotations"][0]["bbox"]
     np.random.seed(0)
     results = [mapper(record) for _ in range(12)]

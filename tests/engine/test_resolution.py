@@ -32,11 +32,20 @@ from helpers import read_csv, voc_object, write_xml
         ((200, 150), (5, 5), 1),
     ],
 )
-def test_tiles_follow_the_smaller_classes_as_far_as_the_pixels_go(make_cfg, size, sides, tiles):
-    boxes = [Box(str(number), 0, 0, side, side) for number, side in enumerate(sides)]
+def test_in_a_crowd_tiles_follow_the_smaller_classes_as_far_as_the_pixels_go(make_cfg, size, sides, tiles):
+    boxes = [Box(str(number), left, 0, left + side, side) for number, side in enumerate(sides) for left in range(30)]
     snapshot = Snapshot(["0", "1"], [Image("a", "", *size)], {"a": Knowledge(boxes)})
     default, papers = (make_cfg({"BAOD.FEATURES.PATCHES": 540}, name) for name in ("baod.yaml", "paper/rs.yaml"))
     assert [with_resolution(cfg, snapshot).BAOD.FEATURES.TILES for cfg in (default, papers)] == [tiles, 1]
+
+
+@pytest.mark.parametrize(("side", "tiles"), [(400, 1), (160, 1), (50, 2), (20, 4)])
+def test_a_few_objects_get_tiles_only_if_the_first_look_would_not_even_suspect_them(make_cfg, side, tiles):
+    snapshot = Snapshot(
+        ["0"], [Image("a", "", 4000, 3000)], {"a": Knowledge([Box("0", 0, 0, side, side)], boxed={"0"})}
+    )
+    cfg = make_cfg({"BAOD.FEATURES.PATCHES": 540, "BAOD.FEATURES.SECOND_LOOK": 12}, "baod.yaml")
+    assert tiles == with_resolution(cfg, snapshot).BAOD.FEATURES.TILES
 
 
 def test_each_tile_is_encoded_alone_and_put_back_in_its_place():
@@ -48,7 +57,9 @@ def test_each_tile_is_encoded_alone_and_put_back_in_its_place():
 
 def test_a_crop_keeps_each_box_on_its_cells(make_cfg):
     # The whole map has 24 x 32 cells of 25 pixels.
-    mapper = PseudoLabelMapper(make_cfg({"BAOD.FEATURES.TILES": 4, "BAOD.FEATURES.SCALES": (1, 1)}), True)
+    mapper = PseudoLabelMapper(
+        make_cfg({"BAOD.FEATURES.TILES": 4, "BAOD.FEATURES.SCALES": (1, 1), "BAOD.FEATURES.WINDOWS": 0}), True
+    )
     known, seen = Knowledge([Box("a", 500, 100, 525, 125)], boxed={"a"}), []
     [record] = to_records([Image("key", __file__, 800, 600)], {"key": known}, ["a"])
     for seed in range(400):
@@ -75,9 +86,8 @@ def test_on_12_megapixel_mosaics_training_prediction_and_the_exports_agree(small
             PIL.Image.open(shapes / f"JPEGImages/train_000{number}.jpg").resize((800, 600)), (900 * number, 700)
         )
         mosaic.save(tmp_path / f"mosaics/{number}.bmp")
-        write_xml(
-            tmp_path / f"mosaics/{number}.xml", voc_object("circle", (900 * number + 1, 700, 900 * number + 300, 1000))
-        )
+        crowd = [voc_object("circle", (100 * left + 1, 700, 100 * left + 300, 1000)) for left in range(30)]
+        write_xml(tmp_path / f"mosaics/{number}.xml", *crowd)
     settings = small_settings | {"BAOD.CAMPAIGN.EVALUATION_SHARE": 0}
     Campaign.create(tmp_path / "campaign", None, "circle", "1h", tmp_path / "mosaics", settings=settings)
     assert main(["train", str(tmp_path / "campaign")]) == 0 and "4 x 4 tiles" in capsys.readouterr().err

@@ -34,6 +34,7 @@ def refusal(small_settings, tmp_path, capsys):
         ("SOLVER.MAX_ITER", 1.5, "a whole number"),
         ("MODEL.WEIGHTS", "absent.pth", "absent.pth"),
         ("MODEL.DEVICE", "cuda:99", "does not find"),
+        ("MODEL.DEVICE", "mps", "runs only on cpu and cuda"),
         ("DATASETS.TRAIN", "absent", "does not exist"),
         ("DATASETS.TEST", (), "DATASETS.TEST is empty"),
         ("DATASETS.TRAIN", "voc_2007_trainval", "does not exist"),

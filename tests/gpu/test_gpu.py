@@ -1,4 +1,4 @@
-"""The GPU path, on generated images and random weights. BAOD_GPU_DEVICE=cpu rehearses it without a GPU."""
+"""The GPU path. BAOD_GPU_DEVICE=cpu rehearses it without a GPU."""
 
 import os
 
@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 import torch
 from detectron2.engine import HookBase
+from quality import scores_on_blood_cells
 
 from annotators import true_boxes
-from baod_d2 import Campaign, Detector
+from baod_d2 import Campaign, Detector, InputError
 from baod_d2.cli import main
 from baod_d2.data.catalog import image_of, registered
-from baod_d2.engine.inference import build_detector, detect_all
+from baod_d2.engine.inference import build_detector, detect_all, predict
 from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.jobs import run_here
 from baod_d2.modeling.features import open_features
+from baod_d2.modeling.hub import pretrained_file
+from baod_d2.settings.encoders import MODEL_KEY, SMALL
 from helpers import read_csv, run_python, words
 
 DEVICE = os.environ.get("BAOD_GPU_DEVICE", "cuda")
@@ -38,7 +41,7 @@ def test_hybrid_rounds_run_in_mixed_precision(small_settings, small_resnet, tmp_
 @pytest.mark.parametrize("precision", ["auto", "float16"])
 def test_the_final_fit_tunes_the_encoder(small_settings, tmp_path, precision):
     settings = {"MODEL.DEVICE": DEVICE, "BAOD.PRECISION": precision, "BAOD.BUDGETS": 37, "OUTPUT_DIR": tmp_path}
-    settings |= {"BAOD.FINAL.LENGTH": 1} | ({"BAOD.FINAL.TUNED": 0.5} if DEVICE == "cpu" else {})
+    settings |= {"BAOD.FINAL.LENGTH": 1, "BAOD.FINAL.TUNED": 0.5}
     assert main(["simulate", "--final", *words(small_settings | settings)]) == 0
     weights = torch.load(tmp_path / "model_final.pth", map_location="cpu")["model"]
     assert "backbone.tuned.0" in weights and all(tensor.isfinite().all() for tensor in weights.values())
@@ -51,6 +54,17 @@ def test_the_device_finds_the_cpus_best_boxes(make_cfg, finished_run, shape_reco
         return np.array([found.scores[0] for found in detect_all(cfg, model, shape_records, "")])
 
     assert np.median(np.abs(best_scores(DEVICE) - best_scores("cpu"))) < 0.005
+
+
+def test_real_images_and_weights_give_a_usable_detector(tmp_path):
+    try:
+        pretrained_file(SMALL, "model.safetensors", MODEL_KEY)
+    except InputError as error:
+        pytest.skip(str(error))
+    mean_ap, coco_ap = scores_on_blood_cells(
+        tmp_path, {"SOLVER.MAX_ITER": 100, "MODEL.DEVICE": DEVICE, MODEL_KEY: SMALL}
+    )
+    assert mean_ap > 52 and coco_ap > 30
 
 
 class Interrupts(HookBase):
@@ -110,6 +124,16 @@ def test_features_stay_on_the_device(make_cfg, shape_records, tmp_path):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert all(again.is_cuda and torch.equal(once, again) for once, again in zip(first, second, strict=True))
+
+
+@needs_real_gpu
+def test_predicting_leaves_no_features_on_the_device(make_cfg, shape_records, tmp_path):
+    cfg = make_cfg({"MODEL.DEVICE": DEVICE, "BAOD.CACHE.DIR": tmp_path})
+    model = build_detector(cfg, "")
+    list(predict(cfg, model, shape_records[:8], ""))
+    before = torch.cuda.memory_allocated()
+    list(predict(cfg, model, shape_records[8:], ""))
+    assert torch.cuda.memory_allocated() == before
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")

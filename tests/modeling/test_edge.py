@@ -74,7 +74,7 @@ def test_an_images_losses_do_not_depend_on_the_others_in_its_batch(make_cfg, sha
     with EventStorage():
         alone = model([small]), model([large])
         if heads == "_in_turn":
-            monkeypatch.setattr("baod_d2.modeling.rcnn.EdgeROIHeads", type(None))
+            monkeypatch.setattr(type(model), "has_edge_heads", False)
         joined = model([small, large])
     torch.testing.assert_close(joined, {name: (alone[0][name] + alone[1][name]) / 2 for name in joined})
 

@@ -87,12 +87,13 @@ def test_detections_lose_their_score_away_from_the_evidence_whatever_shares_thei
     assert left_edges([wide]).max() < STRIDE and left_edges([wide, tall]).max() < STRIDE
 
 
-@pytest.mark.parametrize(("shown_in_column", "used"), [(0, True), (6, False)])
-def test_a_classifier_that_sees_a_class_elsewhere_than_in_its_boxes_goes_unused(
-    make_cfg, shape_records, monkeypatch, shown_in_column, used
+@pytest.mark.parametrize(("shown_in_column", "least_images", "used"), [(0, 32, True), (0, 33, False), (6, 32, False)])
+def test_a_classifier_goes_unused_on_few_images_or_if_it_sees_a_class_elsewhere_than_in_its_boxes(
+    make_cfg, shape_records, monkeypatch, shown_in_column, least_images, used
 ):
     """Every other image has an object in its two left columns."""
     settings = {"DATASETS.TRAIN": "placed", "MODEL.ROI_HEADS.NUM_CLASSES": 1, "SOLVER.MAX_ITER": 200}
+    settings["BAOD.FEATURES.PRESENCE_IMAGES"] = least_images
     boxed = {"bbox": [0, 0, 32, 96], "bbox_mode": 0, "category_id": 0}
     records = [record | {"annotations": [boxed] * (row % 2)} for row, record in enumerate(shape_records[:32])]
     torch.manual_seed(0)

@@ -34,10 +34,10 @@ def test_a_tuned_encoder_sees_the_view_that_the_mapper_boxed(snapshot, make_cfg,
     features, mapper = build_detector(cfg, "").backbone.features, build_mapper(cfg, True)
     [record] = to_records(snapshot.pool, snapshot.known, snapshot.classes)
     np.random.seed(0)
-    views = [view for view in map(mapper, [record] * 12) if len(view["instances"])]
+    views = [view for view in map(mapper, [record] * 30) if len(view["instances"])]
     assert {view["flip"] for view in views} == {True, False}
     for view in views:
-        pixels = features._view(snapshot.pool[0], view, 0).numpy()
+        pixels = features._at_patch_size(view["view_pixels"]).numpy()
         expected = view["instances"].gt_boxes.tensor[0] / STRIDE * features.encoder.patch
         assert torch.tensor(red_corners(pixels)).tolist() == pytest.approx(expected.tolist(), abs=2)
 

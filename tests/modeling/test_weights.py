@@ -18,7 +18,25 @@ def test_a_detector_of_other_classes_gives_all_but_its_classifiers(make_cfg, tmp
         name for name, weight in ours.state_dict().items() if not torch.equal(weight, theirs.state_dict()[name])
     ]
     layers = ("backbone.presence", "backbone.evidence", "roi_heads.box_predictor.cls_score")
-    assert different == [f"{layer}.{part}" for layer in layers for part in ("weight", "bias")]
+    expected = {f"{layer}.{part}" for layer in layers for part in ("weight", "bias")}
+    assert set(different) == expected | {"backbone.kernel.coefficients"}
+
+
+@pytest.mark.parametrize(
+    "error",
+    [torch.cuda.OutOfMemoryError("CUDA out of memory."), RuntimeError("DefaultCPUAllocator: can't allocate memory")],
+)
+def test_a_lack_of_memory_is_not_blamed_on_the_files(make_cfg, tmp_path, monkeypatch, error):
+    def fail(*arguments, **options):
+        raise error
+
+    model = build_model(make_cfg({"BAOD.FEATURES.LAYERS": (2,), "BAOD.CACHE.DIR": tmp_path}))
+    save_weights(tmp_path / "model.pth", model, list("abc"))
+    monkeypatch.setattr(torch.nn.Module, "load_state_dict", fail)
+    monkeypatch.setattr(torch.nn.Module, "to", fail)
+    for load in (lambda: model.backbone.features.encoder.network, lambda: load_weights(model, f"{tmp_path}/model.pth")):
+        with pytest.raises(InputError, match="not enough free memory"):
+            load()
 
 
 def test_a_converted_resnet_computes_what_torchvisions_does(make_cfg, tmp_path):

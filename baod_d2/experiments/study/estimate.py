@@ -30,7 +30,7 @@ def _speeds(cfg: CfgNode, pool: Dataset) -> tuple[float, float]:
     records = to_records(images, {key: Label.boxed([box]) for key, box in boxes.items()}, pool.classes)
     cfg = cfg.clone()
     cfg.MODEL.ROI_HEADS.NUM_CLASSES, cfg.SOLVER.MAX_ITER, cfg.BAOD.HOOKS = len(pool.classes), _PROBE_STEPS, ()
-    cfg.DATALOADER.NUM_WORKERS = 0
+    cfg.DATALOADER.NUM_WORKERS = cfg.BAOD.FEATURES.WINDOWS = 0
     with registered("baod_probe", records, pool.classes) as name:
         cfg.DATASETS.TRAIN = (name,)
         # The first pass pays for what happens only once.

@@ -12,6 +12,8 @@ from torch.nn import functional
 
 from .geometry import centres_and_sizes, pool, scaled
 
+# The name of the backbone's map of evidence for each class.
+EVIDENCE = "evidence"
 # The parts of a box that are pooled: for what it holds, and for where its edges are.
 _CORE, _WITH_CONTEXT = 0.8, 1.5
 _TYPICAL_SIDE = 100

@@ -5,19 +5,24 @@ from __future__ import annotations
 from typing import Any
 
 import torch
+from detectron2.structures import ImageList
 from torch import Tensor
+from torchvision.ops import batched_nms
 
 from ...formats.images.grid import STRIDE
 
 _LEAST_SIDE, _TINY_AREA = 2.0, 1e-7
 
 
-def unpadded(maps: Tensor, image_sizes: list[tuple[int, int]]) -> list[Tensor]:
-    """A padded batch (images, C, H, W) to each image's own cells (H, W, C)."""
-    return [
-        cells[: -(-height // STRIDE), : -(-width // STRIDE)]
-        for cells, (height, width) in zip(maps.permute(0, 2, 3, 1).unbind(), image_sizes, strict=True)
-    ]
+def sizes_of(images: ImageList, device: torch.device) -> Tensor:
+    """Return each image's width and height, (B, 2)."""
+    return torch.tensor([size[::-1] for size in images.image_sizes]).float().to(device, non_blocking=True)
+
+
+def real_cells(sizes: Tensor, rows: Any, columns: Any) -> Tensor:
+    """Mark (B, rows, columns) the cells of a padded map that lie in their image, whose width and height are `sizes`."""
+    down, across = (torch.arange(side, device=sizes.device) * STRIDE for side in (rows, columns))
+    return (down < sizes[:, 1:])[:, :, None] & (across < sizes[:, :1])[:, None]
 
 
 def centres_and_sizes(boxes: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,6 +72,26 @@ def giou_loss(boxes: Tensor, wanted: Tensor) -> Tensor:
 def picked(boxes: Tensor, rows: Tensor) -> Tensor:
     """Of each image's boxes (B, M, 4), those in its `rows` (B, N)."""
     return boxes.gather(1, rows[..., None].expand(-1, -1, 4))
+
+
+def surviving(boxes: Tensor, scores: Tensor, groups: Tensor, iou: float) -> Tensor:
+    """Mark (B, N) the boxes (B, N, 4) that survive non-maximum suppression within their groups (B, N).
+
+    One call serves the whole batch, since each makes the host wait for a GPU.
+    """
+    survivors = batched_nms(boxes.flatten(0, 1), scores.flatten(), groups.flatten(), iou)
+    return torch.zeros_like(groups).flatten().scatter(0, survivors, 1).view_as(groups) > 0
+
+
+def first_marked(marks: Tensor, count: int) -> Tensor:
+    """Return the columns (B, count) of each row's first marks (B, N), followed by unmarked ones if it has too few."""
+    places = torch.ones_like(marks, dtype=torch.long).cumsum(dim=1)
+    return (places + (~marks).long() * places[:, -1:]).argsort(dim=1)[:, :count]
+
+
+def row_numbers(like: Tensor) -> Tensor:
+    """Return a tensor of the shape of `like` (B, N) in which each row holds its own number."""
+    return torch.ones_like(like, dtype=torch.long).cumsum(dim=0) - 1
 
 
 def _bin_weights(start: Tensor, end: Tensor, bins: int, cells: Any) -> Tensor:

@@ -11,14 +11,25 @@ from detectron2.modeling import PROPOSAL_GENERATOR_REGISTRY
 from detectron2.structures import Boxes, ImageList, Instances
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.ops import nms
 
 from ...formats.images.grid import STRIDE
-from .geometry import centres_and_sizes, giou_loss, inside_image, overlaps, picked, unpadded
+from .geometry import (
+    centres_and_sizes,
+    first_marked,
+    giou_loss,
+    inside_image,
+    overlaps,
+    picked,
+    real_cells,
+    row_numbers,
+    sizes_of,
+    surviving,
+)
 from .truth import Marks, Truth
 
 _CELLS_AN_OBJECT = 13
 _LOG_OF_THE_WIDEST_BOX = 6
+_NEVER = -1e4  # The logit of a cell that only pads the batch.
 
 
 @torch.no_grad()
@@ -86,29 +97,30 @@ class DenseProposals(nn.Module):
         reach = (outputs[..., 1:].clamp(max=_LOG_OF_THE_WIDEST_BOX).exp() - 0.5) * STRIDE
         return outputs[..., 0], torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=2), centres
 
-    def propose(self, cells: Tensor, height: Any, width: Any) -> tuple[Tensor, Tensor]:
-        """One image's boxes (N, 4) and their logits, best first."""
-        logits, boxes = (part[0].detach() for part in self._predict(cells[None])[:2])
-        top = logits.argsort(descending=True)[: self.pre_nms[self.training]]
-        logits, boxes = logits[top], inside_image(boxes[top], height, width)
-        kept = nms(boxes, logits, self.nms_thresh)[: self.post_nms[self.training]]
-        return boxes[kept], logits[kept]
-
     @torch.no_grad()
-    def _best(self, logits: Tensor, boxes: Tensor, real: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-        """What `propose` does, for a batch: boxes (B, N, 4), best first, and which of them are kept."""
-        logits, top = logits.masked_fill(~real, -torch.inf).topk(min(self.pre_nms[True], logits.shape[1]), dim=1)
-        boxes = inside_image(picked(boxes, top), sizes[:, 1:], sizes[:, :1])
-        # Moved apart by image, boxes suppress only those of their own.
-        apart = boxes + torch.arange(len(boxes), device=boxes.device)[:, None, None] * (sizes.max() + 1)
-        survivors = nms(apart.flatten(0, 1), logits.flatten(), self.nms_thresh)
-        kept = real.new_zeros(top.numel()).index_fill_(0, survivors, True).view_as(top) & real.gather(1, top)
-        return boxes, kept & (kept.cumsum(dim=1) <= self.post_nms[True])
+    def _best(self, logits: Tensor, boxes: Tensor, real: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the likeliest boxes (B, N, 4), best first, their logits, and which of them survive suppression."""
+        top = logits.masked_fill(~real, -torch.inf).argsort(dim=1, descending=True)[:, : self.pre_nms[self.training]]
+        boxes, real = inside_image(picked(boxes, top), sizes[:, 1:], sizes[:, :1]), real.gather(1, top)
+        logits = logits.gather(1, top).masked_fill(~real, _NEVER)
+        kept = surviving(boxes, logits, row_numbers(top), self.nms_thresh) & real
+        return boxes, logits, kept & (kept.long().cumsum(dim=1) <= self.post_nms[self.training])
+
+    def propose(self, features: dict[str, Tensor], sizes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return proposals (B, N, 4), best first, their logits, and which of them are real.
+
+        `sizes` (B, 2) holds each image's width and height.
+        """
+        cells = features[self.in_feature].permute(0, 2, 3, 1)
+        real = real_cells(sizes, *cells.shape[1:3]).flatten(1)
+        boxes, logits, kept = self._best(*self._predict(cells)[:2], real, sizes)
+        rows = first_marked(kept, self.post_nms[self.training])
+        return picked(boxes, rows), logits.gather(1, rows), kept.gather(1, rows)
 
     def learn(self, features: dict[str, Tensor], truth: Truth) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         """Proposals (B, N, 4), which of them are real, and the losses of each part of the batch."""
         cells = features[self.in_feature].permute(0, 2, 3, 1)
-        (logits, boxes, centres), real = self._predict(cells), truth.real_cells(*cells.shape[1:3]).flatten(1)
+        (logits, boxes, centres), real = self._predict(cells), real_cells(truth.sizes, *cells.shape[1:3]).flatten(1)
         owners, weights, wanted, on_an_object = _assign(centres, boxes, real, truth.objects)
         taught = real & (on_an_object | ~truth.unknown.any(dim=1, keepdim=True))
         # The many easy cells would drown the rest.
@@ -119,15 +131,19 @@ class DenseProposals(nn.Module):
         scoring, placing, weight = truth.summed(scoring, placing, weights)
         weight = torch.maximum(weight.detach(), truth.parts.sum(dim=1)).clamp(min=1)
         losses = {"loss_rpn_cls": 2 * scoring / weight, "loss_rpn_loc": placing / weight}
-        return *self._best(logits, boxes, real, truth.sizes), losses
+        proposals, _, kept = self._best(logits, boxes, real, truth.sizes)
+        return proposals, kept, losses
 
     def forward(
         self, images: ImageList, features: dict[str, Tensor], targets: list[Instances] | None = None
     ) -> tuple[list[Instances], dict[str, Tensor]]:
-        proposals, maps = [], features[self.in_feature]
-        for cells, size in zip(unpadded(maps.detach(), images.image_sizes), images.image_sizes, strict=True):
-            boxes, logits = self.propose(cells, *size)
-            proposals.append(Instances(size, proposal_boxes=Boxes(boxes), objectness_logits=logits))
+        maps = features[self.in_feature]
+        proposals = [
+            Instances(size, proposal_boxes=Boxes(boxes[real]), objectness_logits=logits[real])
+            for size, boxes, logits, real in zip(
+                images.image_sizes, *self.propose(features, sizes_of(images, maps.device)), strict=True
+            )
+        ]
         if not self.training or targets is None:
             return proposals, {}
         losses = self.learn(features, Truth.of(targets, self.classes, maps.device))[2]

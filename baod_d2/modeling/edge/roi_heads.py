@@ -8,20 +8,33 @@ import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import ROI_HEADS_REGISTRY
-from detectron2.structures import Boxes, ImageList, Instances
+from detectron2.structures import ImageList, Instances
 from torch import Tensor, nn
-from torchvision.ops import box_iou, nms
 
 from ...formats.images.grid import STRIDE
-from ..backbone import EVIDENCE
+from ..kernel import KERNEL_SHARE, RESPONSES, renamed
 from ..presence import PRESENCE, presence_within, rescored
-from .box_head import EdgeBoxHead
-from .geometry import centres_and_sizes, inside_image, picked, unpadded
+from .box_head import EVIDENCE, EdgeBoxHead
+from .found import Found
+from .geometry import (
+    centres_and_sizes,
+    first_marked,
+    inside_image,
+    overlaps,
+    picked,
+    pool,
+    real_cells,
+    row_numbers,
+    scaled,
+    sizes_of,
+    surviving,
+)
 from .losses import Matches, box_loss, class_loss, hint_loss
 from .truth import Marks, Truth, padded
 
 _LEAST_JITTER, _MOST_JITTER = 0.03, 0.23
 _IOU_THAT_VOTES = 0.7
+_CORE_THAT_NAMES = 0.7
 _CANDIDATES_A_DETECTION = 3
 
 
@@ -56,9 +69,15 @@ class EdgeROIHeads(nn.Module):
         score_thresh: float,
         nms_thresh: float,
         most_detections: int,
+        passes: int = 1,
     ) -> None:
-        """Each image trains on so many `regions`, of which `jittered_share` are made from its objects' boxes."""
+        """
+        Args:
+            regions: how many each image trains on, of which `jittered_share` are made from its objects' boxes.
+            passes: how often the box head runs in inference, each time on its last boxes. The results are averaged.
+        """
         super().__init__()
+        self.passes = passes
         self.in_feature, self.box_predictor = in_feature, box_predictor
         self.jittered = round(regions * jittered_share)
         self.proposed = max(regions - self.jittered, 1)
@@ -76,6 +95,7 @@ class EdgeROIHeads(nn.Module):
             "score_thresh": heads.SCORE_THRESH_TEST,
             "nms_thresh": heads.NMS_THRESH_TEST,
             "most_detections": cfg.TEST.DETECTIONS_PER_IMAGE * cfg.BAOD.FEATURES.TILES,
+            "passes": cfg.BAOD.FEATURES.BOX_PASSES,
         }
 
     def _regions(self, proposals: Tensor, real: Tensor, truth: Truth) -> tuple[Tensor, Tensor]:
@@ -95,7 +115,7 @@ class EdgeROIHeads(nn.Module):
         """The losses of each part of the batch, from proposals (B, N, 4), best first, and which of them are real."""
         cells, evidence = (features[name].permute(0, 2, 3, 1) for name in (self.in_feature, EVIDENCE))
         regions, real = self._regions(proposals, real, truth)
-        outputs = self.box_predictor(cells, evidence, regions, truth.real_cells(*cells.shape[1:3]))
+        outputs = self.box_predictor(cells, evidence, regions, real_cells(truth.sizes, *cells.shape[1:3]))
         logits, tightness, refined = (output.unflatten(0, real.shape) for output in outputs)
         matches = Matches.of(regions, real, truth.objects)
         naming = class_loss(logits, tightness, matches, truth)
@@ -103,27 +123,48 @@ class EdgeROIHeads(nn.Module):
             naming = naming + hint_loss(logits, regions, real, truth)
         return {"loss_cls": naming, "loss_box_reg": box_loss(refined, matches, truth)}
 
-    def detect(
-        self, cells: Tensor, evidence: Tensor, presence: Tensor | None, proposals: Tensor, height: Any, width: Any
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """One image's boxes (N, 4), scores, classes and class entropies, best first. `presence` is (K, H, W)."""
-        logits, tightness, refined = self.box_predictor(cells[None], evidence[None], proposals[None])
-        boxes = inside_image(refined, height, width)
-        chances = logits.softmax(dim=1) if presence is None else rescored(logits, presence_within(presence, boxes))
-        scores = (chances[:, :-1] * tightness.sigmoid()[:, None]).sqrt().flatten()
-        best = scores.argsort(descending=True)[: _CANDIDATES_A_DETECTION * self.most_detections]
-        class_count = self.box_predictor.cls_score.out_features - 1
-        rows, classes = torch.div(best, class_count, rounding_mode="floor"), best % class_count
-        candidates, scores = boxes[rows], scores[best]
-        # Moved apart by class, boxes suppress and outvote only those of their own.
-        apart = candidates + classes[:, None] * (candidates.max() + 1)
-        kept = nms(apart, scores, self.nms_thresh)[: self.most_detections]
-        votes = (box_iou(apart[kept], apart) > _IOU_THAT_VOTES) * (scores.square() + 1e-12)
-        with torch.autocast(votes.device.type, enabled=False):
-            voted = votes @ candidates / votes.sum(dim=1, keepdim=True)
-        [found] = (scores[kept] > self.score_thresh).nonzero(as_tuple=True)
+    def _score(self, features: dict[str, Tensor], proposals: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return each proposal's better box (B, N, 4), its scores (B, N, K), and the entropy of its class (B, N)."""
+        cells, evidence = (features[name].permute(0, 2, 3, 1) for name in (self.in_feature, EVIDENCE))
+        real, boxes, passes = real_cells(sizes, *cells.shape[1:3]), proposals, []
+        for _ in range(self.passes):
+            logits, tightness, refined = self.box_predictor(cells, evidence, boxes, real)
+            boxes = inside_image(refined.view_as(proposals), sizes[:, 1:], sizes[:, :1])
+            passes.append((logits, tightness, boxes))
+        logits, tightness, boxes = (torch.stack(outputs).mean(dim=0) for outputs in zip(*passes, strict=True))
+        if PRESENCE in features:
+            chances = rescored(logits, presence_within(features[PRESENCE], boxes).flatten(0, 1))
+        else:
+            chances = logits.softmax(dim=1)
+        if RESPONSES in features:
+            responses = pool(features[RESPONSES].permute(0, 2, 3, 1), scaled(boxes, _CORE_THAT_NAMES), 1)
+            chances = renamed(chances, responses.flatten(1).float(), features[KERNEL_SHARE])
+        scores = (chances[:, :-1] * tightness.sigmoid()[:, None]).sqrt()
         entropies = -(chances * chances.clamp(min=1e-12).log()).sum(dim=1)
-        return voted[found], scores[kept[found]], classes[kept[found]], entropies[rows[kept[found]]]
+        return boxes, scores.reshape(*proposals.shape[:2], -1), entropies.reshape(proposals.shape[:2])
+
+    def detect(self, features: dict[str, Tensor], proposals: Tensor, real: Tensor, sizes: Tensor) -> Found:
+        """Turn proposals (B, N, 4), of which `real` marks some, into detections in images of `sizes` (B, 2)."""
+        boxes, scores, entropies = self._score(features, proposals, sizes)
+        scores, class_count = (scores * real[..., None]).flatten(1), self.box_predictor.cls_score.out_features - 1
+        best = scores.argsort(dim=1, descending=True)[:, : _CANDIDATES_A_DETECTION * self.most_detections]
+        rows, classes = torch.div(best, class_count, rounding_mode="floor"), best % class_count
+        boxes, scores = picked(boxes, rows), scores.gather(1, best)
+        survived = surviving(boxes, scores, row_numbers(best) * class_count + classes, self.nms_thresh)
+        kept = first_marked(survived, self.most_detections)
+        same_class = classes.gather(1, kept)[..., None] == classes[:, None]
+        votes = ((overlaps(picked(boxes, kept), boxes) > _IOU_THAT_VOTES) & same_class) * (scores.square() + 1e-12)[
+            :, None
+        ]
+        with torch.autocast(votes.device.type, enabled=False):
+            voted = votes @ boxes / votes.sum(dim=2, keepdim=True)
+        columns = (
+            row_numbers(kept),
+            voted,
+            *(own.gather(1, kept) for own in (scores, classes, entropies.gather(1, rows))),
+        )
+        found = Found(*(column.flatten(0, 1) for column in columns))
+        return found.where(survived.gather(1, kept).flatten() & (found.scores > self.score_thresh))
 
     def forward(
         self,
@@ -132,16 +173,9 @@ class EdgeROIHeads(nn.Module):
         proposals: list[Instances],
         targets: list[Instances] | None = None,
     ) -> tuple[list[Instances], dict[str, Tensor]]:
+        regions, real = padded([own.proposal_boxes.tensor for own in proposals])
         if self.training and targets is not None:
-            truth = Truth.of(targets, features[EVIDENCE].shape[1], features[EVIDENCE].device)
-            losses = self.learn(features, *padded([own.proposal_boxes.tensor for own in proposals]), truth)
-            return proposals, {name: loss[0] for name, loss in losses.items()}
-        cells, evidence = (unpadded(features[name], images.image_sizes) for name in (self.in_feature, EVIDENCE))
-        results = []
-        for number, size in enumerate(images.image_sizes):
-            presence = features[PRESENCE][number] if PRESENCE in features else None
-            regions = proposals[number].proposal_boxes.tensor
-            boxes, scores, classes, entropies = self.detect(cells[number], evidence[number], presence, regions, *size)
-            fields = {"scores": scores, "pred_classes": classes, "entropies": entropies}
-            results.append(Instances(size, pred_boxes=Boxes(boxes), **fields))
-        return results, {}
+            truth = Truth.of(targets, features[EVIDENCE].shape[1], regions.device)
+            return proposals, {name: loss[0] for name, loss in self.learn(features, regions, real, truth).items()}
+        found = self.detect(features, regions, real, sizes_of(images, regions.device))
+        return found.as_instances(images.image_sizes), {}

@@ -13,7 +13,6 @@ from detectron2.structures import Instances
 from torch import Tensor
 from torch.nn import functional
 
-from ...formats.images.grid import STRIDE
 from ..coverage import hints_of, unknown_classes
 
 
@@ -66,11 +65,6 @@ class Truth:
             Marks.of([(own.rejected, own.rejected_classes) for own in hints], device),
             *(tensor.to(device, non_blocking=True) for tensor in (sizes, unknown, membership)),
         )
-
-    def real_cells(self, rows: int, columns: int) -> Tensor:
-        """(B, rows, columns): the cells of a padded map that lie in their image."""
-        down, across = (torch.arange(0, side * STRIDE, STRIDE, device=self.sizes.device) for side in (rows, columns))
-        return (down < self.sizes[:, 1:])[:, :, None] & (across < self.sizes[:, :1])[:, None]
 
     def summed(self, *values: Tensor) -> Tensor:
         """Tensors (B, N) to their sums over each part, (tensors, P)."""

@@ -16,8 +16,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ...formats.images.grid import STRIDE
-from ..backbone import EVIDENCE, OUTPUT
+from ..backbone import OUTPUT
 from ..edge import DenseProposals, EdgeROIHeads
+from ..edge.found import Found
+from ..edge.second_look import choose_windows, cut_windows
 from ..encoder import IMAGENET_MEAN, IMAGENET_STD, in_tiles
 from ..pooler import SeparablePooler
 from ..presence import PRESENCE, presence_within, rescored
@@ -43,6 +45,7 @@ class Graph(nn.Module):
 
     def __init__(self, detector: Any, resize: Resize = bicubic) -> None:
         super().__init__()
+        self.detector = detector
         self.backbone, self.rpn, self.heads = detector.backbone, detector.proposal_generator, detector.roi_heads
         self.encoder, self.patches, self.resize = self.backbone.features.encoder, self.backbone.features.patches, resize
         self.tiles = self.backbone.features.tiles
@@ -66,16 +69,33 @@ class Graph(nn.Module):
             return boxes, rescored(logits, presence_within(features[PRESENCE][0], boxes))
         return boxes, logits.softmax(dim=1)
 
-    def _detect(self, pixels: Tensor, features: dict[str, Tensor], size: Tensor) -> tuple[Tensor, ...]:
-        """Boxes, scores and classes at `size`, the height and width of the feature map in pixels."""
-        cells, sides = features[OUTPUT][0].permute(1, 2, 0), size.float().unbind()
+    def _look_twice(self, image: Tensor, features: dict[str, Tensor], sizes: Tensor) -> Found:
+        """What `HybridRCNN` does with the default detector's heads."""
+        found: Found
+        found, proposals, chances = self.detector.look(features, sizes)
+        if self.detector.most_windows:
+            windows = choose_windows(proposals, chances, sizes, self.detector.most_windows)
+            # A trace cannot skip the second look, so the best window is always encoded, even if it will not count.
+            windows = windows.where(windows.worthwhile | (torch.arange(self.detector.most_windows) == 0))
+            width, height = (windows.grids[0].long() * self.encoder.patch).unbind()
+            pixels = cut_windows(self._pixels(image, height, width)[0], windows, self.encoder.patch)
+            closer = self.backbone.neck(self.encoder.patch_features(pixels).half())
+            found = self.detector.look_again(found, windows, closer)
+        return found
+
+    def _detect(self, image: Tensor, pixels: Tensor, features: dict[str, Tensor], size: Tensor) -> tuple[Tensor, ...]:
+        """Return boxes, scores and classes at `size`, the height and width of the feature map in pixels."""
+        sizes = size.flip(0).float()[None]
+        if self.detector.has_edge_heads:
+            return self._look_twice(image, features, sizes)[1:4]
         if isinstance(self.rpn, DenseProposals):
-            proposals = self.rpn.propose(cells, *sides)[0]
+            proposals, _, real = self.rpn.propose(features, sizes)
+            proposals = proposals[real]
         else:
             proposals = self.rpn(ImageList(pixels, [size]), features)[0][0].proposal_boxes.tensor
         if isinstance(self.heads, EdgeROIHeads):
-            presence = features[PRESENCE][0] if PRESENCE in features else None
-            return self.heads.detect(cells, features[EVIDENCE][0].permute(1, 2, 0), presence, proposals, *sides)[:3]
+            real = torch.ones_like(proposals[None, :, 0], dtype=torch.bool)
+            return self.heads.detect(features, proposals[None], real, sizes)[1:4]
         predictor = self.heads.box_predictor
         limits = predictor.test_score_thresh, predictor.test_nms_thresh, predictor.test_topk_per_image
         found, _ = fast_rcnn_inference_single_image(*self._boxes_and_scores(features, proposals), size, *limits)
@@ -101,7 +121,7 @@ class Graph(nn.Module):
         rows, columns = self._grid(height, width)
         pixels = self._pixels(image, rows * self.encoder.patch, columns * self.encoder.patch)
         features = self.backbone.neck(in_tiles(self.encoder.patch_features, pixels, self.tiles).half())
-        boxes, scores, classes = self._detect(pixels, features, torch.stack([rows, columns]) * STRIDE)
+        boxes, scores, classes = self._detect(image, pixels, features, torch.stack([rows, columns]) * STRIDE)
         scale = (torch.stack([width, height]).float() / torch.stack([columns, rows]).float() / STRIDE).repeat(2)
         whole = ((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])).nonzero()[:, 0]
         return (boxes * scale)[whole], scores[whole], classes[whole]
