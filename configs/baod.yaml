@@ -8,6 +8,9 @@ BAOD:
     NAME: MixedSampling
     COVER_FIRST: true
     SPREAD_OVER_SCENES: true
+  CAMPAIGN:
+    EVALUATION_SHARE: 0.0
+    RANDOM_SHARE: 0.25
   MINING:
     NAME: EveryTag
   TRAIN:

@@ -35,7 +35,7 @@ from .export import export
 from .final_model import FinalRequest, final_request
 from .inputs import read_inputs
 from .rounds import newest_model
-from .settings import change_budget, change_config, start
+from .settings import change_budget, change_config, change_goal, naming_goal, start
 from .start_from.setting import try_start
 from .status import receipt_for, status_of, write_report
 from .store import Store
@@ -132,6 +132,7 @@ class Campaign:
         config_file: Location = "baod.yaml",
         settings: Settings = None,
         start_from: Location | None = None,
+        goal: str | None = None,
     ) -> Campaign:
         """Start a campaign in a new folder. `created` then says what was taken in, with any warnings."""
         campaign, hourly_rate = cls(folder), None if rate is None else money_of(rate)
@@ -141,6 +142,7 @@ class Campaign:
             raise InputError("A campaign needs images. Give a folder of them.")
         names, seconds = checked_classes(classes), seconds_of(budget, hourly_rate)
         config = with_default_encoder(read_settings(os.fspath(config_file), _pairs(settings)) + naming_encoder(encoder))
+        config += naming_goal(goal)
         model = None if start_from is None else os.fspath(start_from)
         campaign.created = start(campaign.folder, sources, names, seconds, hourly_rate, config, model)
         return campaign
@@ -198,16 +200,17 @@ class Campaign:
         settings: Settings = None,
         start_from: Location | None = None,
         class_map: ClassMap = None,
+        goal: str | None = None,
     ) -> Changes:
         """Change the campaign. `budget` is the new total, `classes` the whole list, `target` an mAP to forecast."""
         if class_map and start_from is None:
             raise InputError("--map here pairs the classes of --start-from. Give both, or use --rename.")
         if not (add_classes or remove_classes or rename or settings) and all(
-            one is None for one in (budget, rate, classes, encoder, target, start_from)
+            one is None for one in (budget, rate, classes, encoder, target, start_from, goal)
         ):
             raise InputError(
-                "There is nothing to set. Give --budget, --rate, --target, --encoder, --start-from, other classes, or "
-                "KEY VALUE."
+                "There is nothing to set. Give --budget, --rate, --target, --encoder, --start-from, --goal, other "
+                "classes, or KEY VALUE."
             )
         model, pairs, tried = os.fspath(start_from or ""), parse_class_map(class_map), None
         if start_from is not None and not (add_classes or remove_classes or rename or classes):
@@ -221,6 +224,8 @@ class Campaign:
             done += done_to_classes
             if settings or encoder is not None:
                 done += change_config(store, command_line_settings(_pairs(settings)) + naming_encoder(encoder))
+            if goal is not None:
+                done.append(change_goal(store, goal))
             if target is not None:
                 done.append(store.set_target(target))
             if start_from is not None:

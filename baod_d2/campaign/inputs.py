@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,22 @@ from ..formats.records import Image
 from ..jobs import Job, Result
 from .image_files import LocatedImages, record_locations
 from .schedule import TrainedState
+from .state import Images
 from .store import Store
+
+_MOST_DRAWN_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """A campaign at one moment. `confirmed` are the images whose labels someone has looked over and left unchanged."""
+    """A campaign at one moment.
+
+    Attributes:
+        confirmed: the images whose labels someone has looked over and left unchanged.
+        names: today's name for every name that a class has had.
+        held_out: the random images that were taken from the pool for evaluation.
+        next_at_random: the first images in the pool's random order that have no boxes, and are free to be asked about.
+    """
 
     folder: Path
     settings: Mapping[str, Any]
@@ -31,6 +42,9 @@ class Inputs:
     warnings: list[str]
     trained: TrainedState
     confirmed: frozenset[str]
+    names: Mapping[str, str]
+    held_out: frozenset[str]
+    next_at_random: Sequence[Image]
 
     @property
     def label_seconds(self) -> float:
@@ -52,6 +66,10 @@ def read_inputs(store: Store, located: LocatedImages | None = None) -> Inputs:
         state = store.state
         known = state.labels.known
         usable = {image.key: known[image.key] for image in located.pool if image.key in known}
+        labels, shuffled = state.labels, Images(located, state.config.get("SEED", 0)).pool
+        free = (key for key in shuffled if key not in state.waiting and key not in labels.finished)
+        unboxed = (key for key in free if not labels.of(key).has_boxes)
+        readable = located.readable
         return Inputs(
             folder=store.folder,
             settings=state.config,
@@ -63,4 +81,7 @@ def read_inputs(store: Store, located: LocatedImages | None = None) -> Inputs:
             warnings=located.warnings,
             trained=TrainedState.of(state),
             confirmed=store.confirmed(),
+            names=dict(store.ledger.renaming().names),
+            held_out=frozenset(state.evaluation_to_box),
+            next_at_random=[readable[key] for key in itertools.islice(unboxed, _MOST_DRAWN_AT_ONCE)],
         )

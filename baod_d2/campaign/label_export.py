@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..budget.actions import task_of
 from ..budget.knowledge import NOTHING_KNOWN, Classes, Knowledge
@@ -26,9 +27,12 @@ from ..formats.annotations.model_labels import require_score
 from ..formats.annotations.own_exports import COVERAGE_FILE, HELD_OUT, MINED, PARTIAL_FILE
 from ..formats.annotations.tags_csv import join_tags
 from ..formats.records import BY_MODEL, Box, Image, Label
+from ..report.quality import in_words
 from .filling_in import Filler, learnable
 from .image_files import LocatedImages, locate_images
 from .partly_known import TRAIN, write_partly_known
+from .quality import Answers, quality_of
+from .rounds import last_finished_round
 from .store import Store
 
 _VAL = "val"
@@ -42,18 +46,29 @@ class FilledIn:
         images: the number of images in which it looked for some class.
         boxes: the number of its boxes, by class.
         thresholds: the score from which a detection of each class counted.
+        expected: `precision`, `recall`, their intervals and `quality`, as the status has them, at those thresholds.
     """
 
     images: int
     boxes: dict[str, int]
     thresholds: dict[str, float]
+    expected: dict[str, Any]
 
     def __str__(self) -> str:
         total = (
             f"The model labelled {self.images:,} of them, with {sum(self.boxes.values()):,} boxes marked {BY_MODEL}:"
         )
         rows = (f"{self.boxes[name]:>9,}  {name} (score from {least:g})" for name, least in self.thresholds.items())
-        return "\n".join([total, *rows])
+        return "\n".join([total, *rows, self.expectation])
+
+    @property
+    def expectation(self) -> str:
+        """A sentence on how good those boxes probably are."""
+        quality = self.expected["quality"]
+        if quality["withheld"]:
+            return f"Their precision and recall are not known: {quality['withheld']}."
+        subject = f"Expected recall and precision, from {quality['images']} random images: the model"
+        return in_words(self.expected, subject)
 
 
 @dataclass(frozen=True)
@@ -153,7 +168,8 @@ def _all_labels(
             added.update(box.name for box in (label.boxes or ())[len(known.get(image.key, NOTHING_KNOWN).boxes) :])
         contents.filled_keys = {image.key for image in unfinished}
         thresholds = {name: filler.thresholds[name] for name in classes if name in wanted}
-        contents.filled_in = FilledIn(len(unfinished), {name: added[name] for name in thresholds}, thresholds)
+        expected = quality_of(Answers.of(store), last_finished_round(store.folder), thresholds)
+        contents.filled_in = FilledIn(len(unfinished), {name: added[name] for name in thresholds}, thresholds, expected)
     contents.splits[TRAIN] = [(image, labels[image.key]) for image in located.pool]
     # In `val`, a model's labels would flatter its pupils; in `train`, these images would give `val`'s scenes away.
     for image in located.evaluation:

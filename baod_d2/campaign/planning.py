@@ -27,6 +27,7 @@ from . import training
 from .image_files import locate_images
 from .inputs import Inputs, read_inputs
 from .plan import page_actions, write_plan
+from .prediction_log import PredictionLog
 from .rounds import last_finished_round, published_round
 from .store import Store
 
@@ -145,6 +146,9 @@ def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool
     earlier = _stored(predictions, [*snapshot.known, *snapshot.reserved])
     questions = training.propose(replace(inputs, snapshot=some), seconds, True, page_actions()) if keys else []
     found, threshold = _stored(predictions, list(keys)), cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH
+    # The images that were drawn at random are not among the candidates.
+    logged = PredictionLog(folder).newest((one.image for one in questions if one.image not in found), by_detector=True)
+    found |= {key: one.found for key, one in logged.items() if one.model.name == f"round {current.number}"}
     write_plan(folder, [_with_scores(question, found.get(question.image), inputs, threshold) for question in questions])
     if earlier:
         # The next round compares this model's predictions with the answers, also with those to its earlier plans.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from dataclasses import dataclass, replace
 from ..budget import Question
 from ..budget.actions import BUILT_IN_ACTIONS, subject_of, task_of
 from ..budget.questions import SECOND_OPINION
+from ..errors import InputError
 from ..seeds import derive_seed
 from .asking import (
     Suggester,
@@ -22,6 +24,7 @@ from .asking import (
     with_suggestions,
 )
 from .plan import PlannedQuestions, page_can_ask, plan_stamp
+from .prediction_log import Prediction, PredictionLog
 from .schedule import FIRST_BOXED_IMAGES
 from .start_from.suggesting import StartSuggestions
 from .state import State
@@ -143,9 +146,22 @@ class Queue:
         yield "random", random_questions(state, self._costs)
         yield "evaluation", evaluation_questions(state, self._costs)
 
-    def _with_suggestions(self, state: State, question: Question) -> Question:
+    def _log(self, state: State, question: Question, is_random: bool) -> None:
+        """Log a quick model's suggestions, and that an image was drawn at random. The detector's jobs log its own."""
+        key, suggestions, predictions = question.image, question.suggestions, {}
+        if suggestions and not suggestions.model.startswith("round ") and not state.labels.of(key).has_boxes:
+            predictions[key] = Prediction.of_suggestions(suggestions, state.classes, state.labels.worth)
+        # Images that are known to show something are put first, which is no draw.
+        drawn = [key] if is_random and key not in state.labels.known else []
+        if predictions or drawn:
+            # Annotation goes on without the log, and the status says what is wrong with it.
+            with contextlib.suppress(InputError):
+                PredictionLog(self._store.folder).add(predictions, False, drawn)
+
+    def _with_suggestions(self, state: State, question: Question, is_random: bool) -> Question:
         suggesters = self._suggesters if question.suggestions else (*self._suggesters, self._plan)
         suggested = with_suggestions(question, state, suggesters)
+        self._log(state, suggested, is_random)
         if suggested is not question:
             question = on_sale(self._store, state, suggested) or question
         return self.start.added_to(state, question)
@@ -164,7 +180,7 @@ class Queue:
         for kind, questions in self._sources(state, annotator):
             offered = (question for question in questions if annotator not in self._store.ledger.skips(question.image))
             if first := next(offered, None):
-                batch = [self._with_suggestions(state, first)]
+                batch = [self._with_suggestions(state, first, kind == "random")]
                 if task_of(first.action) != "box" and first.action != SECOND_OPINION:
                     batch += itertools.islice((one for one in offered if group_of(one) == group_of(first)), _GRID - 1)
                 streak = self._streaks[annotator]

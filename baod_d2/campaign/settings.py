@@ -26,6 +26,12 @@ from .store import FORMAT_VERSION, ORDERS, Store
 from .values import Changes
 
 _PATH_KEYS = ("MODEL.WEIGHTS", "BAOD.FEATURES.MODEL", "BAOD.LEARN.FROM", "BAOD.CACHE.DIR")
+_GOAL_KEY = "BAOD.CAMPAIGN.GOAL"
+_GOALS = {"detector": "the best detector", "labels": "the fewest errors in the labels of the whole pool"}
+
+
+def naming_goal(goal: str | None) -> list[Setting]:
+    return [] if goal is None else [(_GOAL_KEY, goal, "--goal")]
 
 
 def _checked(settings: Sequence[Setting]) -> dict[str, Any]:
@@ -116,6 +122,12 @@ def change_budget(store: Store, budget: Amount | None, rate: Amount | None) -> t
         if total < before.spent:
             warnings.append(f"{duration(before.spent)} are spent already, so nothing more will be asked")
     return done, warnings
+
+
+def change_goal(store: Store, goal: str) -> str:
+    """Set what the budget is spent on. Returns what was done. The caller is `writing()`."""
+    change_config(store, naming_goal(goal))
+    return f"The goal is now {_GOALS[goal]}. Questions that are chosen already stay."
 
 
 def change_config(store: Store, settings: Sequence[Setting]) -> list[str]:

@@ -24,6 +24,7 @@ from ..report.run_report import mined_gallery, order_galleries
 from ..report.templating import render
 from ..terminal import duration
 from .answering import Decision, Outcome
+from .quality import Answers, quality_of
 from .schedule import TrainedState
 from .store import Store
 from .values import Receipt, Status
@@ -72,6 +73,7 @@ def status_of(store: Store) -> Status:
     # Looking for the files takes long, and must hold up no writer.
     located = store.state.images.located
     paths = located.paths
+    quality = quality_of(Answers.of(store), results[-1]["round"] if results else 0)
     with store.ledger.snapshot():
         state = store.state
         budget, labels = state.budget, state.labels
@@ -96,6 +98,7 @@ def status_of(store: Store) -> Status:
             model=model,
             target=_target_fields(store, results, pool, len(located.pool)),
             warnings=located.warnings,
+            **quality,
         )
 
 

@@ -11,8 +11,11 @@ import numpy as np
 from detectron2.config import CfgNode
 from detectron2.utils import comm
 from numpy.typing import NDArray
+from torch import nn
 
 from ..budget import Question
+from ..budget.actions import task_of
+from ..budget.knowledge import NOTHING_KNOWN
 from ..budget.worth import image_counts
 from ..config_file import build_config
 from ..data.loader import require_divisible_batch
@@ -29,9 +32,20 @@ from ..guards import logging_to, sole_writer
 from ..modeling.weights import publish
 from ..report.results import RESULT_FILE, write_result, write_rounds_csv
 from ..seeds import derive_seed
+from ..selection.label_errors import LabelErrorSampling
 from .assessment import assess, evaluation_fingerprint, evaluation_records
 from .final_model import FinalRequest
 from .inputs import Inputs
+from .logging_predictions import (
+    log_expected_errors,
+    log_predictions,
+    logged_pairs,
+    model_of,
+    not_yet_scored,
+    tuned_thresholds,
+)
+from .prediction_log import PredictionLog
+from .random_sample import images_to_draw, interleaved, questions_to_box
 from .rounds import Round, file_for_a_round, published_round, round_to_train
 from .status import write_report
 from .store import Store
@@ -65,8 +79,34 @@ def _sole_job(inputs: Inputs, purpose: str) -> Iterator[None]:
         yield
 
 
-def _publish(cfg: CfgNode, inputs: Inputs, current: Round, result: dict[str, Any] | None) -> None:
-    publish(current.folder / MODEL_FILE, file_for_a_round(inputs.folder, inputs.snapshot.classes), cfg)
+def _config_of_published(inputs: Inputs, published: Round) -> CfgNode:
+    return at_trained_resolution(_config_of_round(_config_of(inputs), published), published.folder / MODEL_FILE)
+
+
+def _score_before_learning(inputs: Inputs) -> None:
+    """Have the published model predict the newly boxed images, while it is still the newest and has not seen them."""
+    published = on_first_rank(lambda: published_round(inputs))
+    if published and (images := on_first_rank(lambda: not_yet_scored(inputs, published.number))):
+        cfg, weights = _config_of_published(inputs, published), str(published.folder / MODEL_FILE)
+        log_predictions(cfg, lambda: build_detector(cfg, weights), inputs, published.number, images)
+
+
+def _enter_in_log(cfg: CfgNode, model: nn.Module, inputs: Inputs, current: Round) -> dict[str, float]:
+    """Log a round that has just been trained, with its predictions on held-out images. Returns its thresholds."""
+    thresholds = on_first_rank(lambda: tuned_thresholds(cfg, inputs))
+    learnt = [key for key, known in inputs.snapshot.known.items() if known.has_boxes]
+    log = PredictionLog(inputs.folder)
+    on_first_rank(lambda: log.add_round(current.number, inputs.trained.worth, thresholds, learnt))
+    held_out = on_first_rank(lambda: not_yet_scored(inputs, current.number))
+    log_predictions(cfg, lambda: model, inputs, current.number, held_out)
+    return thresholds
+
+
+def _publish(
+    cfg: CfgNode, inputs: Inputs, current: Round, result: dict[str, Any] | None, thresholds: dict[str, float]
+) -> None:
+    target = file_for_a_round(inputs.folder, inputs.snapshot.classes)
+    publish(current.folder / MODEL_FILE, target, cfg, thresholds=thresholds)
     write_text(inputs.folder / "config.yaml", cfg.dump())
     if result:
         write_result(current.folder, result)
@@ -81,6 +121,7 @@ def train(inputs: Inputs) -> None:
     campaign_cfg, snapshot = _config_of(inputs), inputs.snapshot
     require_divisible_batch(campaign_cfg)
     with _sole_job(inputs, "training"):
+        _score_before_learning(inputs)
         iterations = training_length(campaign_cfg, inputs.label_seconds / inputs.costs.box)
         current = on_first_rank(lambda: round_to_train(inputs, iterations))
         cfg = with_resolution(_config_of_round(campaign_cfg, current), snapshot)
@@ -98,7 +139,8 @@ def train(inputs: Inputs) -> None:
                 "iterations": current.iterations,
                 "evaluated_on": evaluated_on,
             }
-        on_first_rank(lambda: _publish(campaign_cfg, inputs, current, result))
+        thresholds = _enter_in_log(cfg, model, inputs, current)
+        on_first_rank(lambda: _publish(campaign_cfg, inputs, current, result, thresholds))
 
 
 def train_final(inputs: Inputs, request: FinalRequest) -> None:
@@ -107,19 +149,54 @@ def train_final(inputs: Inputs, request: FinalRequest) -> None:
     require_divisible_batch(cfg)
     with _sole_job(inputs, "training"):
         length = training_length(cfg, inputs.label_seconds / inputs.costs.box)
-        fit_final(cfg, inputs.snapshot, evaluation_records(inputs), length, request)
+        _score_before_learning(inputs)
+        thresholds = on_first_rank(lambda: tuned_thresholds(cfg, inputs))
+        fit_final(cfg, inputs.snapshot, evaluation_records(inputs), length, request, thresholds)
+
+
+def _choose_for_goal(
+    cfg: CfgNode, model: nn.Module, inputs: Inputs, number: int, seconds: float, actions: Collection[str]
+) -> list[Question]:
+    for_labels = cfg.BAOD.CAMPAIGN.GOAL == "labels"
+    if not (for_labels or cfg.BAOD.STRATEGY.FIT_WORTH):
+        return choose(cfg, model, inputs.snapshot, seconds, actions=actions)
+    logged = on_first_rank(lambda: logged_pairs(inputs))
+    thresholds = on_first_rank(lambda: [*model_of(cfg, inputs, number).thresholds.values()])
+    if for_labels:
+        cfg = cfg.clone()
+        cfg.defrost()
+        cfg.BAOD.STRATEGY.NAME = LabelErrorSampling.__name__
+        # Frames that look alike all need their labels.
+        cfg.BAOD.STRATEGY.SPREAD_OVER_SCENES = False
+    questions = choose(
+        cfg, model, inputs.snapshot, seconds, actions=actions, logged=lambda: logged, thresholds=thresholds
+    )
+    if for_labels:
+        on_first_rank(lambda: log_expected_errors(cfg, inputs, number, logged, thresholds))
+        # A plan is seldom finished, so what removes the most errors for a second comes first.
+        questions.sort(key=lambda question: -(question.value or 0) / question.seconds)
+    return questions
 
 
 def propose(inputs: Inputs, seconds: float, suggest: bool, actions: Collection[str]) -> list[Question]:
-    """Choose among these actions with the newest published model."""
+    """Choose among these actions with the newest published model, add random images, and log its predictions."""
     with _sole_job(inputs, "choosing questions"):
         current = on_first_rank(lambda: published_round(inputs))
         assert current
-        cfg = at_trained_resolution(_config_of_round(_config_of(inputs), current), current.folder / MODEL_FILE)
+        cfg, snapshot = _config_of_published(inputs, current), inputs.snapshot
         model = build_detector(cfg, str(current.folder / MODEL_FILE))
-        questions = choose(cfg, model, inputs.snapshot, seconds, actions=actions)
+        drawn = {image.key: image for image in images_to_draw(inputs, seconds)}
+        at_random = questions_to_box(inputs, list(drawn.values()))
+        others = replace(inputs, snapshot=replace(snapshot, reserved=snapshot.reserved.union(drawn)))
+        left = seconds - sum(question.seconds for question in at_random)
+        questions = interleaved(at_random, _choose_for_goal(cfg, model, others, current.number, left, actions))
+        images = {image.key: image for image in snapshot.pool} | drawn
         if suggest:
-            questions = with_suggestions(cfg, model, inputs.snapshot, questions)
+            questions = with_suggestions(cfg, model, replace(snapshot, pool=list(images.values())), questions)
+        to_box = (question.image for question in questions if task_of(question.action) == "box")
+        unseen = [images[key] for key in to_box if not snapshot.known.get(key, NOTHING_KNOWN).has_boxes]
+        unseen += on_first_rank(lambda: not_yet_scored(inputs, current.number))
+        log_predictions(cfg, lambda: model, inputs, current.number, unseen, drawn)
     return [replace(question, model=current.number) for question in questions]
 
 

@@ -149,6 +149,14 @@ class Status(_Shown):
     partly_boxed_images: int = 0
     bought: dict[str, dict[str, float]] = field(default_factory=dict)
     target: dict[str, Any] | None = None
+    precision: float | None = None
+    recall: float | None = None
+    precision_interval: list[float] | None = None
+    recall_interval: list[float] | None = None
+    quality: dict[str, Any] = field(default_factory=dict)
+    goal: str = "detector"
+    errors_left: int | None = None
+    errors_left_interval: list[int] | None = None
 
     def as_dict(self) -> dict[str, Any]:
         """Return the fields as JSON values."""

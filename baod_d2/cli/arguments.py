@@ -36,6 +36,11 @@ def _add_min_score(command: argparse.ArgumentParser) -> None:
     command.add_argument("--min-score", type=float, metavar="S", help="from 0 to 1 (the model's own for each class)")
 
 
+def _add_goal(command: argparse.ArgumentParser) -> None:
+    summary = "spend the budget on the best detector (at first), or on the fewest errors in all images' labels"
+    command.add_argument("--goal", choices=("detector", "labels"), help=summary)
+
+
 def _add_start_from(command: argparse.ArgumentParser) -> None:
     summary = "a model that suggests from the first image: BAOD's, a YOLO in ONNX, one of transformers, or predictions"
     command.add_argument("--start-from", metavar="MODEL", help=summary)
@@ -67,6 +72,7 @@ def _add_campaign_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     init.add_argument("--budget", required=True, help="time, such as 10h or 90m; or money, with --rate")
     init.add_argument("--rate", help="the cost of an hour of annotation")
     _add_start_from(init)
+    _add_goal(init)
     _add_encoder(init, " (base on a GPU, else small)")
     _add_config(init)
 
@@ -104,6 +110,7 @@ def _add_campaign_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     _add_list(change, "--add-class", "NAME", "add a class", dest="added")
     _add_list(change, "--remove-class", "NAME", "remove a class, keeping its labels", dest="removed")
     _add_list(change, "--rename", "OLD=NEW", "rename a class, keeping its labels", dest="renames")
+    _add_goal(change)
     _add_start_from(change)
     _add_list(change, "--map", "THEIRS=OURS", "pair a class of --start-from; THEIRS= ignores it", dest="class_map")
     _add_encoder(change, "")

@@ -36,8 +36,9 @@ def choose_from_records(
     classes: Sequence[str] = (),
     scored_in: str = "",
     actions: Collection[str] | None = None,
+    **more: Any,
 ) -> list[Question]:
-    """`scored_in` may name a file in which this model's predictions are stored already."""
+    """`scored_in` may name a file in which this model's predictions are stored already. `more` goes to `Candidates`."""
 
     def score(records: Sequence[Record]) -> Iterable[Detections]:
         # One pass serves the strategy now and, through the file, the next round's mining.
@@ -52,7 +53,7 @@ def choose_from_records(
 
     with trials(cfg) as fit_and_score:
         boxed = list(filter(is_boxed, labelled))
-        more: dict[str, Any] = {"answered": labelled, "foreseen": foreseen, "outlines": Outliner(cfg, boxed).candidates}
+        more |= {"answered": labelled, "foreseen": foreseen, "outlines": Outliner(cfg, boxed).candidates}
         more["describe"] = lambda records: on_first_rank(lambda: mean_features(cfg, list(map(image_of, records))))
         return choose_questions(cfg, pool, seconds, score, boxed, fit_and_score, classes, actions, **more)
 
@@ -64,11 +65,12 @@ def choose(
     seconds: float,
     scored_in: str = "",
     actions: Collection[str] | None = None,
+    **more: Any,
 ) -> list[Question]:
     pool, labelled = (
         to_records(part, snapshot.known, snapshot.classes) for part in (snapshot.unreserved, snapshot.labelled)
     )
-    questions = choose_from_records(cfg, model, pool, labelled, seconds, snapshot.classes, scored_in, actions)
+    questions = choose_from_records(cfg, model, pool, labelled, seconds, snapshot.classes, scored_in, actions, **more)
     return with_suggestions(cfg, model, snapshot, questions, lambda action: action == CORRECT.name)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -70,7 +70,14 @@ def _train(
     return stage, evaluate_model(stage, model, test, snapshot.classes) if test else {"map": None}
 
 
-def fit_final(cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], length: int, request: FinalRequest) -> None:
+def fit_final(
+    cfg: CfgNode,
+    snapshot: Snapshot,
+    test: Sequence[Record],
+    length: int,
+    request: FinalRequest,
+    thresholds: Mapping[str, float] | None = None,
+) -> None:
     """Publish into `OUTPUT_DIR`, whose lock the caller holds. `length` is that of a round on these labels."""
     home, settings = Path(cfg.OUTPUT_DIR), affecting_training(settings_of(cfg))
     if request.encoder and cfg.MODEL.BACKBONE.NAME != "build_frozen_backbone":
@@ -80,7 +87,8 @@ def fit_final(cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], length: 
     folder = home / name
 
     def finish(stage: CfgNode, result: dict[str, Any]) -> None:
-        publish(Path(stage.OUTPUT_DIR, MODEL_FILE), folder / FINAL_MODEL_FILE, stage, final=str(name))
+        tuned = {"thresholds": dict(thresholds)} if thresholds else {}
+        publish(Path(stage.OUTPUT_DIR, MODEL_FILE), folder / FINAL_MODEL_FILE, stage, final=str(name), **tuned)
         write_result(folder, result)
 
     if on_first_rank(lambda: not (folder / RESULT_FILE).exists()):

@@ -41,7 +41,8 @@ class Candidates:
     `seconds` is what the order may spend. A strategy that learns can try things out on `boxed`, the images whose
     boxes are paid for. `answered` has every image with an answer, and `foreseen()` those of them that the last model
     had scored before they were asked about, with its detections. `outlines` gives boxes to pick from for each point of
-    an image, from the image's detections. `describe` gives each image's mean features.
+    an image, from the image's detections. `describe` gives each image's mean features. A campaign gives `logged()`,
+    which is like `foreseen()` for the boxed images of several rounds, and the model's `thresholds` for each class.
     """
 
     records: Sequence[Record]
@@ -54,6 +55,8 @@ class Candidates:
     foreseen: Callable[[], Iterable[tuple[Record, Detections]]] = tuple
     outlines: Callable[[Record, Detections], list[NDArray[np.float32]]] | None = None
     describe: Callable[[Sequence[Record]], NDArray[np.float32]] | None = None
+    logged: Callable[[], Iterable[tuple[Record, Detections]]] | None = None
+    thresholds: Sequence[float] = ()
 
     @property
     def tagged(self) -> NDArray[np.bool_]:

@@ -18,6 +18,7 @@ from ..errors import InputError
 from .calibration import LEAST_SCORE, Calibration
 from .candidates import Candidates, costs_of
 from .cover import Novelty
+from .label_errors import total_mistakes
 from .margins import Column, marginal_values
 from .prospects import ImageProspects, Outlook, Prospect, Worth, examples_of, headroom_of
 from .strategies import STRATEGY_REGISTRY
@@ -37,6 +38,8 @@ class MixedSampling:
     def __init__(self, cfg: CfgNode) -> None:
         self.costs, self.class_count = costs_of(cfg), cfg.MODEL.ROI_HEADS.NUM_CLASSES
         self.worth, self.covers = Worth(), cfg.BAOD.STRATEGY.COVER_FIRST
+        self.fits_worth = cfg.BAOD.STRATEGY.FIT_WORTH
+        self.least_shown = cfg.BAOD.CAMPAIGN.SUGGESTION_THRESH
         listed = tuple(cfg.BAOD.STRATEGY.ACTIONS or self.DEFAULT_ACTIONS)
         if BOX.name in listed:
             # That is what boxing is called on an image that has been tagged.
@@ -49,6 +52,10 @@ class MixedSampling:
         ]
         if cfg.BAOD.STRATEGY.TAG_SHARE is not None and TAG_CLASS.name in self.actions:
             self.actions.remove(TAG_CLASS.name)
+
+    def _fitted_worth(self, candidates: Candidates) -> Worth:
+        thresholds = np.array(candidates.thresholds or [self.least_shown] * self.class_count)
+        return Worth().for_mistakes(total_mistakes((candidates.logged or candidates.foreseen)(), thresholds))
 
     def _learned(self, answered: Sequence[Record]) -> Floats:
         placing, naming = learned = np.ones((2, self.class_count))
@@ -104,6 +111,8 @@ class MixedSampling:
         return [ask(classes=frozenset([boxes[0].name]), suggested=boxes) for boxes in choices if len(boxes) > 1]
 
     def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
+        if self.fits_worth:
+            self.worth = self._fitted_worth(candidates)
         detections = [found[found.scores > LEAST_SCORE / 2] for found in candidates.detections()]
         outlook = self._outlook(candidates, detections)
         images = [ImageProspects(*pair, outlook) for pair in zip(candidates.records, detections, strict=True)]

@@ -17,7 +17,7 @@ from ..data.catalog import Record, is_complete, key_of, known_of
 from ..data.predictions import Detections
 from ..errors import InputError
 from ..seeds import derive_seed
-from . import balance, learned_gain, learned_split, mixed  # noqa: F401  (they register themselves)
+from . import balance, label_errors, learned_gain, learned_split, mixed  # noqa: F401  (they register themselves)
 from .allocators import ALLOCATOR_REGISTRY
 from .candidates import Candidates, FitAndScore, costs_of
 from .offers import questions_of, spread_over_scenes

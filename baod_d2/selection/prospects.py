@@ -18,6 +18,7 @@ from ..budget.actions.correct import price_of_corrections
 from ..budget.offer import Floats
 from ..data.catalog import Record, classes_in, is_annotated, is_boxed
 from ..data.completion import apart_from, as_detections, overlaps
+from ..data.mistakes import ASSUMED_MISTAKES, Mistakes
 from ..data.predictions import Detections
 from .calibration import LEAST_SCORE, Calibration
 
@@ -44,6 +45,22 @@ class Worth:
     accepted: float = 0.1
     point: float = 0.15
     bit: float = 0.2
+
+    def for_mistakes(self, seen: Mistakes) -> Worth:
+        """Return these values, which hold for the assumed mix of mistakes, for a model that makes the ones seen.
+
+        A drawn box teaches against every kind. Any other answer rises or falls with the share of the mistakes that it
+        teaches against: a tag or a verdict says what is there, a click also where, and a kept box also its extent, but
+        only where the model has that right already.
+        """
+
+        def shares(mistakes: Mistakes) -> Floats:
+            naming = mistakes.wrong_class + mistakes.spurious
+            return np.array([naming, naming + mistakes.missed]) / sum(mistakes)
+
+        naming, finding = shares(Mistakes(*np.add(seen, ASSUMED_MISTAKES))) / shares(ASSUMED_MISTAKES)
+        scaled = self.kept * finding, self.accepted * naming, self.point * finding, self.bit * naming
+        return Worth(*(min(float(value), 1.0) for value in scaled))
 
 
 @dataclass(frozen=True, slots=True)

@@ -256,7 +256,41 @@ class Agreement(BaseModel):
     agreement: float
 
 
-class Progress(BaseModel):
+class PrecisionAndRecall(BaseModel):
+    """From 0 to 100, with 90% intervals. They are null while there are too few examples."""
+
+    precision: float | None = Field(None, description="How many of 100 boxes of the model are right.")
+    recall: float | None = Field(None, description="How many of 100 objects it finds.")
+    precision_interval: list[float] | None = None
+    recall_interval: list[float] | None = None
+
+
+class ClassQuality(PrecisionAndRecall):
+    objects: int
+
+
+class Confusion(BaseModel):
+    name: str
+    taken_for: str
+    times: int
+
+
+class Quality(BaseModel):
+    """What lies behind precision and recall: random images that the model predicted before it learnt from them."""
+
+    model: Literal["detector", "quick learner"] | None
+    images: int
+    objects: int
+    classes: dict[str, ClassQuality]
+    mistakes: dict[str, int] | None
+    worst_class: str | None
+    confusion: Confusion | None
+    more_time_pays: bool | None
+    withheld: str | None
+    summary: list[str] = Field(description="All of it in sentences for the annotator.")
+
+
+class Progress(PrecisionAndRecall):
     """mAP is from 0 to 100, with 90% intervals. Where a figure is null, a field ending in `withheld` says why."""
 
     curve: list[CurvePoint]
@@ -273,6 +307,10 @@ class Progress(BaseModel):
     annotators: list[Work]
     actions: list[Work]
     agreement: list[Agreement]
+    quality: Quality | None = None
+    goal: Literal["detector", "labels"] = "detector"
+    errors_left: int | None = Field(None, description="The corrections that the model's labels of the rest would need.")
+    errors_left_interval: list[int] | None = None
 
 
 class Labels(BaseModel):

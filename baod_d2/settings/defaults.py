@@ -36,6 +36,7 @@ def baod_defaults() -> CfgNode:
     strategy.TAG_SHARE = None  # the part of each order that buys tags (0 for boxes only); None lets Eq. 1 decide
     strategy.FIRST_TAG_SHARE = 0.0  # the same for the first order, of which 20 boxed images come first
     strategy.COVER_FIRST = False  # box first the images that best stand for the pool, by their frozen features
+    strategy.FIT_WORTH = False  # MixedSampling values each action by the kinds of mistake that the model makes
     strategy.SCORE_THRESH = 0.3  # detections above this score count towards an image's uncertainty
     strategy.SPREAD_OVER_SCENES = False  # keep near-duplicates, such as video frames, from crowding an order
     strategy.MAX_CANDIDATES = 0  # consider only this many random images each round; 0 for the whole pool
@@ -111,6 +112,8 @@ def baod_defaults() -> CfgNode:
 
     campaign = baod.CAMPAIGN = CfgNode()
     campaign.EVALUATION_SHARE = 0.15  # without --val, the part of the budget that boxes a random evaluation set
+    campaign.RANDOM_SHARE = 0.0  # the part of each order that boxes random images, for precision and recall
+    campaign.GOAL = "detector"  # or "labels": the fewest errors in the model's labels of the whole pool; `--goal`
     campaign.SUGGESTION_THRESH = 0.5  # detections above this score are suggested, and counted where none is tuned
 
     # BAOD's own commands choose the teacher of each round. Set it in a trainer of your own.

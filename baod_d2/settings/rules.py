@@ -25,6 +25,7 @@ NAMING_KEYS = (
     "BAOD.LEARN.FROM",
 )
 _PRECISIONS = ("auto", "bfloat16", "float16", "float32")
+_GOALS = ("detector", "labels")
 _OWN_HEADS = ("HybridROIHeads", "EdgeROIHeads")
 _RANGES = {
     "BAOD.INFERENCE_BATCH": (1, 4096),
@@ -70,6 +71,7 @@ _RANGES = {
     "BAOD.FEATURES.DROPOUT": (0, 0.9),
     "BAOD.CACHE.MAX_GB": (0, 1e6),
     "BAOD.CAMPAIGN.EVALUATION_SHARE": (0, 0.5),
+    "BAOD.CAMPAIGN.RANDOM_SHARE": (0, 0.5),
     "BAOD.CAMPAIGN.SUGGESTION_THRESH": (0, 1),
     "BAOD.TEACHER.REFRESH_PERIOD": (0, math.inf),
     "BAOD.TEACHER.MOMENTUM": (0, 0.9999),
@@ -90,6 +92,8 @@ def check_values(values: Mapping[str, Any]) -> None:
             raise InputError(f"{key} must be a number {allowed}, not {value!r}.")
     if (precision := values["BAOD.PRECISION"]) not in _PRECISIONS:
         raise InputError(f"BAOD.PRECISION cannot be {precision!r}. Choose from {', '.join(_PRECISIONS)}.")
+    if (goal := values["BAOD.CAMPAIGN.GOAL"]) not in _GOALS:
+        raise InputError(f"The goal (BAOD.CAMPAIGN.GOAL) cannot be {goal!r}. Choose from {', '.join(_GOALS)}.")
     Costs.from_settings({key.removeprefix("BAOD.COST."): value for key, value in values.items()})
     if values["BAOD.SEGMENTER.SIDE"] % 32:
         raise InputError(f"BAOD.SEGMENTER.SIDE must be a multiple of 32, not {values['BAOD.SEGMENTER.SIDE']}.")

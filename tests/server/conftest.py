@@ -10,9 +10,10 @@ from serving import Annotator, Clock, served
 
 @pytest.fixture(scope="session")
 def new_campaign(shapes, tmp_path_factory):
-    """48 images of 128 x 96 pixels, of which 5 are for evaluation, 20 minutes, and the shipped config."""
+    """48 images of 128 x 96 pixels, of which 5 are for evaluation, 20 minutes, and otherwise the shipped config."""
     folder = tmp_path_factory.mktemp("new") / "campaign"
-    Campaign.create(folder, shapes / "JPEGImages", "circle,square,triangle", "20m")
+    held_out = {"BAOD.CAMPAIGN.EVALUATION_SHARE": 0.15}
+    Campaign.create(folder, shapes / "JPEGImages", "circle,square,triangle", "20m", settings=held_out)
     return folder
 
 

@@ -16,6 +16,7 @@ from ...campaign.asking import Suggester
 from ...campaign.classes import change_classes
 from ...campaign.export import export
 from ...campaign.learner import Learner
+from ...campaign.quality import Answers, quality_of
 from ...campaign.queue import Queue
 from ...campaign.rounds import last_finished_round
 from ...campaign.settings import change_budget
@@ -154,7 +155,8 @@ class LiveCampaign:
     def progress(self) -> dict[str, Any]:
         with self.store.reading() as state:
             classes, known = state.classes, list(state.labels.known.values())
-        return progress_of(self.folder, classes, known)
+        quality = quality_of(Answers.of(self.store), last_finished_round(self.folder))
+        return progress_of(self.folder, classes, known) | quality
 
     def _doubts(self) -> labels.Doubts:
         return {doubt["key"]: doubt for doubt in standing_doubts(self.store, self._newest())}
