@@ -158,7 +158,7 @@ class Queue:
             with contextlib.suppress(InputError):
                 PredictionLog(self._store.folder).add(predictions, False, drawn)
 
-    def _with_suggestions(self, state: State, question: Question, is_random: bool) -> Question:
+    def _with_suggestions(self, state: State, question: Question, is_random: bool = False) -> Question:
         suggesters = self._suggesters if question.suggestions else (*self._suggesters, self._plan)
         suggested = with_suggestions(question, state, suggesters)
         self._log(state, suggested, is_random)
