@@ -143,7 +143,7 @@ def test_a_model_runs_ahead_of_the_page_and_its_loss_is_told(folder, finished_ru
 
 def test_a_tools_first_order_has_the_suggestions_but_not_on_the_evaluation_set(shapes, predictions, tmp_path):
     options = {"start_from": predictions(), "settings": {"BAOD.STRATEGY.COVER_FIRST": False}}
-    options["settings"] = {"BAOD.CAMPAIGN.EVALUATION_SHARE": 0.15}
+    options["settings"] |= {"BAOD.CAMPAIGN.EVALUATION_SHARE": 0.15}
     campaign = Campaign.create(tmp_path / "new", shapes / "JPEGImages", CLASSES, "20m", **options)
     campaign.next("8m", to="voc")
     with Store.open(campaign.folder) as store:
