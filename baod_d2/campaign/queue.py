@@ -180,7 +180,7 @@ class Queue:
         for kind, questions in self._sources(state, annotator):
             offered = (question for question in questions if annotator not in self._store.ledger.skips(question.image))
             if first := next(offered, None):
-                batch = [self._with_suggestions(state, first, kind == "random")]
+                batch = [self._with_suggestions(state, first, kind == "random" and not first.value)]
                 if task_of(first.action) != "box" and first.action != SECOND_OPINION:
                     batch += itertools.islice((one for one in offered if group_of(one) == group_of(first)), _GRID - 1)
                 streak = self._streaks[annotator]
