@@ -78,7 +78,7 @@ def test_every_control_of_every_view_is_in_reach(project, visit, screen):
     person.press("b")
     person.look()
     check("back")
-    for view, text in ("Progress", "Agreement"), ("Try", "no detector"), ("Download", "zip"), ("Labels", "1 to 4"):
+    for view, text in ("Progress", "Agreement"), ("Try", "no detector"), ("Download", "zip"), ("Labels", "4 boxed"):
         person.go_to(view)
         person.sees(text)
         person.look()

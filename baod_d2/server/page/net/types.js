@@ -46,15 +46,15 @@
  * @property {number | null} progress
  * @property {number | null} seconds_left
  *
+ * @typedef {"boxed" | "lacking_classes" | "partly_boxed" | "tagged"} Stage
+ *
  * @typedef {object} State
  * @property {string} id
  * @property {string} name
  * @property {string[]} classes
  * @property {Budget} budget
  * @property {number} images
- * @property {number} boxed_images
- * @property {number} partly_boxed_images
- * @property {number} tagged_images
+ * @property {Record<Stage | "labelled" | "evaluation" | "boxes", number>} counts
  * @property {string[]} annotators
  * @property {boolean} shared
  * @property {Record<string, string>} renamed
@@ -94,6 +94,8 @@
  * @property {Mark[]} points
  * @property {string[]} present
  * @property {boolean} boxed
+ * @property {Stage} stage
+ * @property {string[]} lacking
  * @property {boolean} evaluation
  * @property {{reason: string, box: Box | null} | null} doubt
  * @property {number} version

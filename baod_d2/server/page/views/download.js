@@ -3,9 +3,10 @@
 import { fetchFile } from "../net/api.js";
 import { campaign } from "../net/campaign.js";
 import { fill, h, refill } from "../ui/dom.js";
-import { count, messageOf } from "../ui/format.js";
+import { messageOf } from "../ui/format.js";
 import { complain } from "../ui/notices.js";
 import { panel, remark } from "../ui/panels.js";
+import { aboutCounts } from "./counts.js";
 import { aboutLearning, steerTraining } from "./header.js";
 
 /** @type {Record<string, string>} */
@@ -84,8 +85,8 @@ export class DownloadView {
   }
 
   open() {
-    const { learning, tagged_images: tagged } = campaign.state;
-    const boxed = campaign.state.boxed_images + campaign.state.partly_boxed_images;
+    const { learning, counts } = campaign.state;
+    const boxed = counts.labelled - counts.tagged;
     const [running, hasModel] = [learning.phase === "final", learning.round != null];
     const stop = h("button", { onclick: () => steerTraining("DELETE") }, "Stop");
     const bar = h("progress", { "aria-label": "Final fit", value: learning.progress });
@@ -103,7 +104,7 @@ export class DownloadView {
     this.#aboutModel.textContent = hasModel
       ? which
       : "There is none yet. The first is trained as soon as enough images are boxed.";
-    this.#aboutLabels.textContent = `${count(boxed, "image")} with boxes and ${tagged} with only tags, in a zip file.`;
+    this.#aboutLabels.textContent = `${aboutCounts()} The labels come in a zip file.`;
   }
 
   close() {}

@@ -22,5 +22,5 @@ export function openKeys(commands) {
   const rows = [...keysOf].map(([label, keys]) => row(label, ...keys.map((key) => h("kbd", {}, key))));
   const close = h("button", { onclick: () => dialog.close() }, "Close");
   const gestures = h("dl", { class: "gestures" }, ...GESTURES.map(([label, how]) => row(label, how)));
-  const dialog = openDialog("Keys", "keys", h("dl", {}, ...rows), gestures, close);
+  const dialog = openDialog("Keys", "keys", h("dl", { tabindex: -1, autofocus: true }, ...rows), gestures, close);
 }

@@ -22,7 +22,7 @@ import { Workspace } from "./workspace.js";
 const IOU_OF_THE_SAME_BOX = 0.9;
 
 /** @param {Label} label */
-const hasMarks = ({ boxed, boxes, points }) => boxed || boxes.length + points.length > 0;
+const hasMarks = ({ stage, points }) => stage !== "tagged" || points.length > 0;
 
 /** @type {(label: Label) => Box | null} returns the box that the model sees and the label lacks, as a suggestion */
 function suggestionFor({ doubt, boxes }) {
@@ -48,11 +48,12 @@ function replyOf({ boxes, present }, asBoxes, suggestion) {
 
 /** @type {(label: Label, asBoxes: boolean) => string} */
 function noteOn(label, asBoxes) {
-  const { image, doubt, boxed } = label;
+  const { image, doubt, boxed, stage, lacking } = label;
   const suggestion = suggestionFor(label);
   const adds = suggestion && (asBoxes ? "Save keeps the dashed box." : `Save adds ${currentName(suggestion.name)}.`);
   const completes = asBoxes && !boxed && "Saving says that every object has its box.";
-  return [doubt && sentence(doubt.reason), adds, completes, image.name].filter(Boolean).join(" ");
+  const lacks = stage === "lacking_classes" && `Not boxed yet: ${lacking.join(", ")}.`;
+  return [doubt && sentence(doubt.reason), adds, lacks, completes, image.name].filter(Boolean).join(" ");
 }
 
 /** @type {(task: Task, box: Box, dashed: boolean) => void} draws a white frame beneath the task's own marks */

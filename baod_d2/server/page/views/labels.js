@@ -12,6 +12,7 @@ import { button } from "../ui/commands.js";
 import { fill, h, refill } from "../ui/dom.js";
 import { count, messageOf, sentence } from "../ui/format.js";
 import { complain, notice, waiting } from "../ui/notices.js";
+import { STAGES, aboutCounts } from "./counts.js";
 import { LabelEditor } from "./label-editor.js";
 import { LabelWalk, fetchLabels } from "./label-walk.js";
 
@@ -36,8 +37,8 @@ function thumbnail({ image, boxes, points }) {
 
 /** @type {(label: Label, onclick: () => void) => HTMLElement} */
 function card(label, onclick) {
-  const { image, boxes, present, boxed, evaluation, doubt } = label;
-  const kind = evaluation ? "evaluation" : boxed ? "boxed" : boxes.length ? "partly boxed" : "tagged";
+  const { image, present, boxed, stage, evaluation, doubt } = label;
+  const kind = STAGES[stage] + (evaluation ? ", to measure by" : "");
   const more =
     present.length > MOST_NAMES
       ? `+${present.length - MOST_NAMES}`
@@ -117,7 +118,7 @@ export class LabelsView {
     const load = ++this.#loads;
     if (!this.#cards.querySelector(".card")) fill(this.#cards, waiting("Loading the labels"));
     try {
-      const page = await fetchLabels(offset, ON_A_PAGE, this.#filter.value);
+      const [page] = await Promise.all([fetchLabels(offset, ON_A_PAGE, this.#filter.value), campaign.refresh()]);
       if (load !== this.#loads) return;
       if (offset && !page.labels.length) this.#turnTo(0);
       else this.#draw(page, offset);
@@ -129,10 +130,10 @@ export class LabelsView {
 
   /** @type {(page: Labels, offset: number) => void} */
   #draw({ total, doubted, labels }, offset) {
-    const doubts = doubted ? `. The model doubts ${doubted}, which come first` : "";
-    this.#summary.textContent = total
-      ? `${offset + 1} to ${offset + labels.length} of ${count(total, "image")}${doubts}.`
-      : "";
+    const all = this.#filter.value ? `${count(total, "image")} with this class.` : aboutCounts();
+    const part = total > ON_A_PAGE ? ` These are ${offset + 1} to ${offset + labels.length}.` : "";
+    const doubts = doubted ? ` The model doubts ${doubted}, shown first.` : "";
+    this.#summary.textContent = total ? all + part + doubts : "";
     this.#drawActions(total, offset);
     const page = { offset, name: this.#filter.value };
     const cards = labels.map((label, index) =>

@@ -15,9 +15,10 @@ const INVISIBLE = /(?![\u200c-\u200d])\p{C}/gu;
 /** @type {(own: string, accept: (name: string) => unknown) => HTMLElement} */
 function nameForm(own, accept) {
   let warnedOf = own;
+  const action = own ? "Change" : "Start";
   return oneFieldForm({
     label: "Your name",
-    action: "Start",
+    action,
     field: { value: own, maxlength: 60, autofocus: true },
     async accept(typed) {
       const name = typed.replace(INVISIBLE, "").trim();
@@ -25,7 +26,7 @@ function nameForm(own, accept) {
       await campaign.refresh();
       if (name !== warnedOf && campaign.state.annotators.includes(name)) {
         warnedOf = name;
-        throw new Error(`${name} is working now. Choose another name, or press Start again if that is you.`);
+        throw new Error(`${name} is working now. Choose another name, or press ${action} again if that is you.`);
       }
       memory.set("name", name);
       memory.set("name-was-typed", true);

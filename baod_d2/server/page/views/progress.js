@@ -7,6 +7,7 @@ import { fill, h } from "../ui/dom.js";
 import { count, duration, messageOf, percent, score, sentence } from "../ui/format.js";
 import { notice, waiting } from "../ui/notices.js";
 import { panel, remark, table, tile } from "../ui/panels.js";
+import { aboutCounts } from "./counts.js";
 import { curve } from "./curve.js";
 
 /** @import { ClassProgress, Progress, Work } from "../net/types.js" */
@@ -23,6 +24,7 @@ const ACTIONS = {
   verify: "Judging a box",
   pick: "Picking a box",
   click: "Clicking objects",
+  skip: "Skipping",
 };
 
 /** @param {string} action */
@@ -46,7 +48,7 @@ function aboutMap({
 /** @param {Progress} progress */
 function tiles(progress) {
   const { gain_of_an_hour: gain, gain_withheld: noGain } = progress;
-  const { budget, images, boxed_images: boxed, partly_boxed_images: partly, tagged_images: tagged } = campaign.state;
+  const { budget, counts, images } = campaign.state;
   const rise = gain == null ? "–" : gain < 0.1 ? "under 0.1" : `+${score(gain)}`;
   return h(
     "div",
@@ -58,11 +60,7 @@ function tiles(progress) {
       gain == null ? sentence(`no estimate: ${noGain ?? "it needs an mAP"}`) : "Points of mAP, probably.",
     ),
     tile("Time spent", duration(budget.spent), `Of ${duration(budget.total)}; ${duration(budget.left)} left.`),
-    tile(
-      "Images labelled",
-      (boxed + partly + tagged).toLocaleString("en"),
-      `Of ${count(images, "image")}: ${boxed} boxed, ${partly ? `${partly} partly boxed, ` : ""}${tagged} tagged.`,
-    ),
+    tile(`Labelled, of ${count(images, "image")}`, counts.labelled.toLocaleString("en"), aboutCounts()),
   );
 }
 
@@ -138,12 +136,7 @@ export class ProgressView {
   async #load() {
     try {
       const progress = await call("GET", "progress");
-      const shown = JSON.stringify([
-        progress,
-        campaign.state.budget,
-        campaign.state.boxed_images,
-        campaign.state.warnings,
-      ]);
+      const shown = JSON.stringify([progress, campaign.state.budget, campaign.state.counts, campaign.state.warnings]);
       if (shown !== this.#shown) fill(this.element, ...panels(progress));
       this.#shown = shown;
     } catch (error) {
