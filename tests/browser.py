@@ -77,6 +77,13 @@ class Person:
         expect(self.page.get_by_role("img", name=name, exact=True)).to_be_visible()
         self.look()
 
+    @contextlib.contextmanager
+    def offline(self):
+        self.page.wait_for_load_state("networkidle")
+        self.page.route("**/api/**", lambda route: route.abort())
+        yield
+        self.page.unroute_all()
+
     def counts(self, text):
         expect(self.page.locator(".tally")).to_have_text(text)
 

@@ -41,9 +41,9 @@ def client_for(address, **options):
 
 
 @contextlib.contextmanager
-def served(folder, token=None, learn=False, **options):
+def served(folder, token=None, learn=False, port=0, **options):
     """A server in a thread. Yields a client, whose `live` is the server's campaign."""
-    with LiveCampaign.open(folder, learn, **options) as live, socket.create_server(("127.0.0.1", 0)) as listening:
+    with LiveCampaign.open(folder, learn, **options) as live, socket.create_server(("127.0.0.1", port)) as listening:
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(uvicorn.Config(create_app(live, token), lifespan="off", ws="none", log_config=None))
         thread = threading.Thread(target=server.run, args=([listening],))

@@ -9,8 +9,10 @@ from baod_d2.budget import Question
 from baod_d2.budget.ledger import POOL
 from baod_d2.campaign.plan import write_plan
 from baod_d2.campaign.store import Store
+from baod_d2.files import write_json
+from baod_d2.report.results import RESULT_FILE, round_folder
 from browser import WINDOW, Person, chromium
-from serving import scored, served
+from serving import Clock, scored, served
 
 CLASSES = ["circle", "square", "triangle"]
 
@@ -19,7 +21,7 @@ class Project:
     """A campaign's folder: questions go in as a model's plan would, and answers are read from the ledger."""
 
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.clock = folder, Clock()
         with Store.open(folder) as store:
             self.keys, self.classes = [image.key for image in store.ledger.images(POOL)], store.classes
 
@@ -45,6 +47,11 @@ class Project:
         questions = [Question(key, "box", 1.0, 1.0, frozenset(self.classes)) for key in self.keys[:count]]
         for question in campaign.place(questions).questions:
             campaign.submit(question, [("circle", 10, 10, 40, 40)], took=1)
+
+    def doubt(self, round_number, *doubts):
+        """As if that round's model had doubted these (image's position, reason, box)."""
+        rows = [{"key": self.keys[image], "reason": reason, "box": box} for image, reason, box in doubts]
+        write_json(round_folder(self.folder, round_number) / RESULT_FILE, {"doubts": rows})
 
     def known(self, question):
         with Store.open(self.folder) as store:
@@ -94,7 +101,7 @@ def visit(browser):
 
         def visit(place, **options):
             if isinstance(place, Project) and place not in addresses:
-                addresses[place] = stack.enter_context(served(place.folder)).base_url
+                addresses[place] = stack.enter_context(served(place.folder, clock=place.clock)).base_url
             context = stack.enter_context(browser.new_context(**{"viewport": WINDOW} | options))
             people.append(Person(context, addresses.get(place, place)))
             return people[-1]

@@ -1,6 +1,7 @@
 """From `baod init` to a downloaded detector in the browser, on real blood smears and the real DINOv2."""
 
 import json
+import re
 import shutil
 import zipfile
 
@@ -68,6 +69,7 @@ def test_a_whole_campaign(visit, assert_accessible, tmp_path):
         person.go_to("Download")
         person.button("Start the final fit").click()
         expect(page.get_by_role("progressbar")).to_be_visible()
+        expect(page.locator("#learning")).to_have_text(re.compile("Final fit, about .* left"), timeout=TRAINING)
         expect(page.get_by_text("The final fit is done")).to_be_visible(timeout=TRAINING)
         assert_accessible(person)
         model = download(person, "Download the detector", tmp_path / "model_final.pth")

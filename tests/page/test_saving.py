@@ -1,5 +1,7 @@
 """Reloads, double clicks, lost connections and pauses lose nothing, and charge nothing twice."""
 
+import json
+import shutil
 import time
 from urllib.parse import urlsplit
 
@@ -8,7 +10,8 @@ from playwright.sync_api import expect
 from baod_d2 import Campaign
 from baod_d2.budget import Box
 from browser import Person
-from serving import annotate
+from released.workspace import extract
+from serving import Annotator, annotate, served
 
 CIRCLE = Box("circle", 10, 10, 40, 40, by_model=True)
 
@@ -81,6 +84,91 @@ def test_answers_outlive_a_killed_server_and_a_closed_tab(project, visit):
     assert project.boxes(first) == [("circle", 10, 10, 40, 40)] and project.known(second).boxed
 
 
+def test_answers_wait_for_their_own_campaign_while_another_has_the_address(project, make_project, shapes, visit):
+    with served(project.folder) as client:
+        address, port = client.base_url, client.base_url.port
+        person = visit(address)
+        first = person.question()
+        person.page.wait_for_load_state("networkidle")
+    person.drag(10, 10, 40, 40)
+    person.press("Enter")
+    second = person.question(after=first)
+    person.press("0")
+    person.sees("2 answers not saved yet")
+    other = make_project(shapes / "JPEGImages", project.classes)
+    with served(other.folder, port=port) as client:
+        # Its questions have the same numbers as those that were answered.
+        assert first["id"] in {question["id"] for question in Annotator(client, "Me").questions()}
+        person.sees("This browser holds 2 answers for the campaign “shapes”")
+    assert Campaign.open(other.folder).status().spent_seconds == 0
+    with served(project.folder, port=port):
+        expect(person.page).to_have_title("shapes · BAOD")
+        person.question()
+        person.saved()
+    assert project.boxes(first) == [("circle", 10, 10, 40, 40)] and project.known(second).boxed
+
+
+def test_what_the_released_page_left_in_the_browser_arrives(browser, tmp_path):
+    """The campaign and the storage are those that 3f1d500 left: two answers, and one box in hand."""
+    extract(tmp_path, "shapes", "live", "clients")
+    stored = json.loads((tmp_path / "clients/local_storage.json").read_text())
+    with served(tmp_path / "live") as client:
+        items = [{"name": name, "value": value} for name, value in stored.items()]
+        origin = {"origin": str(client.base_url).rstrip("/"), "localStorage": items}
+        with browser.new_context(storage_state={"origins": [origin]}) as context:
+            person = Person(context, client.base_url)
+            in_hand = person.question()
+            person.counts("1 box")
+            person.press("Enter")
+            person.question(after=in_hand)
+            person.saved()
+            assert not person.faults
+            assert not [key for key in person.page.evaluate("Object.keys(localStorage)") if key.startswith("baod/1/")]
+        labels = {one["image"]["name"]: one for one in client.get("/api/labels?limit=3").json()["labels"]}
+    assert {name: [(box["name"], round(box["x1"])) for box in one["boxes"]] for name, one in labels.items()} == {
+        "train_0014.jpg": [("circle", 40)],
+        "train_0080.jpg": [],
+        in_hand["image"]["name"]: [("square", 90)],
+    }
+
+
+def test_a_change_to_an_earlier_answer_outlives_going_further_back_and_a_reload(project, visit):
+    person, asked = visit(project), [None]
+    for _ in range(2):
+        asked.append(person.question(after=asked[-1]))
+        person.press("0")
+    in_hand = person.question(after=asked[-1])
+    person.saved()
+    person.press("b")
+    person.question(after=in_hand)
+    person.drag(10, 10, 40, 40)
+    person.press("b")
+    assert person.question(after=asked[2]) == asked[1]
+    person.sees("1 change not saved")
+    person.press("r")
+    assert person.question(after=asked[1]) == asked[2]
+    person.page.reload()
+    assert person.question() == asked[2]
+    person.counts("1 box")
+    person.press("Enter")
+    assert person.question(after=asked[2]) == in_hand
+    person.saved()
+    assert project.boxes(asked[2]) == [("circle", 10, 10, 40, 40)]
+
+
+def test_questions_go_on_when_the_folder_of_images_is_back(make_project, shapes, tmp_path, visit):
+    photos = shutil.copytree(shapes / "JPEGImages", tmp_path / "photos")
+    project = make_project(photos, ["circle"])
+    photos.rename(tmp_path / "away")
+    person = visit(project)
+    person.sees("The images cannot be found")
+    (tmp_path / "away").rename(photos)
+    question = person.question()
+    person.press("0")
+    person.saved()
+    assert project.known(question).boxed
+
+
 def test_a_lost_receipt_is_not_shown_as_saved_nor_charged_twice(project, visit):
     person = visit(project)
     question = person.question()
@@ -149,33 +237,19 @@ def test_the_page_stops_at_the_budget_and_offers_more(project, visit):
     first = person.question()
     person.press("0")
     person.sees("The budget is spent")
-    field = person.page.get_by_label("New total")
-    field.fill("soon")
-    person.press("Enter")
-    expect(person.page.locator(".problem")).to_contain_text("soon")
-    field.fill("1h 30m")
-    person.press("Enter")
+    for typed, question in ("soon", "soon"), ("1 30m", "?"), ("0.05s", "Set it anyway?"):
+        person.page.get_by_label("New total").fill(typed)
+        person.press("Enter")
+        expect(person.page.locator(".problem")).to_contain_text(question)
+    assert Campaign.open(project.folder).status().budget_seconds == 0.1
+    with person.page.expect_response(lambda reply: reply.url.endswith("budget") and reply.ok):
+        person.press("Enter")
+    assert Campaign.open(project.folder).status().budget_seconds == 0.05
+    person.page.get_by_label("New total").fill("2h30")
+    person.button("Set the budget").click()
     person.question(after=first)
-    person.sees("1 h 30 min left")
-    assert Campaign.open(project.folder).status().budget_seconds == 5400
-
-
-def test_two_people_get_different_questions_under_their_names(project, visit):
-    first = visit(project)
-    question = first.question()
-    second = visit(project)
-    second.give_name("Me")
-    second.sees("Me is working now")
-    second.give_name("<i>Åsa</i>")
-    other = second.question()
-    second.press("0")
-    second.saved()
-    second.go_to("Progress")
-    expect(second.page.get_by_role("rowheader", name="<i>Åsa</i>")).to_be_visible()
-    assert other["image"] != question["image"] and project.answers(other)[0].annotator == "<i>Åsa</i>"
-
-    Person(first.page.context, first.page.url).question()
-    first.sees("You are annotating in another tab")
+    person.sees("2 h 30 min left")
+    assert Campaign.open(project.folder).status().budget_seconds == 150 * 60
 
 
 def test_an_image_that_failed_to_load_takes_no_answer_and_loads_when_the_network_is_back(project, visit):

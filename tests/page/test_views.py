@@ -32,6 +32,21 @@ def test_a_failed_training_is_shown_and_annotation_goes_on(project, visit, asser
     assert project.known(following).boxed
 
 
+def test_a_long_job_says_what_it_does_and_how_long_is_left(project, visit):
+    """Only thousands of large photos take long enough, so the server's figures are given here."""
+    learning = {"phase": "features", "message": "Reading the images.", "progress": 0.25, "seconds_left": 410}
+
+    def with_a_long_job(route):
+        state = route.fetch().json()
+        route.fulfill(json=state | {"learning": state["learning"] | learning})
+
+    person = visit(project)
+    person.page.route("**/api/state", with_a_long_job)
+    person.button("Reading images, about 7 min left").click()
+    person.sees("Reading the images. About 7 min left.")
+    person.page.unroute_all(behavior="wait")
+
+
 def test_progress_draws_what_the_server_says(project, visit, assert_accessible):
     """Figures take many rounds and evaluation images, so they are given here."""
     person = visit(project)

@@ -3,6 +3,7 @@
 import { call } from "../net/api.js";
 import { campaign } from "../net/campaign.js";
 import { currentName } from "../net/classes.js";
+import { memory } from "../net/memory.js";
 
 /** @import { Answered, Lease, Question, Reply } from "../net/types.js" */
 /** @typedef {{step: Question[], replies: Reply[], madeAt: number}} Given */
@@ -20,17 +21,27 @@ export const subjectOf = ({ id, action, group, image }) =>
 export const overlaps = (first, second) => first.some(({ id }) => second.some((other) => other.id === id));
 
 /**
- * Notes which of today's classes a question leaves out. Any class that is added later can be chosen in it.
- * @type {(question: Question) => Question}
+ * Notes which classes each question left out when this browser first saw it. Those that are added later can be chosen.
+ * @type {(questions: Question[]) => Question[]}
  */
-function withOtherClasses(question) {
-  const asked = new Set(question.classes.map(currentName));
-  return { ...question, otherClasses: campaign.state.classes.filter((name) => !asked.has(name)) };
+function withOtherClasses(questions) {
+  /** @type {Record<number, string[]>} */
+  const noted = memory.get("other-classes") ?? {};
+  const marked = questions.map((question) => {
+    const asked = new Set(question.classes.map(currentName));
+    const then = isAboutOneClass(question) ? [] : (noted[question.id] ?? campaign.state.classes);
+    return { ...question, otherClasses: then.filter((name) => !asked.has(currentName(name))) };
+  });
+  memory.set("other-classes", Object.fromEntries(marked.map(({ id, otherClasses }) => [id, otherClasses])));
+  return marked;
 }
 
-/** @type {(question: Question) => import("../net/outbox.js").Shown | undefined} */
-const shownBy = ({ action, classes, boxes }) =>
-  ["verify", "pick", "tag_class"].includes(action) ? { name: classes[0], boxes } : undefined;
+/** @param {Question} question */
+const isAboutOneClass = ({ action }) => ["verify", "pick", "tag_class"].includes(action);
+
+/** @param {Question} question */
+const shownBy = (question) =>
+  isAboutOneClass(question) ? { name: question.classes[0], boxes: question.boxes } : undefined;
 
 /** Sends "change" whenever a lease has come, or has failed to. */
 export class Queue extends EventTarget {
@@ -135,12 +146,7 @@ export class Queue extends EventTarget {
     const inUse = this.inUse();
     // One that came onto the screen meanwhile stays, even if a new model has replaced it: late answers are taken.
     const late = this.questions.filter(({ id }) => id === inUse[0] && !asked.includes(id));
-    const known = new Map(this.questions.map((question) => [question.id, question]));
-    const leased = lease.questions.map((question) => {
-      const otherClasses = known.get(question.id)?.otherClasses?.filter((name) => !question.classes.includes(name));
-      return otherClasses ? { ...question, otherClasses } : withOtherClasses(question);
-    });
-    const all = new Map([...late, ...leased].map((question) => [question.id, question]));
+    const all = new Map([...late, ...withOtherClasses(lease.questions)].map((question) => [question.id, question]));
     const rank = (/** @type {Question} */ { id }) => (inUse.includes(id) ? inUse.indexOf(id) : inUse.length);
     this.questions = [...all.values()].filter(({ id }) => !this.#answered.has(id)).sort((a, b) => rank(a) - rank(b));
     this.empty = lease.empty;

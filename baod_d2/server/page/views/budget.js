@@ -23,7 +23,7 @@ export function budgetForm(changed) {
       } catch (error) {
         if (!failedAs(error, "conflict")) throw error;
         askedAbout = text;
-        throw new Error(`${messageOf(error)} If so, press “Set the budget” again.`);
+        throw new Error(`${messageOf(error)} Then press “Set the budget” again.`);
       }
       changed();
     },

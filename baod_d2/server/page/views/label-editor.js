@@ -26,7 +26,7 @@ const hasMarks = ({ stage, points }) => stage !== "tagged" || points.length > 0;
 
 /** @type {(label: Label) => Box | null} returns the box that the model sees and the label lacks, as a suggestion */
 function suggestionFor({ doubt, boxes }) {
-  const seen = doubt?.box;
+  const seen = doubt?.box && { ...doubt.box, name: currentName(doubt.box.name) };
   if (!seen || boxes.some((box) => box.name === seen.name && iou(box, seen) > IOU_OF_THE_SAME_BOX)) return null;
   return { ...seen, score: seen.score ?? 1 };
 }
@@ -50,7 +50,7 @@ function replyOf({ boxes, present }, asBoxes, suggestion) {
 function noteOn(label, asBoxes) {
   const { image, doubt, boxed, stage, lacking } = label;
   const suggestion = suggestionFor(label);
-  const adds = suggestion && (asBoxes ? "Save keeps the dashed box." : `Save adds ${currentName(suggestion.name)}.`);
+  const adds = suggestion && (asBoxes ? "Save keeps the dashed box." : `Save adds ${suggestion.name}.`);
   const completes = asBoxes && !boxed && "Saving says that every object has its box.";
   const lacks = stage === "lacking_classes" && `Not boxed yet: ${lacking.join(", ")}.`;
   return [doubt && sentence(doubt.reason), adds, lacks, completes, image.name].filter(Boolean).join(" ");
@@ -72,7 +72,7 @@ function highlight({ scene }, box, dashed) {
 export class LabelEditor {
   #workspace = new Workspace();
   element = this.#workspace.element;
-  /** @type {{walk: LabelWalk, position: number, before: Label, after: Label}[]} the newest last */
+  /** @type {{walk: LabelWalk, position: number, after: Label}[]} the newest last */
   saves = [];
   #busy = false;
 
@@ -158,8 +158,6 @@ export class LabelEditor {
       const restored = await call("POST", `labels/${after.image.key}/undo`, body);
       this.saves.pop();
       walk.labels.set(position, restored);
-      const earlier = this.saves.findLast((one) => one.after.version === save.before.version);
-      if (earlier?.after.image.key === after.image.key) earlier.after = restored;
       this.show(walk, position);
       hint("The save is undone.");
     } catch (error) {
@@ -201,7 +199,8 @@ export class LabelEditor {
       });
       memory.set(`correction/${key}`, null);
       walk.labels.set(position, after);
-      this.saves.push({ walk, position, before, after });
+      // Only an image's last save can be undone.
+      this.saves = [...this.saves.filter((save) => save.after.image.key !== key), { walk, position, after }];
       if (task === this.#workspace.task) await this.#goTo(walk, position + 1);
       hint(`Saved ${name}. Undo takes it back.`);
     } catch (error) {
