@@ -22,10 +22,14 @@ NOTE_LEASES = """{
     return reply;
   };
 }"""
-_SHOWN = """(earlier) => {
+SHOWN = """(earlier) => {
   const { state, questions } = document.querySelector(".workspace")?.dataset ?? {};
   const isNew = ["stage", "grid"].includes(state) && questions && questions !== earlier;
   return isNew && questions.split(" ").map((id) => leased[id]);
+}"""
+WHERE = """() => {
+  const stage = document.querySelector(".stage");
+  return [stage.dataset.view, stage.getBoundingClientRect().toJSON()];
 }"""
 _NOTE_WRITING = """() => {
   const context = document.querySelectorAll(".stage canvas")[1].getContext("2d");
@@ -65,17 +69,12 @@ class Person:
 
     def questions(self, after=()):
         """Those on the screen, once their pictures are, and once they are no longer those of `after`."""
-        shown = self.page.wait_for_function(_SHOWN, arg=" ".join(str(one["id"]) for one in after)).json_value()
+        shown = self.page.wait_for_function(SHOWN, arg=" ".join(str(one["id"]) for one in after)).json_value()
         self.look()
         return shown
 
     def look(self):
         self.page.wait_for_timeout(MILLISECONDS_TO_LOOK)
-
-    def looks_at(self, name):
-        """Waits for the image of this file name, and looks at it."""
-        expect(self.page.get_by_role("img", name=name, exact=True)).to_be_visible()
-        self.look()
 
     @contextlib.contextmanager
     def offline(self):
@@ -130,10 +129,12 @@ class Person:
     def go_to(self, view):
         self.page.get_by_role("navigation").get_by_role("link", name=view).click()
 
+    def _stage(self):
+        return self.page.evaluate(WHERE)
+
     def on_screen(self, *points):
         """Where the page says that these places of the image are. test_coordinates.py does not take its word."""
-        where = "stage => [stage.dataset.view, stage.getBoundingClientRect().toJSON()]"
-        view, frame = self.page.eval_on_selector(".stage", where)
+        view, frame = self._stage()
         left, top, scale = map(float, view.split())
         return [(frame["x"] + left + x * scale, frame["y"] + top + y * scale) for x, y in points]
 

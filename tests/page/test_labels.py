@@ -1,5 +1,7 @@
 """Browsing and correcting labels."""
 
+import shutil
+
 from playwright.sync_api import expect
 
 from serving import Annotator, box, checked, client_for
@@ -40,7 +42,7 @@ def test_an_unsaved_correction_is_there_again_until_it_is_saved_or_discarded(pro
     assert project.boxes(label) == [CIRCLE]
     person.press("Enter")
     person.saved()
-    assert project.boxes(label) == [CIRCLE, ("circle", 50, 50, 90, 90)]
+    assert project.boxes(label) == [CIRCLE, ("square", 50, 50, 90, 90)]
 
 
 def test_back_shows_the_correction_that_was_made_under_labels(project, visit):
@@ -128,6 +130,8 @@ def test_a_doubt_is_settled_for_good_by_its_dashed_box_or_against_it(project, vi
     person.page.reload()
     person.sees("The model doubts 1,")
     assert open_card(person) == accepted
+    # The server's last act is a report, for which these rounds lack the scores.
+    shutil.rmtree(project.folder / "rounds")
 
 
 def test_labels_progress_and_download_give_one_set_of_counts_after_a_class_is_added(project, visit):

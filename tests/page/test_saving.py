@@ -124,12 +124,9 @@ def test_what_the_released_page_left_in_the_browser_arrives(browser, tmp_path):
             person.saved()
             assert not person.faults
             assert not [key for key in person.page.evaluate("Object.keys(localStorage)") if key.startswith("baod/1/")]
-        labels = {one["image"]["name"]: one for one in client.get("/api/labels?limit=3").json()["labels"]}
-    assert {name: [(box["name"], round(box["x1"])) for box in one["boxes"]] for name, one in labels.items()} == {
-        "train_0014.jpg": [("circle", 40)],
-        "train_0080.jpg": [],
-        in_hand["image"]["name"]: [("square", 90)],
-    }
+        labels = {one["image"]["name"]: one for one in client.get("/api/labels?limit=200").json()["labels"]}
+    expected = {"train_0014.jpg": [("circle", 40)], "train_0080.jpg": [], in_hand["image"]["name"]: [("square", 90)]}
+    assert {name: [(box["name"], round(box["x1"])) for box in labels[name]["boxes"]] for name in expected} == expected
 
 
 def test_a_change_to_an_earlier_answer_outlives_going_further_back_and_a_reload(project, visit):

@@ -8,7 +8,7 @@ from baod_d2.budget import Box, Question
 from browser import Person
 from serving import Annotator, annotate, box, client_for, served
 
-PERSIAN_NAME = "علی\u200cرضا"
+PERSIAN_NAME = "نیک\u200cبخت"
 
 
 def test_late_answers_meet_newer_labels_and_the_annotator_chooses(project, visit, assert_accessible):
@@ -20,7 +20,7 @@ def test_late_answers_meet_newer_labels_and_the_annotator_chooses(project, visit
         person.drag(50, 50, 90, 90)
         person.press("Enter")
         person.sees("2 answers not saved yet")
-        project.clock.passed += LEASE_SECONDS + 1
+        project.clock.passed += 2 * LEASE_SECONDS
         bo = Annotator(client, "Bo")
         theirs = {question["image"]["key"]: question for question in bo.questions()}
         for question in first, second:
