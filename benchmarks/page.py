@@ -9,7 +9,7 @@ import numpy as np
 from common import ROOT, measure_process, report, unlabelled_voc_campaign, work_folder
 
 sys.path.append(str(ROOT / "tests"))
-from browser import WINDOW, Person, chromium
+from browser import MILLISECONDS_TO_LOOK, SHOWN, WINDOW, Person, chromium
 from serving import annotate
 
 # Several times as fast as a person, which leaves the learner and the prefetching less time.
@@ -51,13 +51,16 @@ def main():
         context, started = browser.new_context(viewport=WINDOW), time.perf_counter()
         with annotate(folder / "voc", learn=True) as (_, address):
             person = Person(context, address)
-            question, page = person.question(), person.page
+            page = person.page
+            page.wait_for_function(SHOWN, arg="")
             report("To the first question, against importing Detectron2", time.perf_counter() - started, importing, "s")
             note_load()
             page.evaluate(TIME_KEYS)
+            question = person.question()
 
             def answer(question):
-                time.sleep(SECONDS_TO_BOX if question["action"] == "box" else SECONDS_FOR_OTHERS)
+                seconds = SECONDS_TO_BOX if question["action"] == "box" else SECONDS_FOR_OTHERS
+                time.sleep(seconds - MILLISECONDS_TO_LOOK / 1000)
                 person.press("Shift")
                 person.answer(question, dataset.labels[question["image"]["key"]].boxes, dataset.classes)
                 return person.question(after=question)
