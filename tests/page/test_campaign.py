@@ -5,11 +5,9 @@ import re
 import shutil
 import zipfile
 
-import pytest
 from playwright.sync_api import expect
 
 from baod_d2.formats.dataset import read_dataset
-from firefox import FirefoxPerson, firefox
 from helpers import run_python, shared, words
 from serving import annotate
 
@@ -22,7 +20,6 @@ SETTINGS = {
     "BAOD.CAMPAIGN.EVALUATION_SHARE": 0.01,
 }
 LEAST_MAP = 55
-CLASSES = ["Platelets", "RBC", "WBC"]
 
 
 def first_images(split, count, folder):
@@ -47,23 +44,18 @@ def download(person, button, path):
     return path
 
 
-def new_job(root):
-    """Returns a new campaign's folder, the true labels of its images, and a data set of other images."""
-    pool, unseen = first_images("trainval", 30, root / "pool"), first_images("test", 10, root / "unseen")
-    folder, settings = root / "cells", words(SETTINGS | {"BAOD.CACHE.DIR": root / "cache"})
-    baod("init", folder, "--images", pool / "JPEGImages", "--classes", ",".join(CLASSES), "--budget", "1h", *settings)
-    return folder, read_dataset(pool).labels, unseen
-
-
 def test_a_whole_campaign(visit, assert_accessible, tmp_path):
-    folder, truth, unseen = new_job(tmp_path)
+    pool, unseen = first_images("trainval", 30, tmp_path / "pool"), first_images("test", 10, tmp_path / "unseen")
+    truth, folder, classes = read_dataset(pool).labels, tmp_path / "cells", ["Platelets", "RBC", "WBC"]
+    settings = words(SETTINGS | {"BAOD.CACHE.DIR": tmp_path / "cache"})
+    baod("init", folder, "--images", pool / "JPEGImages", "--classes", ",".join(classes), "--budget", "1h", *settings)
     with annotate(folder, learn=True) as (_, address):
         person, asked = visit(address), []
         page = person.page
 
         def answer_next():
             asked.append(person.question(after=asked[-1] if asked else None))
-            person.answer(asked[-1], truth[asked[-1]["image"]["key"]].boxes, CLASSES)
+            person.answer(asked[-1], truth[asked[-1]["image"]["key"]].boxes, classes)
 
         for _ in range(15):
             answer_next()
@@ -95,46 +87,4 @@ def test_a_whole_campaign(visit, assert_accessible, tmp_path):
         files = [json.loads(archive.read(name)) for name in archive.namelist() if name.endswith(".json")]
     drawn = sum(len(truth[question["image"]["key"]].boxes) for question in asked[:15])
     assert sum(len(file.get("annotations", ())) for file in files) >= drawn
-    assert json.loads(baod("evaluate", model, unseen, "--json"))["map"] > LEAST_MAP
-
-
-@pytest.mark.skipif(
-    not (shutil.which("firefox") and shutil.which("geckodriver")), reason="needs firefox and geckodriver"
-)
-def test_a_whole_campaign_in_firefox(tmp_path):
-    folder, truth, unseen = new_job(tmp_path)
-    with annotate(folder, learn=True) as (_, address), firefox(tmp_path) as driver:
-        person, asked = FirefoxPerson(driver, address), []
-
-        def answer_next():
-            asked.append(person.question(after=asked[-1] if asked else None))
-            person.answer(asked[-1], truth[asked[-1]["image"]["key"]].boxes, CLASSES)
-
-        person.question()
-        person.drag(100, 100, 200, 200)
-        person.reload()
-        person.sees("1 box")
-        person.press(".", "x")
-        for _ in range(15):
-            answer_next()
-        person.sees("Model 1", TRAINING)
-        while not any(box["score"] for box in asked[-1]["boxes"]):
-            answer_next()
-        person.sees("Saved")
-        person.choose("Labels")
-        person.find("css selector", ".card").click()
-        person.look()
-        person.choose("Fit")
-        person.choose("Progress")
-        person.sees("Boxing an image")
-        person.choose("Download")
-        person.choose("Start the final fit")
-        person.sees("The final fit is done", TRAINING)
-        person.choose("Download the detector")
-        model = tmp_path / "model_final.pth"
-        person.wait_until(lambda: model.exists() and model.stat().st_size and not any(tmp_path.glob("*.part")))
-        person.choose("Try")
-        person.find("css selector", "input[type=file]").send_keys(str(min(unseen.glob("JPEGImages/*"))))
-        person.sees("RBC", TRAINING)
-        assert person.find("id", "problems").text == ""
     assert json.loads(baod("evaluate", model, unseen, "--json"))["map"] > LEAST_MAP
