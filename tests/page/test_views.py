@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from baod_d2 import Campaign
 from baod_d2.budget import Box, Question
+from baod_d2.report.quality import withheld
 from baod_d2.server.schemas import Progress
 
 CIRCLE = Box("circle", 10, 10, 40, 40, by_model=True)
@@ -51,7 +52,7 @@ def test_progress_draws_what_the_server_says(project, visit, assert_accessible):
     """Figures take many rounds and evaluation images, so they are given here."""
     person = visit(project)
     person.go_to("Progress")
-    person.sees("The curve starts once")
+    person.sees("No precision and recall yet")
     rounds = [(0.1, 30, 0), (0.2, 50, 1), (0.4, 60, 1)]
     progress = Progress(
         curve=[{"hours": hours, "map": at, "low": at - 5, "high": at + 4, "series": n} for hours, at, n in rounds],
@@ -64,11 +65,18 @@ def test_progress_draws_what_the_server_says(project, visit, assert_accessible):
         annotators=[{"name": "Ada", "answers": 80, "seconds": 1440}],
         actions=[{"name": "verify", "answers": 80, "seconds": 144}],
         agreement=[{"action": "verify", "pairs": 12, "agreement": 0.75}],
+        **{"precision": 91.2, "precision_interval": [82, 96], "recall": 68, "recall_interval": [51.4, 79]},
+        **{"goal": "labels", "errors_left": 1234, "errors_left_interval": [900, 1600]},
+        quality=withheld()["quality"]
+        | {"summary": ["It does worst on circle."]}
+        | {"classes": {"circle": {"objects": 9, "recall": 44.4, "recall_interval": [20, 70]}}},
     )
     person.page.route("**/api/progress", lambda route: route.fulfill(json=progress.model_dump()))
     person.page.reload()
     for text in "+7.3", "55.0 to 64.0", "62.0 to 80.0", "too few examples", "75%", "1.8 s":
         person.sees(re.compile(re.escape(text) + "(?!\\))"))
+    for text in "91%", "probably 51 to 79%", "1,234", "900 to 1,600", "worst on circle", "44% (20 to 70)":
+        person.sees(text)
     dots = person.page.eval_on_selector_all(
         "circle", "all => all.map(({ cx, cy }) => [cx.baseVal.value, cy.baseVal.value])"
     )

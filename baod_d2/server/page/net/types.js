@@ -74,7 +74,21 @@
  * @property {number[] | null} interval
  * @property {string | null} withheld
  *
+ * @typedef {object} ClassQuality
+ * @property {number | null} precision
+ * @property {number | null} recall
+ * @property {number[] | null} precision_interval
+ * @property {number[] | null} recall_interval
+ *
  * @typedef {object} Progress
+ * @property {number | null} precision
+ * @property {number | null} recall
+ * @property {number[] | null} precision_interval
+ * @property {number[] | null} recall_interval
+ * @property {{summary: string[], classes: Record<string, ClassQuality | undefined>} | null} quality
+ * @property {"detector" | "labels"} goal
+ * @property {number | null} errors_left
+ * @property {number[] | null} errors_left_interval
  * @property {CurvePoint[]} curve
  * @property {number | null} map
  * @property {number[] | null} map_interval

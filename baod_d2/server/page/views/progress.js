@@ -9,6 +9,7 @@ import { notice, waiting } from "../ui/notices.js";
 import { panel, remark, table, tile } from "../ui/panels.js";
 import { aboutCounts } from "./counts.js";
 import { curve } from "./curve.js";
+import { QUALITY_HEADS, qualityCells, qualityPanel, qualityTiles } from "./quality.js";
 
 /** @import { ClassProgress, Progress, Work } from "../net/types.js" */
 
@@ -29,6 +30,9 @@ const ACTIONS = {
 
 /** @param {string} action */
 const actionName = (action) => ACTIONS[action] ?? action;
+
+/** @type {(progress: Progress) => boolean} An mAP takes evaluation images, which most campaigns do without. */
+const hasMap = (progress) => progress.evaluation_images > 0;
 
 /** @param {number[]} interval */
 const span = ([low, high]) => `${score(low)} to ${score(high)}`;
@@ -53,23 +57,40 @@ function tiles(progress) {
   return h(
     "div",
     { class: "tiles" },
-    tile("mAP", score(progress.map), aboutMap(progress)),
-    tile(
-      "Another hour",
-      rise,
-      gain == null ? sentence(`no estimate: ${noGain ?? "it needs an mAP"}`) : "Points of mAP, probably.",
-    ),
+    ...qualityTiles(progress),
+    hasMap(progress) && tile("mAP", score(progress.map), aboutMap(progress)),
+    hasMap(progress) &&
+      tile(
+        "Another hour",
+        rise,
+        gain == null ? sentence(`no estimate: ${noGain ?? "it needs an mAP"}`) : "Points of mAP, probably.",
+      ),
     tile("Time spent", duration(budget.spent), `Of ${duration(budget.total)}; ${duration(budget.left)} left.`),
     tile(`Labelled, of ${count(images, "image")}`, counts.labelled.toLocaleString("en"), aboutCounts()),
   );
 }
 
 /** @param {ClassProgress} figures */
-function classRow({ name, boxes, images, map, interval, withheld }) {
+function mapCells({ map, interval, withheld }) {
   const ends = interval &&
     map != null && { "--low": `${interval[0]}%`, "--high": `${interval[1]}%`, "--at": `${map}%` };
   const bar = ends && interval && h("span", { class: "range" }, h("span", { class: "track", ...ends }), span(interval));
-  return [className(name), String(images), String(boxes), score(map), bar || h("span", { class: "quiet" }, withheld)];
+  return [score(map), bar || h("span", { class: "quiet" }, withheld)];
+}
+
+/** @param {Progress} progress */
+function classTable(progress) {
+  const rows = progress.classes.map((one) => [
+    className(one.name),
+    String(one.images),
+    String(one.boxes),
+    ...qualityCells(progress, one.name),
+    ...(hasMap(progress) ? mapCells(one) : []),
+  ]);
+  return table(
+    ["Class", "Images", "Boxes", ...QUALITY_HEADS, ...(hasMap(progress) ? ["AP", "90% interval"] : [])],
+    rows,
+  );
 }
 
 /** @type {(head: string, work: Work[], named: (name: string) => string) => HTMLElement} */
@@ -90,16 +111,18 @@ function panels(progress) {
   return [
     ...campaign.state.warnings.map((warning) => h("p", { class: "warning" }, warning)),
     tiles(progress),
-    panel(
-      "Learning curve",
-      progress.curve.length > 0 && curve(progress.curve),
-      remark(
-        progress.curve.length
-          ? "mAP against annotation time, with 90% intervals. A line joins models that were scored on the same images."
-          : "The curve starts once enough evaluation images are boxed to score a model. They come up among your questions.",
+    qualityPanel(progress),
+    hasMap(progress) &&
+      panel(
+        "Learning curve",
+        progress.curve.length > 0 && curve(progress.curve),
+        remark(
+          progress.curve.length
+            ? "mAP against annotation time, with 90% intervals. A line joins models that were scored on the same images."
+            : "The curve starts once enough evaluation images are boxed to score a model. They come up among your questions.",
+        ),
       ),
-    ),
-    panel("Classes", table(["Class", "Images", "Boxes", "AP", "90% interval"], progress.classes.map(classRow))),
+    panel("Classes", classTable(progress)),
     h(
       "div",
       { class: "columns" },
