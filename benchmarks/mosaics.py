@@ -1,17 +1,16 @@
-"""Large photos: the default detector on 12-megapixel mosaics of boxed images, with its own tiles and with none.
+"""Make large photos: 12-megapixel mosaics of boxed images, in a folder that `detector.py --sets` takes.
 
-Five images lie along each side, so that no number of tiles matches their seams. It resumes.
+Five images lie along each side, so that no number of tiles matches their seams.
 """
 
 import argparse
-import csv
 import json
 import random
 from pathlib import Path
 
 import PIL.Image
 
-from common import words
+import common  # noqa: F401  (puts the checkout on the path)
 
 WIDTH, HEIGHT, ALONG = 4000, 3000, 5
 
@@ -49,24 +48,14 @@ def make_mosaics(source, count, folder):
 
 
 def main():
-    from baod_d2.cli import main as baod
-
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pool", help="boxed images, in any format")
     parser.add_argument("test")
-    parser.add_argument("folder", type=Path, help="for the mosaics and the outputs")
+    parser.add_argument("folder", type=Path)
     parser.add_argument("--mosaics", type=int, nargs=2, default=[10, 20], help="how many to train on, and to score")
     options = parser.parse_args()
-    data = {
-        "DATASETS.TRAIN": make_mosaics(options.pool, options.mosaics[0], options.folder / "train"),
-        "DATASETS.TEST": make_mosaics(options.test, options.mosaics[1], options.folder / "test"),
-    }
-    for name, more in {"default": {}, "untiled": {"BAOD.FEATURES.MAX_TILES": 1}}.items():
-        settings = data | more | {"OUTPUT_DIR": options.folder / name, "BAOD.BUDGETS": 100}
-        assert baod(["simulate", "--resume", "--config-file", "baselines/random.yaml", *words(settings)]) == 0
-        with open(options.folder / name / "rounds.csv", newline="") as stream:
-            [row] = csv.DictReader(stream)
-        print(f"{name}: mAP {row['map']}, COCO AP {row['coco_ap']}, {row['compute_seconds']} s", flush=True)
+    make_mosaics(options.pool, options.mosaics[0], options.folder / "train")
+    make_mosaics(options.test, options.mosaics[1], options.folder / "test")
 
 
 if __name__ == "__main__":
