@@ -12,10 +12,9 @@ import json
 import time
 from pathlib import Path
 
+import common
 import errors
 import five_sets
-
-import common
 from baod_d2 import load_config
 from baod_d2.engine.evaluation import evaluate
 from baod_d2.engine.inference import detect_all
@@ -57,12 +56,15 @@ def main():
     for name in options.sets:
         pool, test = five_sets.pool_and_test_set(name)
         records = five_sets.test_records(test, options.test_images)
+        # The starter weights have learnt from VOC's pool, of which the mosaics are made too.
+        unseen_by_the_starter = name in five_sets.NAMES and name != "voc"
+        settings = [*options.settings, *([] if unseen_by_the_starter else ["BAOD.TRAIN.STARTER", "False"])]
         for images, seed in itertools.product(options.images, options.seeds):
             run = options.folder / f"{Path(name).name}-{images}-{seed}"
             result_file = run / f"scores-{len(records)}.json"
             if not result_file.exists():
                 snapshot = five_sets.randomly_boxed(pool, images, seed)
-                cfg, model, seconds = train(snapshot, run, seed, options.settings, options.config)
+                cfg, model, seconds = train(snapshot, run, seed, settings, options.config)
                 detections = detect_all(cfg, model, records, "Evaluating")
                 about = {"run": run.name, "steps": cfg.SOLVER.MAX_ITER, "seconds": round(seconds)}
                 result_file.write_text(json.dumps(about | analyse(records, detections, pool.classes)))

@@ -12,8 +12,11 @@ if [ -f bundle/packages.tar.xz ] && ! "$PYTHON" -c 'import detectron2' 2>/dev/nu
     trap 'rm -rf "$unpacked"' EXIT
     "$PYTHON" -m tarfile --filter data --extract bundle/packages.tar.xz "$unpacked" || exit
     export PYTHONPATH="$unpacked${PYTHONPATH:+:$PYTHONPATH}"
-    export HF_HUB_OFFLINE=1 HF_HUB_CACHE="$PWD/bundle/models" BAOD_SHARED="$PWD/bundle/shared"
+    export HF_HUB_OFFLINE=1
 fi
+if [ -d bundle/models ]; then export HF_HUB_OFFLINE=1 HF_HUB_CACHE="$PWD/bundle/models"; fi
+if [ -d bundle/shared ]; then export BAOD_SHARED="$PWD/bundle/shared"; fi
+rm -f "$logs/failures.log"
 export PYTHONUNBUFFERED=1
 status=0
 # failures.log gets each failure as it happens, so a run that is killed keeps those too.

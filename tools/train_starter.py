@@ -1,7 +1,7 @@
 """Train the starter weights that ship in baod_d2/modeling/starters. It resumes.
 
     python tools/train_starter.py VOC2007/ImageSets/Main/train.txt FOLDER --encoder small --images 1000 --steps 2500
-    python tools/train_starter.py VOC2007/ImageSets/Main/train.txt FOLDER --encoder base --images 150 --steps 300
+    python tools/train_starter.py VOC2007/ImageSets/Main/train.txt FOLDER --encoder base --images 100 --steps 200
 
 Any encoder but the small one inherits the small one's heads, and so needs far fewer images and steps.
 """

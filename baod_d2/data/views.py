@@ -18,16 +18,18 @@ _SHARE_OF_CROPS_ON_AN_OBJECT = 0.75
 _LEAST_VISIBLE_PART = 0.3
 
 
-def _visible_part(annotation: Record, window: np.ndarray) -> float:
+def _is_taught(annotation: Record, window: np.ndarray) -> bool:
+    """Return whether enough of an object lies in a window. Any part of a crowd does, or it would be background."""
     box = np.array(corners_of(annotation))
     sides = (np.minimum(box[2:], window[2:]) - np.maximum(box[:2], window[:2])).clip(min=0)
-    return float(sides.prod() / max((box[2:] - box[:2]).prod(), 1e-9))
+    visible = float(sides.prod() / max((box[2:] - box[:2]).prod(), 1e-9))
+    return visible > 0 if annotation.get("iscrowd") else visible >= _LEAST_VISIBLE_PART
 
 
 def place_window(record: Record, annotations: list[Record], window: Window) -> tuple[T.Transform, tuple[int, int]]:
     """Give the record a `window` to be shown in place of its stored cells. Otherwise as `place_view`."""
     corners = window.corners(record["width"], record["height"])
-    annotations[:] = [one for one in annotations if _visible_part(one, corners) >= _LEAST_VISIBLE_PART]
+    annotations[:] = [one for one in annotations if _is_taught(one, corners)]
     record.update(window=window, grid=(window.rows, window.columns), flip=False)
     height, width = window.rows * STRIDE, window.columns * STRIDE
     transforms = [
@@ -59,7 +61,7 @@ def place_view(
         left = start_around(place[0], columns, whole[1], np.random.rand())
         record["crop"] = top, left, rows, columns
         window = np.array([left, top, left + columns, top + rows]) * np.tile(cell, 2)
-        annotations[:] = [one for one in annotations if _visible_part(one, window) >= _LEAST_VISIBLE_PART]
+        annotations[:] = [one for one in annotations if _is_taught(one, window)]
         # In pixels, not cells: Detectron2 keeps whole-number corners whole.
         resize = T.ResizeTransform(height, width, whole[0] * STRIDE, whole[1] * STRIDE)
         height, width = rows * STRIDE, columns * STRIDE

@@ -85,7 +85,7 @@ def training_window(record: Record, number: int, patches: int, tiles: int, flip:
     random = np.random.default_rng(derive_seed(0, image.key, number))
     grid = np.array(patch_grid(image.height, image.width, patches)) * tiles
     place, zoom = random.random(2), _log_uniform(random, _ZOOMS)
-    if objects := record["annotations"]:
+    if objects := [known for known in record["annotations"] if not known.get("iscrowd")]:
         # Each class is as likely as any other, since mAP counts them alike.
         category = random.choice(sorted({known["category_id"] for known in objects}))
         boxes = sorted(corners_of(known) for known in objects if known["category_id"] == category)

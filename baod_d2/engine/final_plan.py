@@ -26,6 +26,7 @@ from ..settings.encoders import BASE, MODEL_KEY, may_take_base
 from ..settings.files import flattened
 from ..terminal import duration
 from .inference import predict, prepare_training_features
+from .resolution import windows_in_a_second_look
 from .trainer import HybridTrainer
 
 _TUNED_ON_A_GPU = 0.5
@@ -144,6 +145,9 @@ def time_of(plan: Plan, cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record]
         windows = [window for record in boxed for window in training_windows(first, record)]
         for missing in (store.missing([*snapshot.labelled, *map(image_of, test)]), store.missing(windows)):
             features += len(missing) * store.seconds_an_image(missing) / ranks if missing else 0
+        # The trial's detector is untrained, so it does not show what a second look will have to encode.
+        if windows and (unseen := len(store.missing(list(map(image_of, test))))):
+            features += unseen * windows_in_a_second_look(first, snapshot) * store.seconds_an_image(windows) / ranks
     if plan.tuning_iterations:
         tuning_step, detection = _step_and_detection(plan.tuning_config(cfg, ""), snapshot)
         teaching += (tagged + len(snapshot.known) * cfg.BAOD.FEATURES.PRESENCE) * detection

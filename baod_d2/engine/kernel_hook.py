@@ -54,7 +54,7 @@ def _labelled_patches(record: Record, view: View, rows: int, columns: int, backg
     if isinstance(view, Window) and view.mirrored:
         centres[:, 0] = columns - centres[:, 0]
     distances, nearest = ((centres[:, None] - middles).abs() / (sides / 2).clamp(min=_LEAST_HALF_SIDE)).amax(2).min(1)
-    classes = torch.tensor([known["category_id"] for known in objects])[nearest]
+    classes = torch.tensor([_UNKNOWN if known.get("iscrowd") else known["category_id"] for known in objects])[nearest]
     # Where nobody looked for a class, its objects may lie anywhere.
     elsewhere = _UNKNOWN if record.get("unknown_classes") else background
     classes = classes.where(distances < _INSIDE, torch.where(distances > _OUTSIDE, elsewhere, _UNKNOWN))
@@ -122,5 +122,5 @@ class KernelHook(HookBase):
         detector = unwrapped(self.trainer.model)
         if getattr(detector.backbone, "kernel", None) is not None:
             records = records_of(self.cfg.DATASETS.TRAIN)
-            prepare_training_features(self.cfg, records)
+            prepare_training_features(self.cfg, list(filter(is_boxed, records)))
             fit_kernel(self.cfg, detector, records)

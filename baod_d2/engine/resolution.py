@@ -23,6 +23,8 @@ _AIMS_BEFORE_A_SECOND_LOOK = ((0.5, 9), (0.5, 14))
 # Windows suffice unless an image has more objects under this side, in patches, than they can hold.
 _SMALL_SIDE, _OBJECTS_IN_A_WINDOW = 3.5, 2
 _WINDOWS_ON_A_LONE_IMAGE = 40
+# Of all that a training draws. A window that is hardly ever drawn does not repay its encoding.
+_DRAWS_FOR_EACH_WINDOW = 3
 
 
 def _sides(snapshot: Snapshot, patches: int) -> Iterator[tuple[str, float, float]]:
@@ -71,7 +73,16 @@ def with_resolution(cfg: CfgNode, snapshot: Snapshot) -> CfgNode:
         # Few images need many windows to show their objects at several sizes. Many images do that by themselves.
         windows_a_tile = math.ceil(_WINDOWS_ON_A_LONE_IMAGE / math.sqrt(boxed * tiles**2))
         features.WINDOWS = min(features.WINDOWS, windows_a_tile) * tiles**2
+        if draws := cfg.SOLVER.MAX_ITER * cfg.SOLVER.IMS_PER_BATCH:
+            features.WINDOWS = min(features.WINDOWS, math.ceil(draws / _DRAWS_FOR_EACH_WINDOW / boxed))
     return cfg
+
+
+def windows_in_a_second_look(cfg: CfgNode, snapshot: Snapshot) -> float:
+    """Guess how many windows an image will get, from the small objects of those that are boxed."""
+    features, boxed = cfg.BAOD.FEATURES, sum(known.has_boxes for known in snapshot.known.values())
+    small = sum(side * features.TILES < _SMALL_SIDE for _, side, _ in _sides(snapshot, features.PATCHES))
+    return float(min(small / max(boxed, 1), features.SECOND_LOOK))
 
 
 def at_trained_resolution(cfg: CfgNode, weights: str | Path) -> CfgNode:

@@ -20,7 +20,7 @@ from .edge.box_head import EVIDENCE
 from .edge.second_look import Windows, cut_windows
 from .encoder import in_tiles
 from .features import Features, open_features
-from .kernel import KERNEL_SHARE, RESPONSES, KernelClassifier
+from .kernel import KERNEL_SHARES, RESPONSES, KernelClassifier
 from .presence import PRESENCE, PresenceClassifier
 from .tuned import TunedFeatures
 
@@ -106,7 +106,7 @@ class FrozenBackbone(Backbone):
         if self.presence is not None and not self.training:
             maps[PRESENCE] = self.presence(frozen)
         if self.kernel is not None and not self.training:
-            maps |= {RESPONSES: self.kernel(frozen), KERNEL_SHARE: self.kernel.share}
+            maps |= {RESPONSES: self.kernel(frozen), KERNEL_SHARES: self.kernel.shares}
         return maps
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
@@ -161,7 +161,7 @@ class FrozenBackbone(Backbone):
             ).tensor
         if self.kernel is not None and not self.training:
             responses = _side_by_side([self.kernel(frozen[None]) for frozen in stored])
-            outputs |= {RESPONSES: responses, KERNEL_SHARE: self.kernel.share}
+            outputs |= {RESPONSES: responses, KERNEL_SHARES: self.kernel.shares}
         return outputs
 
 

@@ -27,6 +27,11 @@ def cache_root(configured: str) -> Path:
     return Path(configured or default).expanduser() / f"features-v{FORMAT_VERSION}"
 
 
+def _is_window(path: Path) -> bool:
+    """A window's key is its image's, a hash, with numbers joined to it by hyphens."""
+    return "-" in path.stem
+
+
 class FeatureFiles:
     """The files of one backbone at one resolution. `max_bytes` limits all of `root` together."""
 
@@ -38,8 +43,8 @@ class FeatureFiles:
     def path(self, key: str) -> Path:
         return self.folder / key[:2] / f"{key}.npy"
 
-    def keys(self) -> set[str]:
-        return {path.stem for path in self.folder.glob("??/*")}
+    def keys_of_whole_images(self) -> set[str]:
+        return {path.stem for path in self.folder.glob("??/*") if not _is_window(path)}
 
     def has(self, key: str, payload_bytes: int) -> bool:
         try:
@@ -64,10 +69,11 @@ class FeatureFiles:
     def write_into_spare_room(self, key: str, features: NDArray[np.float16]) -> None:
         """Store features that nobody planned for, if that deletes no others."""
         if self._spare_room is None:
-            planned = self.room
-            self.make_room(0, keep=self.keys())
-            # Every rank counts the same room, and must leave the others their share.
-            self._spare_room, self.room = (self.room - planned) / comm.get_world_size(), planned
+            try:
+                # Every rank counts the same room, and must leave the others their share.
+                self._spare_room = (self._survey(keep=())[0] - self.room) / comm.get_world_size()
+            except OSError:
+                self._spare_room = 0.0
         if features.nbytes <= self._spare_room:
             self._spare_room -= features.nbytes
             self._save(key, features)
@@ -79,24 +85,29 @@ class FeatureFiles:
         except OSError as error:
             self._give_up(error)
 
+    def _survey(self, keep: Container[str]) -> tuple[float, list[tuple[int, str]]]:
+        """Return the free bytes, and the size and path of each file that may go: windows first, and then the oldest."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        used, spare = 0, []
+        for path in self.root.glob("*/??/*"):
+            # Another run may be writing or evicting at the same time.
+            with contextlib.suppress(FileNotFoundError):
+                status = path.stat()
+                if path.suffix == ".partial" and time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS:
+                    path.unlink()
+                elif path.suffix == ".npy":
+                    used += status.st_size
+                    if path.parent.parent != self.folder or path.stem not in keep:
+                        spare.append((not _is_window(path), status.st_mtime, status.st_size, str(path)))
+        free = min(self.max_bytes - used, shutil.disk_usage(self.root).free - _BYTES_LEFT_FREE)
+        return free, [(size, name) for _, _, size, name in sorted(spare)]
+
     def make_room(self, needed_bytes: int, keep: Container[str]) -> None:
-        """Delete the oldest features that this job has no use for, until `needed_bytes` fit or none are left."""
+        """Delete features that this job has no use for, until `needed_bytes` fit or none are left."""
         self._spare_room = None
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            used, spare = 0, []
-            for path in self.root.glob("*/??/*"):
-                # Another run may be writing or evicting at the same time.
-                with contextlib.suppress(FileNotFoundError):
-                    status = path.stat()
-                    if path.suffix == ".partial" and time.time() - status.st_mtime > _ABANDONED_AFTER_SECONDS:
-                        path.unlink()
-                    elif path.suffix == ".npy":
-                        used += status.st_size
-                        if path.parent.parent != self.folder or path.stem not in keep:
-                            spare.append((status.st_mtime, status.st_size, str(path)))
-            self.room = min(self.max_bytes - used, shutil.disk_usage(self.root).free - _BYTES_LEFT_FREE)
-            for _, size, name in sorted(spare):
+            self.room, spare = self._survey(keep)
+            for size, name in spare:
                 if self.room >= needed_bytes:
                     break
                 Path(name).unlink(missing_ok=True)

@@ -56,7 +56,13 @@ def _use_one_core() -> None:
     torch.set_num_threads(1)
 
 
-@functools.lru_cache(maxsize=2)
+def _counted(views: Sequence[View]) -> str:
+    """Return such as "10 images and 120 windows"."""
+    kinds = collections.Counter("windows" if isinstance(view, Window) else "images" for view in views)
+    return " and ".join(f"{count} {kind}" for kind, count in kinds.items())
+
+
+@functools.lru_cache(maxsize=3)
 def _decoded_for_windows(image: Image, least_side: int) -> PIL.Image.Image:
     """Decode an image once for the windows that follow each other on it."""
     return read_upright(image.path, at_least=least_side)
@@ -105,7 +111,8 @@ class Features:
         """Return what the encoder is shown, as uint8 (rows x patch, columns x patch, 3)."""
         height, width = (side * self.encoder.patch for side in self.shape(view)[:2])
         if isinstance(view, Window):
-            picture = _decoded_for_windows(view.image, max(view.grid) * self.encoder.patch)
+            # Rounded up to a power of two, as a JPEG is decoded anyway, so that windows of like zooms share a picture.
+            picture = _decoded_for_windows(view.image, 1 << (max(view.grid) * self.encoder.patch - 1).bit_length())
             return torch.from_numpy(np.array(view.cut_from(picture, (width, height))))
         picture = read_upright(view.path, at_least=max(height, width))
         return torch.from_numpy(np.array(picture.resize((width, height), PIL.Image.Resampling.BICUBIC)))
@@ -206,7 +213,7 @@ class Features:
         fitting = [image for image, total in zip(missing, totals, strict=True) if total <= room]
         if len(fitting) < len(missing):
             terminal.warn(
-                f"the features of {len(missing) - len(fitting)} images do not fit into {self.files.root}, and will be "
+                f"the features of {_counted(missing[len(fitting) :])} do not fit into {self.files.root}, and will be "
                 "computed at each use; raise BAOD.CACHE.MAX_GB, or move BAOD.CACHE.DIR to a larger disk"
             )
         share = fitting if alone else fitting[comm.get_rank() :: comm.get_world_size()]
@@ -214,7 +221,7 @@ class Features:
         if share:
             seconds = self.seconds_an_image(share) * len(share)
             terminal.say(
-                f"Caching the features of {len(fitting)} images in {self.files.root}: "
+                f"Caching the features of {_counted(fitting)} in {self.files.root}: "
                 f"{sum(map(self._bytes, fitting)) / 1e9:.2f} GB, about {terminal.duration(seconds)}"
             )
             with terminal.progress("Caching features", len(share)) as advance:
@@ -233,7 +240,7 @@ class Features:
         """
         missing = self.missing(images)
         if self.files.room < (needed := sum(map(self._bytes, missing))):
-            self.files.make_room(needed, keep=self.files.keys())
+            self.files.make_room(needed, keep=self.files.keys_of_whole_images())
         end, step = time.monotonic() + seconds, _GPU_BATCH if self._on_gpu else 2 * torch.get_num_threads()
         for start in range(0, len(missing), step):
             batch = missing[start : start + step]

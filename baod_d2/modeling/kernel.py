@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 # The names of the backbone's map of responses, and of the part of the decision that they get.
-RESPONSES, KERNEL_SHARE = "responses", "kernel_share"
+RESPONSES, KERNEL_SHARES = "responses", "kernel_shares"
 
 _BANDWIDTH, _RIDGE = 0.35, 0.1
 # A response of 1 is worth this much as a logit.
@@ -24,16 +24,17 @@ def _similarity(first: Tensor, second: Tensor) -> Tensor:
     return ((first @ second.T - 1) / _BANDWIDTH).exp()
 
 
-def renamed(chances: Tensor, responses: Tensor, share: Tensor) -> Tensor:
+def renamed(chances: Tensor, responses: Tensor, shares: Tensor) -> Tensor:
     """Return better probabilities (N, K + 1) of boxes' classes and the background, given their mean responses (N, K).
 
-    `share` is the part of the decision that the responses get. With 0, nothing changes.
+    `shares` (K,) is the part of the decision that the responses get. A class whose share is 0 keeps its probability.
     """
-    of_classes, strength = chances[:, :-1], responses.clamp(min=0).sum(dim=1, keepdim=True)
-    logits = (1 - share) * of_classes.clamp(min=1e-12).log() + share * _SHARPNESS * responses / strength.clamp(
-        min=_FAINT
-    )
-    scores = of_classes.sum(dim=1, keepdim=True) * strength.clamp(_FAINTEST, 1) ** share * logits.softmax(dim=1)
+    of_classes, fitted, share = chances[:, :-1], shares > 0, shares.max()
+    strength = responses.clamp(min=0).sum(dim=1, keepdim=True)
+    of_the_kernel = _SHARPNESS * responses / strength.clamp(min=_FAINT)
+    logits = ((1 - share) * of_classes.clamp(min=1e-12).log() + share * of_the_kernel).masked_fill(~fitted, -1e4)
+    is_an_object = (of_classes * fitted).sum(dim=1, keepdim=True) * strength.clamp(_FAINTEST, 1) ** share
+    scores = torch.where(fitted, is_an_object * logits.softmax(dim=1), of_classes)
     return torch.cat([scores, (1 - scores.sum(dim=1, keepdim=True)).clamp(min=0)], dim=1)
 
 
@@ -57,6 +58,11 @@ class KernelClassifier(nn.Module):
         self.register_buffer("patches", torch.zeros(patches, channels, dtype=torch.float16))
         self.register_buffer("coefficients", torch.zeros(patches, classes))
         self.register_buffer("share", torch.zeros(()))
+
+    @property
+    def shares(self) -> Tensor:
+        """Its share (classes,) in naming each class, which is 0 for those that it has no patches of."""
+        return self.share * (self.coefficients.abs().sum(dim=0) > 0)
 
     def _directions(self, frozen: Tensor) -> Tensor:
         return functional.normalize((frozen.float() - self.mean) / self.spread, dim=-1)

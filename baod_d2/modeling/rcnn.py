@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,7 +21,7 @@ from .backbone import FrozenBackbone
 from .coverage import with_hints, with_unknown_classes
 from .edge import DenseProposals, EdgeROIHeads
 from .edge.found import Found
-from .edge.geometry import areas, intersections, sizes_of
+from .edge.geometry import areas, intersections, row_numbers, sizes_of
 from .edge.second_look import Windows, choose_windows, merged
 from .edge.truth import Truth, padded
 
@@ -31,6 +32,7 @@ PARTS = ("strong", "weak")
 _BOX_LOSSES = ("loss_rpn_cls", "loss_rpn_loc", "loss_cls", "loss_box_reg")
 # A proposal that lies in a crowd by more than this part is neither an object nor background.
 _MOST_IN_A_CROWD = 0.5
+_WINDOWS_AT_ONCE = 32
 
 
 def _target(record: Record, device: torch.device | str) -> Instances:
@@ -122,10 +124,18 @@ class HybridRCNN(GeneralizedRCNN):
         proposals, logits, real = self.proposal_generator.propose(features, sizes)
         return self.roi_heads.detect(features, proposals, real, sizes), proposals, logits.sigmoid() * real
 
-    def look_again(self, first: Found, windows: Windows, features: dict[str, Tensor]) -> Found:
-        """Add what is found in the windows, which have these features, to the first detections."""
-        second, _, _ = self.look(features, windows.sides * STRIDE)
-        return merged(first, second, windows, self.proposal_generator.classes, self.roi_heads.nms_thresh)
+    def look_in_windows(self, windows: Windows, features: dict[str, Tensor]) -> Found:
+        """Run both stages on windows, which have these features, and as many proposals as one tile."""
+        sizes = windows.sides * STRIDE
+        proposals, _, real = self.proposal_generator.propose(features, sizes)
+        count = self.proposal_generator.post_nms[False] // self.backbone.features.tiles
+        found: Found = self.roi_heads.detect(features, proposals[:, :count], real[:, :count], sizes)
+        return found
+
+    def both_looks(self, first: Found, second: Found, windows: Windows, sizes: Tensor) -> Found:
+        """Merge the detections in images of `sizes` (B, 2) with those in windows on them."""
+        found = merged(first, second, windows, self.proposal_generator.classes, self.roi_heads.nms_thresh)
+        return found.best_of_each_image(self.roi_heads.most_detections, row_numbers(sizes)[:, 0])
 
     def _detect(self, inputs: list[Record], images: ImageList, features: dict[str, Tensor]) -> Found:
         sizes = sizes_of(images, self.device)
@@ -134,11 +144,15 @@ class HybridRCNN(GeneralizedRCNN):
             return found
         windows = choose_windows(proposals, chances, sizes, self.most_windows)
         windows = windows.where(windows.worthwhile)
-        if not len(windows.images):
-            return found
-        if "image" in inputs[0]:
-            return self.look_again(found, windows, self.backbone.forward_windows(images, windows))
-        return self.look_again(found, windows, self.backbone.forward_cached(_window_records(inputs, windows)))
+        seconds = []
+        for start in range(0, len(windows.images), _WINDOWS_AT_ONCE):
+            some = windows.rows(slice(start, start + _WINDOWS_AT_ONCE))
+            if "image" in inputs[0]:
+                second = self.look_in_windows(some, self.backbone.forward_windows(images, some))
+            else:
+                second = self.look_in_windows(some, self.backbone.forward_cached(_window_records(inputs, some)))
+            seconds.append(second._replace(images=second.images + start))
+        return self.both_looks(found, functools.reduce(Found.joined, seconds), windows, sizes) if seconds else found
 
     def forward(self, batched_inputs: list[Record]) -> Any:
         if not self.training:

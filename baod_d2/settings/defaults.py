@@ -89,14 +89,14 @@ def baod_defaults() -> CfgNode:
     features.PATCHES = 540  # the resolution: about this many patches an image
     features.TILES = 1  # an image is encoded in so many tiles along each side, each of PATCHES patches
     features.MAX_TILES = 1  # each round raises TILES as far as this, if the paid boxes are small
-    features.WINDOWS = 0  # each boxed image is also trained on in so many rescaled windows, which are encoded anew
+    features.WINDOWS = 0  # boxed images also train in up to so many rescaled windows a tile; fewer, the more images
     features.SECOND_LOOK = 0  # the most magnified windows in which an image's small objects are looked at again
     features.TUNED = 0.0  # the part of the encoder's weights, from its end, that is trained; the final fit sets it
     features.CHANNELS = 128  # the width of the trained neck
     features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
     features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range
     features.BOX_PASSES = 1  # with 2, the default detector's box head runs again on its own boxes
-    features.KERNEL_PATCHES = 0  # above 0, a kernel regression on so many paid patches helps to name each box
+    features.KERNEL_PATCHES = 0  # above 0, a kernel regression on so many paid patches names boxes too; see KernelHook
     features.PRESENCE = False  # rescore detections by an image classifier, which PresenceHook fits to the tags
     features.PRESENCE_IMAGES = 0  # it is fitted only once so many images have answers
     features.PRESENCE_RECALL = 0.0  # it goes unused unless it sees the objects in this part of the paid boxes

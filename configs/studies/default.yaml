@@ -2,6 +2,9 @@
 OUTPUT_DIR: output/default
 BAOD:
   BUDGETS: [4, 10]
+  TRAIN:
+    # The starter weights have learnt from boxes of VOC2007, which no run here has paid for.
+    STARTER: false
 STUDY:
   METHODS: [baod]
   RATIOS: [by_object]

@@ -2,6 +2,9 @@
 OUTPUT_DIR: output/recipe
 BAOD:
   BUDGETS: [5, 10, 20]
+  TRAIN:
+    # The starter weights have learnt from boxes of VOC2007, which no run here has paid for.
+    STARTER: false
 STUDY:
   METHODS: [baod_tags, random]
   RATIOS: [high]

@@ -2,7 +2,7 @@
 OUTPUT_DIR: output/recipe_long
 BAOD:
   BUDGETS: [5, 10, 20]
-  TRAIN: {ITERATIONS: 3200}
+  TRAIN: {ITERATIONS: 3200, STARTER: false}
 STUDY:
   METHODS: [baod, random]
   BASELINE: random

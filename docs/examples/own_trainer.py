@@ -34,7 +34,13 @@ def main(path, *settings):
     cfg.BAOD.ORDER.POOL, cfg.BAOD.ORDER.SECONDS = ("to_choose_from",), 120.0
 
     trainer = Trainer(cfg)
-    hooks = baod_d2.PresenceHook, baod_d2.PseudoLabelHook, baod_d2.HybridLossHook, baod_d2.BudgetAllocationHook
+    hooks = (
+        baod_d2.KernelHook,
+        baod_d2.PresenceHook,
+        baod_d2.PseudoLabelHook,
+        baod_d2.HybridLossHook,
+        baod_d2.BudgetAllocationHook,
+    )
     trainer.register_hooks([hook(cfg) for hook in hooks])
     trainer.resume_or_load(resume=False)
     trainer.train()

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from detectron2.engine import HookBase
-from quality import scores_on_blood_cells
 
 from annotators import true_boxes
 from baod_d2 import Campaign, Detector, InputError
@@ -19,6 +18,7 @@ from baod_d2.modeling.features import open_features
 from baod_d2.modeling.hub import pretrained_file
 from baod_d2.settings.encoders import MODEL_KEY, SMALL
 from helpers import read_csv, run_python, words
+from quality import scores_on_blood_cells
 
 DEVICE = os.environ.get("BAOD_GPU_DEVICE", "cuda")
 pytestmark = pytest.mark.skipif(DEVICE == "cuda" and not torch.cuda.is_available(), reason="torch finds no CUDA device")

@@ -28,9 +28,15 @@ def test_the_responses_are_those_of_scikit_learns_kernel_ridge():
 
 def test_its_share_decides_whether_the_heads_or_the_responses_name_a_box():
     chances, responses = torch.tensor([[0.7, 0.1, 0.2]]), torch.tensor([[0.1, 0.9]])
-    torch.testing.assert_close(renamed(chances, responses, torch.tensor(0.0)), chances)
-    assert renamed(chances, responses, torch.tensor(0.8))[0].tolist() == pytest.approx([0, 0.8, 0.2], abs=0.01)
-    assert renamed(chances, responses / 10, torch.tensor(0.8))[0, -1] > 0.8
+    torch.testing.assert_close(renamed(chances, responses, torch.zeros(2)), chances)
+    assert renamed(chances, responses, torch.full((2,), 0.8))[0].tolist() == pytest.approx([0, 0.8, 0.2], abs=0.01)
+    assert renamed(chances, responses / 10, torch.full((2,), 0.8))[0, -1] > 0.8
+
+
+def test_a_class_that_has_no_box_yet_is_left_to_the_heads():
+    kernel = KernelClassifier(8, 2, patches=50)
+    kernel.fit(torch.randn(20, 8), torch.tensor([1, 2] * 10), 0.8)
+    assert renamed(torch.tensor([[0.9, 0.05, 0.05]]), torch.tensor([[0.0, 0.1]]), kernel.shares)[0, 0] == 0.9
 
 
 @pytest.mark.parametrize(("looked_for", "background"), [("abc", True), ("ab", False)])

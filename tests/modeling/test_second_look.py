@@ -8,10 +8,12 @@ from baod_d2.data.catalog import image_of, to_records
 from baod_d2.data.mapper import build_mapper
 from baod_d2.data.windows import Window
 from baod_d2.engine.inference import build_detector, detect_all, predict
+from baod_d2.engine.kernel_hook import fit_kernel
 from baod_d2.formats.images.grid import STRIDE
 from baod_d2.formats.records import Box, Image
 from baod_d2.modeling.edge.found import Found
 from baod_d2.modeling.edge.second_look import WINDOW_SIDE, choose_windows, cut_windows, merged
+from baod_d2.modeling.export.onnx import export_onnx
 from baod_d2.modeling.features import open_features
 
 SIZES = torch.tensor([[27.0, 20]]) * STRIDE
@@ -90,15 +92,48 @@ def suspicious_detector(cfg):
     return model
 
 
-def test_an_images_detections_do_not_depend_on_the_others_in_its_batch(make_cfg, shape_records):
-    cfg, records = make_cfg(), shape_records[:4]
+def test_an_images_detections_are_limited_and_do_not_depend_on_the_others_in_its_batch(make_cfg, shape_records):
+    cfg, records = make_cfg({"TEST.DETECTIONS_PER_IMAGE": 30}), shape_records[:4]
     model = suspicious_detector(cfg)
     together = detect_all(cfg, model, records, "")
     for record, expected in zip(records, together, strict=True):
         [alone] = detect_all(cfg, model, [record], "")
+        assert len(alone) == len(expected) == 30
         np.testing.assert_allclose(alone.rows[:10], expected.rows[:10], atol=1e-2)
     model.most_windows = 0
-    assert len(detect_all(cfg, model, records[:1], "")[0]) < len(together[0])
+    assert not np.allclose(detect_all(cfg, model, records[:1], "")[0].scores[:10], together[0].scores[:10], atol=1e-4)
+
+
+def test_pixels_files_and_onnx_get_the_same_second_look(make_cfg, shape_records, tmp_path):
+    cfg, record = make_cfg({"BAOD.FEATURES.SECOND_LOOK": 3}), shape_records[0]
+    model = suspicious_detector(cfg).eval()
+    fit_kernel(cfg, model, shape_records[:4])
+    [expected], pixels = detect_all(cfg, model, [record], ""), np.array(PIL.Image.open(record["file_name"]))
+    boxes, scores, _ = export_onnx(model, dict.fromkeys("abc", 0.5), tmp_path)(pixels)
+    with torch.no_grad():
+        [output] = model([{"image": torch.from_numpy(pixels).permute(2, 0, 1)}])
+    model.most_windows = 0
+    assert len(detect_all(cfg, model, [record], "")[0]) < len(expected)
+    assert len(scores) == pytest.approx(len(expected), abs=2)
+    assert len(output["instances"]) == pytest.approx(len(expected), rel=0.15)
+    assert np.abs(boxes[:, None] - expected.boxes[:10]).max(axis=2).min(axis=0).max() < 1
+
+
+def test_a_window_inside_a_crowd_is_not_taught_as_background(make_cfg, red_box):
+    red_box["annotations"].append({"bbox": [0, 0, 600, 400], "bbox_mode": 0, "category_id": 0, "iscrowd": 1})
+    np.random.seed(0)
+    assert all(
+        "crowds" in view for view in map(build_mapper(make_cfg({"BAOD.FEATURES.PATCHES": 540}), True), [red_box] * 20)
+    )
+
+
+def test_a_full_cache_gives_up_windows_before_whole_images(make_cfg, shape_records, tmp_path):
+    cfg = make_cfg({"BAOD.CACHE.DIR": tmp_path / "cache", "BAOD.CACHE.MAX_GB": 1e-4})
+    detect_all(cfg, suspicious_detector(cfg), shape_records[:3], "")
+    images = list(map(image_of, shape_records[:12]))
+    assert len(list(tmp_path.rglob("*.npy"))) > 3
+    open_features(cfg).prepare(images[3:])
+    assert not open_features(cfg).missing(images)
 
 
 def test_windows_are_cached_only_for_images_that_are(make_cfg, shape_records, tmp_path):

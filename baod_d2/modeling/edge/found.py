@@ -28,6 +28,11 @@ class Found(NamedTuple):
     def joined(self, other: Found) -> Found:
         return Found(*map(torch.cat, zip(self, other, strict=True)))
 
+    def best_of_each_image(self, count: int, images: Tensor) -> Found:
+        """Keep at most `count` detections of each of the batch's `images`, which are their numbers."""
+        own = (self.images[:, None] == images).long()
+        return self.where((own.cumsum(dim=0) * own).sum(dim=1) <= count)
+
     def as_instances(self, image_sizes: Sequence[tuple[int, int]]) -> list[Instances]:
         """Split the table by image, as Detectron2's models return it."""
         counts = self.images.bincount(minlength=len(image_sizes)).tolist()

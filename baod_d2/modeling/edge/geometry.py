@@ -77,7 +77,7 @@ def picked(boxes: Tensor, rows: Tensor) -> Tensor:
 def surviving(boxes: Tensor, scores: Tensor, groups: Tensor, iou: float) -> Tensor:
     """Mark (B, N) the boxes (B, N, 4) that survive non-maximum suppression within their groups (B, N).
 
-    One call serves the whole batch, since each makes the host wait for a GPU.
+    The whole batch goes into one call, since each makes the host wait for a GPU.
     """
     survivors = batched_nms(boxes.flatten(0, 1), scores.flatten(), groups.flatten(), iou)
     return torch.zeros_like(groups).flatten().scatter(0, survivors, 1).view_as(groups) > 0

@@ -12,7 +12,7 @@ from detectron2.structures import ImageList, Instances
 from torch import Tensor, nn
 
 from ...formats.images.grid import STRIDE
-from ..kernel import KERNEL_SHARE, RESPONSES, renamed
+from ..kernel import KERNEL_SHARES, RESPONSES, renamed
 from ..presence import PRESENCE, presence_within, rescored
 from .box_head import EVIDENCE, EdgeBoxHead
 from .found import Found
@@ -138,7 +138,7 @@ class EdgeROIHeads(nn.Module):
             chances = logits.softmax(dim=1)
         if RESPONSES in features:
             responses = pool(features[RESPONSES].permute(0, 2, 3, 1), scaled(boxes, _CORE_THAT_NAMES), 1)
-            chances = renamed(chances, responses.flatten(1).float(), features[KERNEL_SHARE])
+            chances = renamed(chances, responses.flatten(1).float(), features[KERNEL_SHARES])
         scores = (chances[:, :-1] * tightness.sigmoid()[:, None]).sqrt()
         entropies = -(chances * chances.clamp(min=1e-12).log()).sum(dim=1)
         return boxes, scores.reshape(*proposals.shape[:2], -1), entropies.reshape(proposals.shape[:2])

@@ -42,9 +42,11 @@ class Windows(NamedTuple):
         """Their columns and rows, (N, 2)."""
         return self.grids.clamp(max=WINDOW_SIDE)
 
+    def rows(self, selection: Tensor | slice) -> Windows:
+        return Windows(*(column[selection] for column in self))
+
     def where(self, condition: Tensor) -> Windows:
-        rows = condition.nonzero()[:, 0]
-        return Windows(*(column[rows] for column in self))
+        return self.rows(condition.nonzero()[:, 0])
 
 
 def _held(boxes: Tensor, corners: Tensor, grids: Tensor) -> Tensor:
@@ -92,7 +94,7 @@ def choose_windows(proposals: Tensor, chances: Tensor, sizes: Tensor, count: int
 
 def merged(first: Found, second: Found, windows: Windows, class_count: int, nms_thresh: float) -> Found:
     """Join the detections in whole images with those in `windows`, which `second.images` number."""
-    own = Windows(*(column[second.images] for column in windows))
+    own = windows.rows(second.images)
     cells = second.boxes / STRIDE + own.corners.repeat(1, 2)
     second = second._replace(images=own.images, boxes=cells * STRIDE / own.zooms)
     second = second.where(_held(cells, own.corners, own.grids) & own.worthwhile)

@@ -80,7 +80,7 @@ class Graph(nn.Module):
             width, height = (windows.grids[0].long() * self.encoder.patch).unbind()
             pixels = cut_windows(self._pixels(image, height, width)[0], windows, self.encoder.patch)
             closer = self.backbone.neck(self.encoder.patch_features(pixels).half())
-            found = self.detector.look_again(found, windows, closer)
+            found = self.detector.both_looks(found, self.detector.look_in_windows(windows, closer), windows, sizes)
         return found
 
     def _detect(self, image: Tensor, pixels: Tensor, features: dict[str, Tensor], size: Tensor) -> tuple[Tensor, ...]:
