@@ -28,3 +28,14 @@ def test_the_docs_name_only_keys_and_files_that_exist(make_cfg):
             assert any(f"{key}.".startswith(f"{name}.") for key in keys), (page, name)
         for target in re.findall(r"\]\((?!http)([^)#]+)", text):
             assert (page.parent / target).exists(), (page, target)
+
+
+def test_links_lead_to_headings_that_exist():
+    def anchors(page):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+        headings = re.findall(r"^#+ (.+)", prose, re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text()):
+            assert anchor in anchors(page.parent / target if target else page), (page, target, anchor)

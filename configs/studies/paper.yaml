@@ -1,4 +1,4 @@
-# Every method of the paper, with the default detector. Give DATASETS.TRAIN and DATASETS.TEST.
+# Every method of the paper, on frozen_dinov2.yaml. Give DATASETS.TRAIN and DATASETS.TEST.
 OUTPUT_DIR: output/paper
 BAOD:
   BUDGETS: [10, 20, 30]
