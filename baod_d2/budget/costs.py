@@ -44,7 +44,7 @@ class Costs:
 
     @classmethod
     def from_settings(cls, cost: Mapping[str, Any], class_count: int = 1) -> Costs:
-        """From the config's `BAOD.COST`. Prices that are not at their defaults overrule those of its `LIST`."""
+        """Return the prices of a config's `BAOD.COST`. Those not at their defaults overrule the ones of its `LIST`."""
         defaults = asdict(cls())
         own = {
             name: cost[name.upper()] for name in defaults if cost.get(name.upper(), defaults[name]) != defaults[name]
@@ -52,7 +52,7 @@ class Costs:
         return replace(price_list(cost.get("LIST") or "paper", class_count), **own)
 
     def as_settings(self) -> dict[str, Any]:
-        """What gives these prices, under `BAOD.COST`."""
+        """Return the values under `BAOD.COST` that give these prices."""
         return {"LIST": "", **{name.upper(): float(seconds) for name, seconds in asdict(self).items()}}
 
     @property
@@ -67,20 +67,20 @@ class Costs:
 
     @property
     def objects_an_image(self) -> float:
-        """The average that these prices assume."""
+        """The average number of objects in an image that these prices assume."""
         return max(self.box - self.base, 0) / self.each_box if self.each_box else _USUAL_OBJECTS
 
     @property
     def prices(self) -> tuple[float, float, float]:
-        """Of box, tag and upgrade."""
+        """The seconds for box, tag and upgrade."""
         return self.box, self.tag, self.upgrade
 
     def price(self, action: str, objects: float | None = None) -> float:
-        """Seconds for a registered action on an image with so many objects."""
+        """Return the seconds for a registered action on an image with so many objects."""
         return ACTION_REGISTRY.get(action).price(self, objects)
 
     def charge(self, question: Question, facts: Knowledge) -> float:
-        """Seconds for the work that an answer took."""
+        """Return the seconds for the work that an answer took."""
         action = ACTION_REGISTRY.get(question.action)
         if not self.each_box:
             return question.seconds

@@ -24,6 +24,7 @@ class Point:
 
     @classmethod
     def at_centre_of(cls, box: Box) -> Point:
+        """Return a point of the box's class at its centre."""
         return cls(box.name, (box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2)
 
 
@@ -94,7 +95,7 @@ class Knowledge:
 
     @classmethod
     def from_label(cls, label: Label, classes: Classes) -> Knowledge:
-        """`classes` are those that the label looked for, unless it says so itself."""
+        """Return a label's facts. `classes` are those that it looked for, unless it says so itself."""
         searched = _union(classes if label.covers is None else label.covers, label.tags)
         return cls(label.boxes or (), (), (), label.tags, searched, NO_CLASSES if label.boxes is None else searched)
 
@@ -103,6 +104,7 @@ class Knowledge:
 
     @property
     def absent(self) -> Classes:
+        """The classes that were looked for and not found."""
         return self.searched - self.present
 
     @property
@@ -119,15 +121,17 @@ class Knowledge:
         return bool(self.boxed or self.boxes)
 
     def has_judged(self, box: Box) -> bool:
-        """Whether a verdict on this box would be no news."""
+        """Return whether a verdict on this box would be no news."""
         return box.name in self.complete or is_among(box, (*self.boxes, *self.rejected)) or box in self.loose
 
     def as_label(self) -> Label:
+        """Return what a label file can say of it: the tags, any boxes, and the classes looked for."""
         return Label(self.present, self.boxes if self.has_boxes else None, self.searched)
 
     def plus(self, answer: Knowledge) -> Knowledge:
-        """The later answer stands for the classes that it speaks of, except that tags never overrule objects.
+        """Return what is known after one more answer.
 
+        The later answer stands for the classes that it speaks of, except that tags never overrule objects.
         Nor does a late yes to a model's box change a class that someone has boxed since.
         """
         if not self:
@@ -161,7 +165,7 @@ class Knowledge:
         )
 
     def about(self, classes: Iterable[str]) -> Knowledge:
-        """Without the facts of any other class."""
+        """Return the facts about these classes alone."""
         return Renaming({name: name for name in classes})(self)
 
 

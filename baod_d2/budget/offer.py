@@ -43,7 +43,7 @@ class Offer:
 
     @classmethod
     def from_scores(cls, scores: ArrayLike, tagged: ArrayLike, tag_share: float | None = None) -> Offer:
-        """The objective of the paper's Eq. 1: boxes are worth the score, and tags its shortfall from the median."""
+        """Return the offer of the paper's Eq. 1: boxes are worth the score, and tags its shortfall from the median."""
         score, has_tags = np.asarray(scores, dtype=float), np.asarray(tagged)
         if score.ndim != 1 or score.shape != has_tags.shape or not np.isin(has_tags, (0, 1)).all():
             raise InputError("`scores` must be one number for each image, and `tagged` one True or False for each.")
@@ -59,23 +59,23 @@ class Offer:
 
     @property
     def values(self) -> dict[str, Floats]:
-        """By action, in the order of the table's rows."""
+        """Each action's values, in the order of the table's rows."""
         return dict(zip(PAPER_ACTIONS, (self.box, self.tag, self.upgrade), strict=True)) | dict(self.more)
 
     def with_values(self, values: Mapping[str, Floats]) -> Offer:
-        """The same offer with these actions' values replaced."""
+        """Return the same offer with these actions' values replaced."""
         merged = self.values | dict(values)
         box, tag, upgrade = map(merged.pop, PAPER_ACTIONS)
         return replace(self, box=box, tag=tag, upgrade=upgrade, more=merged)
 
     def table(self) -> Floats:
-        """(actions + 1, N): the value of each action, then of doing nothing; -inf where an action is not on sale."""
+        """Return the values of each action and then of doing nothing, (actions + 1, N); -inf where not on sale."""
         values = np.stack([*self.values.values(), np.zeros(len(self.box))])
         values[np.isnan(values)] = -np.inf
         return values
 
     def prices(self, costs: Costs) -> Floats:
-        """(actions + 1, N): the seconds that go with `table()`."""
+        """Return the seconds that go with `table()`, (actions + 1, N)."""
         listed = self._listed_prices(costs)
         if not self.seconds:
             return listed
@@ -104,16 +104,18 @@ class Plan:
 
     @property
     def images(self) -> dict[str, Indices]:
-        """By action."""
+        """The indices of the images that get each action."""
         return dict(zip(PAPER_ACTIONS, (self.box, self.tag, self.upgrade), strict=True)) | dict(self.more)
 
     @classmethod
     def from_choices(
         cls, choices: Indices, values: Floats, costs: Costs, prices: Floats | None = None, more: Sequence[str] = ()
     ) -> Plan:
-        """`choices` (N,) holds each image's row in `values`, an `Offer.table()`, and in `prices`, if they differ.
+        """Return the plan that gives each image its chosen action.
 
-        `more` names the rows after the first three.
+        Args:
+            choices: (N,) each image's row in `values`, an `Offer.table()`, and in `prices`, if they differ by image.
+            more: the names of the rows after the first three.
         """
         actions = (*PAPER_ACTIONS, *more)
         bought = {action: np.flatnonzero(choices == row) for row, action in enumerate(actions)}

@@ -177,6 +177,9 @@ def decide(ledger: Ledger, history: History, answer: Answer) -> Decision:
         return Decision(Outcome.CONFLICT if repeated.set_aside and not any(later) else Outcome.REPEATED)
     if answer.question is not None and not answer.source:
         answer = _as_first_or_later(answer, history)
+    elif any(earlier.set_aside for earlier in history.replies_to(answer.question)):
+        # A file tells a correction by the label, which does not show an answer that was paid for and set aside.
+        answer = replace(answer, correction=True)
     is_opinion = answer.question is not None and history.question(answer.question) is None
     if is_opinion:
         # It changes no label, so there is nothing to take back or to be in conflict with.

@@ -87,11 +87,12 @@ def random_questions(state: State, costs: Costs) -> Iterator[Question]:
     lack only a new class come last.
     """
     begun, evaluation = state.labels.begun, state.evaluation
-    showing = {key: None for key, known in begun.items() if known.present and not known.boxed and key not in evaluation}
-    yield from _to_box(state, showing, costs)
+    showing = {key for key, known in begun.items() if known.present and not known.boxed and key not in evaluation}
+    # By their keys, which is random too, and the same after a restart.
+    yield from _to_box(state, sorted(showing), costs)
     is_unboxed = (key for key in state.images.pool if key not in showing and not (key in begun and begun[key].boxed))
     yield from _to_box(state, is_unboxed, costs)
-    yield from _to_box(state, (key for key, known in begun.items() if known.boxed and key not in evaluation), costs)
+    yield from _to_box(state, sorted(key for key in begun.keys() - evaluation if begun[key].boxed), costs)
 
 
 def left_for_evaluation(store: Store) -> float:

@@ -251,6 +251,10 @@ class State:
     def images(self) -> Images:
         return Images(locate_images(self._store), self.config.get("SEED", 0))
 
+    def assume_readable(self, pool: list[Image]) -> None:
+        """Take the pool's images as found, for a simulation, whose ledger keeps no list of files."""
+        self.images = Images(LocatedImages(pool, [], [], {}), self.config.get("SEED", 0))
+
     def look_for_images(self) -> None:
         """Have the files located again, since some have gone or come back."""
         self._forget("images")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import json
 import os
 import threading
 import time
@@ -28,6 +30,13 @@ ORDERS, FRAMES = "orders", "frames"
 _SECONDS_TO_WAIT_FOR_A_WRITER = 2
 # Returns the Unix time. A benchmark or a test may give a virtual one.
 Clock = Callable[[], float]
+
+
+@functools.lru_cache(maxsize=4)
+def _parsed_settings(stored: str) -> CfgNode:
+    cfg = plain_config(json.loads(stored))
+    cfg.freeze()
+    return cfg
 
 
 class Store:
@@ -95,12 +104,13 @@ class Store:
     @property
     def settings(self) -> CfgNode:
         """BAOD's own keys and the seed, as the user has set them."""
-        return plain_config(self.ledger.setting("config"))
+        return _parsed_settings(json.dumps(self.ledger.setting("config")))
 
     @property
     def config(self) -> CfgNode:
         """The settings, with the prices that orders are planned with."""
-        cfg = self.settings
+        cfg = self.settings.clone()
+        cfg.defrost()
         cfg.BAOD.COST.update(self.costs.as_settings())
         return cfg
 

@@ -39,6 +39,7 @@ _TRIAL, _TRIAL_ON_A_GPU = (4, 6), (32, 30)
 # The presence classifier, the hooks and the checkpoints take time too.
 _BESIDE_THE_STEPS = 1.3
 _SECONDS_TO_FINISH = 3
+_MARGIN_OF_A_LIMIT = 1.2
 
 
 @dataclass(frozen=True)
@@ -183,19 +184,28 @@ def _encoders(cfg: CfgNode) -> list[str]:
 
 
 def make_plan(
-    cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], round_length: int, encoder: str | None, deadline: float
+    cfg: CfgNode,
+    snapshot: Snapshot,
+    test: Sequence[Record],
+    round_length: int,
+    encoder: str | None,
+    started: float,
+    deadline: float,
 ) -> tuple[Plan, Times]:
-    """The best that ends by `deadline`, in Unix time. It never trains for less than a round does."""
+    """Return the best plan that ends by `deadline`, in Unix time. It never trains for less than a round does."""
     for model in [encoder] if encoder else _encoders(cfg):
         plan = _whole_plan(cfg, model, round_length)
         times, left = time_of(plan, cfg, snapshot, test), all_gather(deadline - time.time())[0]
         part, least = min(1 + (left - times.total) / times.flexible, 1.0), 1 / cfg.BAOD.FINAL.LENGTH
         if part >= least:
             return plan.shortened(part), times.shortened(part)
-    needed = times.shortened(least).total
+    # Starting and timing count towards the limit too, and the next timing may come out slower.
+    shortest, whole = (
+        math.ceil((_MARGIN_OF_A_LIMIT * seconds + time.time() - started) / 60)
+        for seconds in (times.shortened(least).total, times.total)
+    )
     raise InputError(
-        f"The shortest final fit takes about {duration(needed)} here, and the whole one "
-        f"{duration(times.total)}. Give --minutes {math.ceil(1.2 * needed / 60) + 1} or more."
+        f"That is too little time. Here a final fit needs {shortest} minutes or more; {whole} for all steps."
     )
 
 

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from detectron2.config import CfgNode
 from detectron2.utils import comm
 from torch import nn
 
 from ..budget.snapshot import Snapshot
-from ..data.catalog import Record, key_of, registered, to_records, unanswered
+from ..data.catalog import Record, is_tagged, key_of, registered, to_records, unanswered
+from ..data.completion import completed
 from ..data.mining import build_miner
 from ..data.predictions import Detections, TeacherStore
 from ..errors import InputError
@@ -59,22 +61,25 @@ def train_round(cfg: CfgNode, snapshot: Snapshot, title: str) -> tuple[nn.Module
     """Train into `OUTPUT_DIR`. Returns the model, and a summary of what was mined."""
     cfg = cfg.clone()
     labelled = to_records(snapshot.labelled, snapshot.known, snapshot.classes)
-    with registered("baod_labelled", labelled + _unanswered(cfg, snapshot), snapshot.classes) as name:
+    records = labelled + _unanswered(cfg, snapshot)
+    with registered("baod_labelled", records, snapshot.classes) as name:
         cfg.DATASETS.TRAIN, cfg.BAOD.ORDER.POOL = (name,), ()
         trainer = HybridTrainer(cfg, snapshot.classes, title)
         try:
             trainer.run()
         except FloatingPointError as error:
             raise InputError(f"Training diverged ({error}). Start again with a lower SOLVER.BASE_LR.") from None
-    return trainer.detector, _mining_summary(cfg, labelled, snapshot.classes)
+    return trainer.detector, _mining_summary(cfg, records, snapshot.classes)
 
 
 def mined_boxes(cfg: CfgNode, labelled: Iterable[Record]) -> Iterator[tuple[str, Detections]]:
-    """What each tagged image with objects was trained on at the end of the round in `OUTPUT_DIR`."""
+    """Yield the boxes that the mapper mined for each image, at the end of the round in `OUTPUT_DIR`."""
     miner, teacher = build_miner(cfg), TeacherStore(cfg.OUTPUT_DIR)
-    for record in labelled:
-        if record.get("tags") and (found := teacher.latest(key_of(record))) is not None:
-            yield key_of(record), miner(found, record["tags"])
+    for record in filter(is_tagged, labelled):
+        if (found := teacher.latest(key_of(record))) is not None:
+            boxes, _ = completed(record, found, miner, cfg.BAOD.MINING.UNKNOWN_THRESH)
+            # The boxes that people have accepted come first.
+            yield key_of(record), boxes[np.arange(len(boxes)) >= len(record.get("accepted", ()))]
 
 
 def _mining_summary(cfg: CfgNode, labelled: Sequence[Record], classes: list[str]) -> dict[str, Any]:

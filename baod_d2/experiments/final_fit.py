@@ -97,7 +97,8 @@ def fit_final(
         if stored := on_first_rank(lambda: _stored_plan(folder)):
             plan, times = stored, time_of(stored, cfg, snapshot, test)
         else:
-            plan, times = make_plan(cfg, snapshot, test, length, request.encoder, request.deadline)
+            terminal.say("Timing a few steps, to see how long the final fit takes here.")
+            plan, times = make_plan(cfg, snapshot, test, length, request.encoder, request.started, request.deadline)
             on_first_rank(lambda: write_json(folder / _PLAN_FILE, {"version": FORMAT_VERSION, **asdict(plan)}))
         terminal.say(describe(plan, times, cfg) + " It goes on from where it stopped." * bool(stored))
         with terminal.expecting("Final fit", times.total):

@@ -21,7 +21,7 @@ from ..budget.actions.person import AnnotatorErrors
 from ..budget.ledger import EVALUATION, POOL, Ledger
 from ..budget.order_file import ORDER_FILE, write_order
 from ..budget.snapshot import Snapshot
-from ..campaign.asking import reserve
+from ..campaign.asking import on_sale, random_questions, reserve
 from ..campaign.rounds import file_for_a_round
 from ..campaign.store import Store
 from ..config import add_baod_config
@@ -95,6 +95,7 @@ class Simulation:
         )
         self._ledger = self._held.enter_context(Ledger(self.folder / LEDGER_FILE))
         self._store = Store(self.folder, self._ledger)
+        self._store.state.assume_readable(self._ledger.images(POOL))
         test_records = to_records(self._ledger.images(EVALUATION), test.labels, pool.classes)
         return seed, pool.classes, self._ledger.images(POOL), test_records
 
@@ -129,9 +130,21 @@ class Simulation:
             at_average = self.cfg.BAOD.BUDGETS[0] / 100 * (len(self.pool) * costs_of(self.cfg).box)
             seconds = self._with_margin(max(self.budgets[0], at_average))
             reserve(self._store, first_order(self.cfg, unlabelled, seconds, partial(mean_features, self.cfg)), seconds)
-        self._annotator.answer(ledger, number, costs_of(self.cfg), self.budgets[number - 1])
+        if ledger.open_questions(number):
+            self._answer(number)
         known = ledger.knowledge(POOL, up_to_order=number)
         return Snapshot(self.classes, self.pool, known), ledger.spent_seconds(up_to_order=number)
+
+    def _answer(self, number: int) -> None:
+        """Have an order answered. If that leaves time, random images are boxed, as on the page once a plan runs out."""
+        ledger, costs, budget = self._ledger, costs_of(self.cfg), self.budgets[number - 1]
+        with ledger.transaction():
+            self._annotator.answer(ledger, number, costs, budget)
+            while self._is_listed and (state := self._store.state).budget.spent < budget:
+                if not (question := next(random_questions(state, costs), None)):
+                    break
+                ledger.ask(on_sale(self._store, state, question) or question, number)
+                self._annotator.answer(ledger, number, costs, budget)
 
     def _play_round(self, number: int) -> None:
         bought = on_first_rank(lambda: self._buy(number))

@@ -48,3 +48,33 @@ def test_a_ledger_that_cannot_be_written_is_read_and_left_as_it_is(released, mon
         with pytest.raises(InputError, match="readonly"), ledger.transaction():
             ledger.set("budget", 1)
     assert released.read_bytes() == before and not released.with_name("ledger.v1.sqlite").exists()
+
+
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_version_2_keeps_its_events_and_its_suggestions_scores(tmp_path, monkeypatch, is_writable):
+    extract(tmp_path, "live")
+    path = tmp_path / "live/ledger.sqlite"
+
+    def read(path, query):
+        with closing(sqlite3.connect(path)) as database:
+            return database.execute(query).fetchall()
+
+    events = read(path, "SELECT * FROM events")
+    leases = [json.loads(details) for (details,) in read(path, "SELECT details FROM orders WHERE number < 0")]
+    scores = {int(number): scored for lease in leases for number, scored in lease["scores"].items()}
+    monkeypatch.setattr(os, "access", lambda path, mode: is_writable)
+    with Ledger(path) as ledger:
+        assert scores and ledger.open_leases()
+        for number, (threshold, rows) in scores.items():
+            question = ledger.question(number)
+            assert question.suggestions.scores == {Box(*box): score for *box, score in rows}
+            assert (question.suggestions.threshold, question.suggestions.model) == (
+                threshold,
+                f"round {question.model}",
+            )
+    assert [row[: len(events[0])] for row in read(path, "SELECT * FROM events")] == events
+    assert read(path, "PRAGMA user_version") == [(3 if is_writable else 2,)]
+    if is_writable:
+        assert read(path.with_name("ledger.v2.sqlite"), "SELECT * FROM events") == events
+        with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+            read(path, "UPDATE events SET seconds = 0")

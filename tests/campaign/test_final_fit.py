@@ -82,7 +82,8 @@ def test_minutes_shorten_the_plan_then_give_up_the_larger_encoder(boxed, small_e
         return final_plan.Times(36_000 * (plan.encoder == larger), 3600 * plan.iterations, 0, 0, 0)
 
     monkeypatch.setattr(final_plan, "time_of", time_of)
-    assert "Give --minutes 289 or more" in boxed.run("train", "--final", "--minutes", 200, expect=1)
+    refusal = boxed.run("train", "--final", "--minutes", 200, expect=1)
+    assert re.findall(r"needs (\d+) minutes or more; (\d+) for all", refusal) == [("289", "577")]
     assert not (boxed.folder / "final").exists()
     for hours in (5, 16):
         boxed.run("train", "--final", "--minutes", 60 * hours)

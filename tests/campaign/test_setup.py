@@ -106,3 +106,14 @@ def test_boxes_kept_apart_from_their_images_stay_in_the_pool_and_tagged_evaluati
     held_out = names_in(player, EVALUATION)
     assert len(held_out) == 5 and not held_out & boxed
     assert held_out <= {Path(row["image"]).stem for row in read_csv(player.next("20m") / "order.csv")}
+
+
+def test_set_says_what_it_changed(started):
+    printed = started.run("set", "--budget", "2h30", "--rate", 30, "BAOD.COST.VERDICT", 2.5, "BAOD.COST.PICK", 2.5)
+    for sentence in (
+        "The budget is now 2.5 h; it was 20 min.",
+        "An hour now costs 30.",
+        "BAOD.COST.VERDICT is now 2.5; it was 1.8.",
+        "BAOD.COST.PICK was 2.5 already.",
+    ):
+        assert sentence in printed

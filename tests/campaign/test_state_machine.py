@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -35,7 +35,7 @@ from baod_d2.campaign.store import Store
 from helpers import voc_object, write_image, write_xml
 from serving import Clock, box
 
-SEQUENCES = int(os.environ.get("BAOD_SEQUENCES", 60))
+SEQUENCES = int(os.environ.get("BAOD_SEQUENCES", 100))
 PEOPLE = st.sampled_from(["Ada", "Bo"])
 CHOICE = st.integers(0, 11)
 # For each class, which one of two boxes it gets, or none.
@@ -107,6 +107,9 @@ class Campaigning(RuleBasedStateMachine):
         with Store.open(self.folder) as store:
             self.compare(store.ledger.knowledge(POOL), store.ledger.spent_seconds())
         shutil.rmtree(self.folder)
+        HAPPENED["sequences",] += 1
+        if not HAPPENED["sequences",] % 500:
+            print(HAPPENED["sequences",], "sequences", flush=True)
 
     def first_names(self, names):
         return [first for first, now in self.names.items() if now in names]
@@ -141,15 +144,20 @@ class Campaigning(RuleBasedStateMachine):
         self.lease(person, False)
 
     @rule(person=PEOPLE, after_a_break=st.booleans())
+    def ask(self, person, after_a_break):
+        self.lease(person, after_a_break)
+
     def lease(self, person, after_a_break):
         self.clock.passed += 600 * after_a_break
-        for question in self.live.questions.lease(person)["questions"]:
+        questions = self.live.questions.lease(person)["questions"]
+        for question in questions:
             key, number = question["image"]["key"], question["id"]
             if number not in self.leased:
                 image, classes = self.images[key], self.first_names(question["classes"])
                 task = self.leased[number] = Task(number, key, classes, len(image.changes), image.label, person)
                 task.is_opinion = self.live.store.ledger.question(number).action == SECOND_OPINION
                 task.version = collections.defaultdict(lambda version=question["version"]: version)
+        return questions
 
     def expect(self, task, person, content, kind="answer"):
         """Returns whether the answer stands, and whether it is charged."""
@@ -192,6 +200,12 @@ class Campaigning(RuleBasedStateMachine):
         if receipt["outcome"] == "conflict" and insists:
             task.version[person], task.seen[person] = receipt["label"]["version"], len(self.images[task.key].changes)
             assert self.send(task, person, drawing, True)["charged"] == 0
+
+    @rule(person=PEOPLE, drawing=DRAWING)
+    def take_over(self, person, drawing):
+        """Once the others' leases have ended, which makes any answer of theirs a late one."""
+        for question in self.lease(person, after_a_break=True)[:1]:
+            self.send(self.leased[question["id"]], person, drawing, True)
 
     @precondition(lambda self: self.leased)
     @rule(choice=CHOICE, sends_version=st.booleans())
@@ -269,11 +283,16 @@ class Campaigning(RuleBasedStateMachine):
 def test_no_sequence_loses_a_paid_answer_or_charges_one_twice(tmp_path, monkeypatch):
     for module in ("campaign.campaign", "annotators.page.campaign"):
         monkeypatch.setattr(f"baod_d2.{module}.write_report", lambda store: None)
+    # Listing the machine's disks would take a third of each restart.
+    monkeypatch.setattr("psutil.disk_partitions", lambda all: [])
     monkeypatch.setattr(queue, "_ONE_ASKED_AGAIN_IN", 4)
     photos = [write_image(tmp_path / f"photos/{name}.png", (200, 16)) for name in "ab"]
     no_evaluation = {"BAOD.CAMPAIGN.EVALUATION_SHARE": 0.0}
     Campaigning.template = Campaign.create(tmp_path / "new", photos, "cat,dog", "10h", settings=no_evaluation).folder
-    options = settings(max_examples=SEQUENCES, stateful_step_count=20, suppress_health_check=list(HealthCheck))
+    # Shrinking a failure would take minutes, and twenty steps can be read as they are.
+    options = settings(
+        max_examples=SEQUENCES, stateful_step_count=20, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+    )
     run_state_machine_as_test(Campaigning, settings=options)
     print(*sorted(HAPPENED.items()), sep="\n")
     assert HAPPENED["answer", "in conflict", "charged"] and HAPPENED["answer", "stands", "free"]

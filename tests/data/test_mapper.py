@@ -6,6 +6,7 @@ import pytest
 from baod_d2 import InputError, PseudoLabelMapper
 from baod_d2.data.loader import HybridBatches, training_batches
 from baod_d2.data.predictions import TeacherStore, write_predictions
+from baod_d2.engine.round import mined_boxes
 from helpers import detections
 
 PLAIN = {"BAOD.FEATURES.SCALES": (1, 1), "INPUT.RANDOM_FLIP": "none"}
@@ -77,3 +78,13 @@ def test_tags_never_swamp_the_boxes(boxed, tagged, expected):
     batches = HybridBatches([False] * boxed + [True] * tagged, batch_size=4, boxed_share=0.5, seed=0)
     drawn = np.array([[position for position, _ in batches.batch(iteration)] for iteration in range(100)])
     assert np.bincount(drawn[drawn < boxed]).tolist() == [expected // boxed] * boxed
+
+
+def test_the_report_shows_the_boxes_that_the_mapper_mines(make_cfg, shape_records):
+    rejected = [{"bbox": [16, 8, 64, 48], "bbox_mode": 0, "category_id": 1}]
+    hints = {"tags": [0, 1], "rejected": rejected, "points": [(24, 24, 0)]}
+    cfg, record = make_cfg(PLAIN), shape_records[0] | hints
+    teach(cfg, record, (8, 8, 40, 40, 0.9, 2), (16, 8, 64, 48, 0.8, 1), (72, 8, 96, 48, 0.7, 1))
+    [(_, reported)] = mined_boxes(cfg, [record])
+    mapped = PseudoLabelMapper(cfg, True)(record)["instances"]
+    assert reported.boxes.tolist() == mapped.gt_boxes.tensor.tolist() == [[8, 8, 40, 40], [72, 8, 96, 48]]

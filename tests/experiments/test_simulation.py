@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 
+from annotators import true_boxes
 from baod_d2.budget.ledger import POOL, Ledger
 from baod_d2.cli import main
 from baod_d2.engine.trainer import HybridTrainer
@@ -154,7 +155,7 @@ def test_cheap_answers_are_bought_charged_and_learned_from_and_the_run_resumes(s
     bought = {name.removeprefix("seconds/"): float(value) for name, value in last.items() if "seconds/" in name}
     assert bought.keys() >= {"box", "verify", "click"}
     assert sum(bought.values()) == pytest.approx(float(last["spent_seconds"]))
-    assert 30 < float(last["spent_percent"]) < 45
+    assert 40 <= float(last["spent_percent"]) < 45
     assert json.loads((unbroken / "rounds/002/metrics.json").read_text().splitlines()[-1])["loss_weak"] > 0
     fail_on_call(monkeypatch, HybridTrainer, "run_step", 12 + 10)
     assert simulate(settings, config="baod.yaml") == 130
@@ -247,3 +248,13 @@ def test_a_class_name_stays_text(simulate, shapes, tmp_path):
     )
     page = (tmp_path / "run/report.html").read_text()
     assert "<script>" not in page and "=&lt;script&gt;" in page
+
+
+def test_the_default_recipe_spends_each_rounds_budget(simulate, tmp_path):
+    """Work stops with the answer that passes the budget, however much quicker the questions were than expected."""
+    assert simulate({"BAOD.COST.LIST": "by_object", "BAOD.BUDGETS": (20, 35, 50)}, config="baod.yaml") == 0
+    with Ledger(tmp_path / "run/ledger.sqlite") as ledger:
+        prices = [3.1 + 10 * len(true_boxes(image.path)) for image in ledger.images(POOL)]
+    spent = [float(row["spent_seconds"]) for row in read_csv(tmp_path / "run/rounds.csv")]
+    for seconds, share in zip(spent, (0.2, 0.35, 0.5), strict=True):
+        assert 0 <= seconds - share * sum(prices) + 1e-6 < max(prices)

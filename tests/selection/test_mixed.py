@@ -3,6 +3,8 @@ import collections
 import numpy as np
 import pytest
 
+from baod_d2.budget.actions import WITH_SUGGESTIONS
+from baod_d2.campaign.proposing import Request
 from baod_d2.selection.calibration import Calibration
 from baod_d2.selection.orders import choose_questions
 from helpers import detections
@@ -128,3 +130,17 @@ def test_an_image_unlike_those_that_are_boxed_comes_first(order):
 
     [question] = order(pool, 14, {"BAOD.STRATEGY.ACTIONS": ("box",)}, paid, describe=describe)
     assert int(question.image) % 3 == 2
+
+
+def test_without_suggestions_the_default_actions_need_none(order, varied):
+    defaults = {"BAOD.STRATEGY.ACTIONS": (), "BAOD.COST.VERDICT": 0.5}
+    request = Request(seconds=None, retrain=False, suggest=False, tool=None, processes=1)
+    assert set(WITH_SUGGESTIONS) & {question.action for question in order(varied, 300, defaults)}
+    questions = order(varied, 300, defaults, actions=request.actions)
+    assert not any(question.suggested or question.action in WITH_SUGGESTIONS for question in questions)
+    assert sum(question.seconds for question in questions) > 250
+
+
+def test_boxing_alone_also_boxes_a_tagged_image(order):
+    pool = [image(number, (0.6, 0), tags=[0], annotations=[]) for number in range(5)]
+    assert {question.action for question in order(pool, 60, {"BAOD.STRATEGY.ACTIONS": ("box",)})} == {"upgrade"}

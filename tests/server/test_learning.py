@@ -6,9 +6,11 @@ import PIL.Image
 import pytest
 
 from baod_d2 import Campaign, Detector
+from baod_d2.annotators.page.campaign import LiveCampaign
 from baod_d2.campaign import learner
 from baod_d2.campaign.schedule import TrainedState, training_is_due
 from baod_d2.formats.dataset import read_dataset
+from baod_d2.jobs import run_here
 from serving import Annotator, box, checked, served, true_reply
 
 CIRCLE = box("circle", 10, 10, 40, 40)
@@ -145,3 +147,25 @@ def test_training_is_due_as_the_labels_grow_and_when_people_pause(ada, client, c
     clock.passed += 600
     assert training_is_due(state, trained, clock())
     assert not training_is_due(state, TrainedState.of(state), clock())
+
+
+def test_a_simulated_annotator_plays_the_page_on_a_virtual_clock(folder, small_settings, truth):
+    """No thread and no worker: each step of the learner runs here, between two answers."""
+    settings = {key: value for key, value in small_settings.items() if not key.startswith(("DATASETS", "BAOD.COST"))}
+    campaign, now = Campaign(folder, run_here), [0.0]
+    campaign.set(budget="10m", settings=settings | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05})
+    with LiveCampaign.open(folder, learn=False, clock=lambda: now[0], run=run_here) as live:
+        asked = []
+        while questions := live.questions.lease("Ada")["questions"]:
+            asked.append(question := questions[0])
+            now[0] += 20
+            reply = {"question": question["id"], "seconds": 20, "made_at": now[0]}
+            live.questions.answer("Ada", [reply | true_reply(question, truth[question["image"]["key"]])])
+            if len(asked) <= 16:
+                live.learner.step()
+        state = live.state()
+        assert (state["budget"]["spent"], state["learning"]["round"], state["learning"]["error"]) == (600, 1, None)
+        assert 1 in {live.store.ledger.question(question["id"]).model for question in asked}
+    campaign.set(budget="20m")
+    order = campaign.next("3m", "voc", suggest=False, train=False)
+    assert {one.action for one in order.questions} <= {"box", "upgrade", "tag"}
