@@ -128,6 +128,11 @@ class Ledger(LedgerFile):
         """Return the image and the number of each event in which someone saved a label unchanged."""
         return list(map(tuple, self._db.execute("SELECT image, id FROM events WHERE action = ?", (CONFIRM,))))
 
+    def images_labelled_by(self, annotator: str) -> list[str]:
+        """Return the keys of the images whose labels an annotator has added to or changed."""
+        query = f"SELECT image FROM events WHERE {_IS_LABEL} AND annotator = (SELECT id FROM shared WHERE value = ?)"
+        return sorted({key for (key,) in self._db.execute(query, (json.dumps(annotator),))})
+
     def skips(self, key: str) -> frozenset[str]:
         """Return the annotators who have skipped an image."""
         rows = self._db.execute("SELECT annotator FROM events WHERE image = ? AND action = ?", (key, SKIP))

@@ -17,6 +17,8 @@ SECOND_OPINION = "second_opinion"
 SKIP = "skip"
 # The action of a label that is saved unchanged, which ends the model's doubts about it.
 CONFIRM = "confirm"
+# The annotator of a file's label that is a model's output. It marks also the images in which the model found nothing.
+A_MODEL = "a model"
 
 
 @dataclass(frozen=True)
@@ -117,15 +119,28 @@ class Answer:
     threshold: float | None = None
 
 
-def known_from(answers: Sequence[Answer]) -> Knowledge:
-    """Return what an image's answers, oldest first, add up to."""
+def _standing(answers: Sequence[Answer]) -> list[Answer]:
+    """Return the answers that have not been taken back."""
     replaced_at = {answer.question: position for position, answer in enumerate(answers) if answer.replaces}
-    standing = (
-        answer.facts
+    return [
+        answer
         for position, answer in enumerate(answers)
         if position >= replaced_at.get(answer.question, 0) and answer.number not in replaced_at
-    )
-    return functools.reduce(Knowledge.plus, standing, NOTHING_KNOWN)
+    ]
+
+
+def known_from(answers: Sequence[Answer]) -> Knowledge:
+    """Return what an image's answers, oldest first, add up to."""
+    return functools.reduce(Knowledge.plus, (answer.facts for answer in _standing(answers)), NOTHING_KNOWN)
+
+
+def classes_from_a_model(answers: Sequence[Answer]) -> Classes:
+    """Return the classes whose label was taken from a model's output, and which no person has finished since."""
+    classes = NO_CLASSES
+    for answer in _standing(answers):
+        is_models = answer.annotator == A_MODEL and answer.source
+        classes = classes | answer.facts.searched if is_models else classes - answer.facts.complete
+    return classes
 
 
 @dataclass

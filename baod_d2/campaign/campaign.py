@@ -393,7 +393,9 @@ class Campaign:
         from `min_score`. `labels_only` copies no images.
         `small` quantises an ONNX export, and measures the loss on the boxed images at `val`, or on the campaign's.
         """
-        return export(self.folder, to, out, mined, small, val, all, labels_only, min_score)
+        # Programs open the images of tags.csv and partly_known.json by the paths that stand there.
+        whole_paths = not (all or labels_only)
+        return export(self.folder, to, out, mined, small, val, all, labels_only, min_score, whole_paths)
 
 
 def _place(store: Store, proposal: Proposal, tool: str | None, split: int) -> int:

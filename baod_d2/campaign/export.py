@@ -44,6 +44,7 @@ def export(
     all_images: bool = False,
     labels_only: bool = False,
     min_score: float | None = None,
+    whole_paths: bool = False,
 ) -> Path:
     """Write a campaign's labels or its detector. The detector can also be that of a simulation."""
     if kind not in KINDS:
@@ -55,7 +56,14 @@ def export(
         boxed = _boxed_for_scoring(source) if small and not val else []
         return export_model(Detector.load(source), kind, out, small, val, boxed)
     written = export_labels(
-        source, kind, out, all_images=all_images, labels_only=labels_only, mined=mined, min_score=min_score
+        source,
+        kind,
+        out,
+        all_images=all_images,
+        labels_only=labels_only,
+        mined=mined,
+        min_score=min_score,
+        whole_paths=whole_paths,
     )
     terminal.say(str(written))
     for warning in written.warnings:

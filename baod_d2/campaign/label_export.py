@@ -12,6 +12,7 @@ from typing import Any
 from ..budget.actions import task_of
 from ..budget.knowledge import NOTHING_KNOWN, Classes, Knowledge
 from ..budget.ledger import EVALUATION, POOL
+from ..budget.questions import A_MODEL, classes_from_a_model
 from ..detector import Detector
 from ..errors import InputError
 from ..files import new_folder
@@ -88,12 +89,18 @@ class LabelExport:
 
 @dataclass
 class _Contents:
-    """What goes into an export. `filled_keys` are those of the images where a model looked for some class."""
+    """What goes into an export.
+
+    Attributes:
+        filled_keys: those of the images where the campaign's model looked for some class.
+        imported: by an image's key, the classes whose label was taken in from a model's output.
+    """
 
     splits: dict[str, list[tuple[Image, Label]]] = field(default_factory=lambda: {TRAIN: [], _VAL: []})
     tagged: list[tuple[Image, Label]] = field(default_factory=list)
     partly_known: list[tuple[Image, str, Knowledge]] = field(default_factory=list)
     filled_keys: set[str] = field(default_factory=set)
+    imported: dict[str, Classes] = field(default_factory=dict)
     filled_in: FilledIn | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -182,14 +189,25 @@ def _all_labels(
     return contents
 
 
-def _notes(contents: _Contents, classes: Classes) -> list[str]:
+def _imported_classes(store: Store) -> dict[str, Classes]:
+    """Return, by an image's key, the classes whose label is still the one that a model's output gave."""
+    histories = ((key, store.ledger.history(key)) for key in store.ledger.images_labelled_by(A_MODEL))
+    return {key: classes for key, history in histories if (classes := classes_from_a_model(history.answers))}
+
+
+def _notes(contents: _Contents, classes: Classes, kind: str) -> list[str]:
     """Return warnings of what a program that reads only the boxes would get wrong."""
-    notes, boxes = [], contents.boxes
-    if accepted := sum(box.by_model and box.score is None for box in boxes):
+    notes, accepted, imported = [], 0, 0
+    for image, label in contents.boxed:
+        imported += image.key in contents.imported
+        unchecked = contents.imported.get(image.key, ())
+        accepted += sum(box.by_model and box.score is None and box.name not in unchecked for box in label.boxes or ())
+    if accepted:
         notes.append(f"{accepted} boxes were placed by a model and accepted by a person, and are marked {BY_MODEL}")
-    filled = sum(contents.filled_in.boxes.values()) if contents.filled_in else 0
-    if imported := sum(box.score is not None for box in boxes) - filled:
-        notes.append(f"{imported} boxes were taken in from a model's output, and keep their scores and marks")
+    if imported:
+        notes.append(f"{imported} images have labels that were taken in from a model's output, and keep their marks")
+    if crowds := kind == "yolo" and sum(box.crowd for box in contents.boxes):
+        notes.append(f"{crowds} boxes are crowds or to be ignored, which YOLO cannot say. They become background")
     gaps = [classes - (label.covers or set()) for pairs in contents.splits.values() for _, label in pairs]
     if partial := sum(map(bool, gaps)):
         notes.append(
@@ -200,7 +218,8 @@ def _notes(contents: _Contents, classes: Classes) -> list[str]:
 
 
 def _write(folder: Path, kind: str, contents: _Contents, classes: list[str], names: ExportNames) -> None:
-    write_label_set(folder, LABEL_WRITERS[kind], contents.splits, classes, names, contents.filled_keys)
+    model_labelled = contents.filled_keys.union(contents.imported)
+    write_label_set(folder, LABEL_WRITERS[kind], contents.splits, classes, names, model_labelled)
     beside = [image for image, _ in contents.tagged] + [image for image, _, _ in contents.partly_known]
     placed = place_partly_known(folder, beside, names)
     if contents.partly_known:
@@ -219,6 +238,7 @@ def export_labels(
     labels_only: bool = False,
     mined: bool = False,
     min_score: float | None = None,
+    whole_paths: bool = False,
 ) -> LabelExport:
     """Write a campaign's labels into a new folder, in one of `LABEL_WRITERS`. Nothing is printed but progress.
 
@@ -227,6 +247,7 @@ def export_labels(
         labels_only: write no copies of the images.
         mined: also write the boxes that the model finds in tagged images, as a data set of their own.
         min_score: with `all_images`, one threshold in place of each class's own.
+        whole_paths: name the originals in the tables beside the splits, which is for use on this machine alone.
     """
     require_score(min_score)
     if all_images and mined:
@@ -238,16 +259,19 @@ def export_labels(
         located = locate_images(store)
         with store.ledger.snapshot():
             classes, known = store.classes, store.ledger.knowledge(POOL) | store.ledger.knowledge(EVALUATION)
+            imported = _imported_classes(store)
         if all_images:
             contents = _all_labels(store, located, known, classes, min_score)
         else:
             contents = _peoples_labels(store, located, known, frozenset(classes))
+        contents.imported = imported
         if mined:
             from ..detector.mining import mine
 
             without_boxes = [(image, label) for image, label in contents.tagged if not known[image.key].has_boxes]
             contents.splits[MINED] = mine(Detector.load(store.folder), without_boxes, classes)
-        names = ExportNames((*located.pool, *located.evaluation), not labels_only, store.folder)
+        names = ExportNames((*located.pool, *located.evaluation), not labels_only, store.folder, whole_paths)
         _write(folder, kind, contents, classes, names)
-    warnings = [*located.warnings, *contents.warnings, *_notes(contents, frozenset(classes))]
-    return LabelExport(target, len(contents.boxed), len(contents.boxes), contents.filled_in, warnings)
+    warnings = [*located.warnings, *contents.warnings, *_notes(contents, frozenset(classes), kind)]
+    boxes = sum(not (box.crowd and kind == "yolo") for box in contents.boxes)
+    return LabelExport(target, len(contents.boxed), boxes, contents.filled_in, warnings)

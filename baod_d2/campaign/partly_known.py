@@ -34,7 +34,8 @@ PartlyKnown = tuple[Entry, Knowledge]
 
 def _box_fields(box: Box) -> dict[str, Any]:
     flags = {"difficult": box.difficult, "crowd": box.crowd, BY_MODEL: box.by_model}
-    return {"class": box.name, "corners": box.corners} | {name: True for name, is_set in flags.items() if is_set}
+    fields = {"class": box.name, "corners": box.corners} | ({} if box.score is None else {"score": box.score})
+    return fields | {name: True for name, is_set in flags.items() if is_set}
 
 
 def _fields(file_name: str, image: Image, split: str, known: Knowledge) -> dict[str, Any]:
@@ -63,8 +64,9 @@ def is_partly_known_file(location: str) -> bool:
 
 def _box(fields: dict[str, Any]) -> Box:
     x0, y0, x1, y1 = (number(value, "a corner") for value in fields["corners"])
-    flags = (fields.get(name) is True for name in ("difficult", "crowd", BY_MODEL))
-    return Box(clean_name(fields["class"]), x0, y0, x1, y1, *flags)
+    difficult, crowd, by_model = (fields.get(name) is True for name in ("difficult", "crowd", BY_MODEL))
+    score = number(fields["score"], "a score") if "score" in fields else None
+    return Box(clean_name(fields["class"]), x0, y0, x1, y1, difficult, crowd, by_model, score)
 
 
 def _facts(row: dict[str, Any]) -> Knowledge:

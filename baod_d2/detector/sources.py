@@ -16,8 +16,8 @@ from ..errors import InputError
 from ..formats.annotations.coco import is_coco
 from ..formats.dataset import open_images, scan
 from ..formats.documents import interpreting, parse_json
-from ..formats.images.index import walk
 from ..formats.images.reading import SUFFIXES, read_upright
+from ..formats.listing import Unread, list_files, warn_of_partly_shown
 from ..formats.records import Entry, Image, Label, Problems, folded
 from ..formats.video import Video, read_frames
 from .detector import Detector, detect_in_images
@@ -53,11 +53,17 @@ def _opened(entries: Iterable[Entry], source: str, problems: Problems) -> list[I
 
 
 def images_under(source: str, warnings: list[str]) -> list[tuple[str, Image]]:
-    """Return one image or those of a folder, each with its relative name."""
-    unread = Problems(warnings=warnings)
-    root, paths = (
-        (os.path.dirname(source), [source]) if os.path.isfile(source) else (source, walk(source, SUFFIXES, unread))
-    )
+    """Return one image or those of a folder, each with its relative name, and warn of what the counts will lack."""
+    root, paths = os.path.dirname(source), [source]
+    if not os.path.isfile(source):
+        listing, unread = list_files(source, Problems(warnings=warnings)), Unread()
+        unread.add("to detect in a video, name it", *listing.videos)
+        unread.add_other_pictures(listing)
+        if not listing.images and unread.messages():
+            raise InputError(f"{source}: holds no images ({', '.join(SUFFIXES)}). {unread.messages()[0]}.")
+        warnings += unread.messages()
+        warn_of_partly_shown(listing.images, Problems(warnings=warnings))
+        root, paths = source, listing.images
     images = _opened((Entry(path, path, Label(frozenset()), path=path) for path in paths), source, Problems())
     return [(os.path.relpath(image.path, root), image) for image in images]
 

@@ -10,6 +10,7 @@ from annotators import TOOLS
 from baod_d2 import Campaign, InputError
 from baod_d2.budget import Box, Knowledge, Point, Question
 from baod_d2.budget.ledger import POOL
+from baod_d2.campaign.label_export import export_labels
 from baod_d2.campaign.store import Store
 from helpers import read_csv, voc_object, write_image, write_xml
 
@@ -213,7 +214,11 @@ def test_an_export_marks_the_models_boxes_and_keeps_partly_known_images_apart(as
     asker.answer([row(CAT)], "g", "box", classes={"cat"})
     asker.answer("yes", "g", "verify", DOG)
     asker.answer([], "h", "click")
-    out = asker.campaign.export(kind, tmp_path / "out")
+    local = asker.campaign.export(kind, tmp_path / "local")
+    assert sorted(path.stem for path in local.rglob("*.png")) == ["a", "b", "h"]
+    rows = (*read_csv(local / "tags.csv"), *json.loads((local / "partly_known.json").read_text())["partly_known"])
+    assert all(Path(row["image"]).is_absolute() and Path(row["image"]).is_file() for row in rows)
+    out = export_labels(asker.campaign.folder, kind, tmp_path / "out").folder
     assert sorted(path.stem for path in out.rglob("*.png") if path.parent.name != "partly_known") == ["a", "b", "h"]
     assert not any(str(tmp_path).encode() in path.read_bytes() for path in out.rglob("*.*"))
     assert [(Path(one["image"]).stem, one["tags"]) for one in sorted(read_csv(out / "tags.csv"), key=str)] == [

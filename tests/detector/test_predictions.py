@@ -125,3 +125,13 @@ def test_min_score_replaces_the_thresholds_in_every_output(tuned, photos, tmp_pa
         with pytest.raises(InputError, match=cause):
             tuned.write_predictions(photos, tmp_path / "refused", **options)
     assert not (tmp_path / "refused").exists()
+
+
+def test_what_a_folders_counts_lack_is_named(detector, photos, tmp_path):
+    for path in (photos / "clip.mp4", photos / "raw.dng", tmp_path / "clip.mp4"):
+        path.touch()
+    video, raw = detector.write_predictions(photos, tmp_path / "out", draw=False).warnings
+    assert "clip.mp4: not read" in video and "raw.dng: not read" in raw
+    shutil.rmtree(photos)
+    with pytest.raises(InputError, match="to detect in a video, name it"):
+        detector.write_predictions(tmp_path, tmp_path / "none")

@@ -33,16 +33,9 @@ def assert_same_status(released, today):
     assert today["open_orders"] == released["open_orders"]
 
 
-def with_plain_names(labels):
-    """Exports no longer add a key to a name that is unique, nor name the folders of the originals."""
-    labels = json.loads(re.sub(r"-[0-9a-f]{12}\.", ".", json.dumps(labels)))
-    for row in (*labels["tags"], *labels["coverage"]):
-        row["image"] = Path(row["image"]).name
-    return labels
-
-
 def assert_same_labels(released, today):
-    released, today = with_plain_names(released), with_plain_names(today)
+    """The one difference is that a copy's name, where it is unique, no longer ends with the image's key."""
+    released = json.loads(re.sub(r"-[0-9a-f]{12}\.", ".", json.dumps(released)))
     assert_kept(released, today)
     assert all(today[kind].keys() == released[kind].keys() for kind in ("voc", "yolo"))
 

@@ -12,7 +12,7 @@ from ...budget import Costs
 from ...budget.actions import BOX, PAPER_ACTIONS, TAG, UPGRADE, is_answered, task_of
 from ...budget.knowledge import Classes, Knowledge
 from ...budget.origins import ROUNDING_PIXELS, marked_like
-from ...budget.questions import Answer, History, Question
+from ...budget.questions import A_MODEL, Answer, History, Question
 from ...campaign.answering import rest_of_price, without_paid
 from ...campaign.status import ALREADY_KNOWN
 from ...formats.annotations.copy_names import key_in_name, order_in_name
@@ -204,7 +204,8 @@ def reconcile(returned: Returned, history: History, terms: Terms) -> Answer | Ob
     answer = Answer(
         returned.image.key, (BOX if said.has_boxes else TAG).name, said, question=question.number if question else None
     )
-    answer = replace(answer, annotator=entry.annotator, took=entry.seconds, source=entry.source, edited=time)
+    annotator = A_MODEL if entry.model_labelled else entry.annotator
+    answer = replace(answer, annotator=annotator, took=entry.seconds, source=entry.source, edited=time)
     if terms.force or not (ordered and terms.costs):
         # A task list's copy was made at its question's version. Any other file is meant for the label as it is now.
         answer = replace(answer, seen=history.version)

@@ -68,7 +68,8 @@ def correct(store: Store, key: str, correction: Reply) -> Outcome:
     question = Question(key, TAG.name, 0.0, classes=state.all_classes)
     if (said := correction.get("tags")) is None:
         question = replace(question, action=BOX.name)
-        said = restored(read_boxes(correction["boxes"], image), known.boxes)
+        # A score says that nobody has checked the box.
+        said = [replace(box, score=None) for box in restored(read_boxes(correction["boxes"], image), known.boxes)]
     try:
         facts = facts_of(store.ledger, question, said, image)
     except InputError as error:

@@ -1,4 +1,4 @@
-"""What images are called in an export: by their own names where those are unique, and never by a whole path."""
+"""What images are called in an export: by their own names, where those are unique."""
 
 from __future__ import annotations
 
@@ -51,11 +51,14 @@ class ExportNames:
     """The names of `images`, which are all that a campaign has, so that a name means one image in every export.
 
     With `copies`, an export holds the images, in flat folders. Without, it names the originals below their common
-    folder, or below `home` for those that lie there, such as a video's frames.
+    folder, or below `home` for those that lie there, such as a video's frames. With `whole_paths`, the tables beside
+    the splits name the originals where they lie. Without, nothing shows where that is.
     """
 
-    def __init__(self, images: Iterable[Image], copies: bool = True, home: Path | None = None) -> None:
-        self.copies, images = copies, list(images)
+    def __init__(
+        self, images: Iterable[Image], copies: bool = True, home: Path | None = None, whole_paths: bool = False
+    ) -> None:
+        self.copies, self.whole_paths, images = copies, whole_paths, list(images)
         paths = [Path(image.path) for image in images]
         if copies:
             names = {path: path.name for path in paths}

@@ -114,14 +114,14 @@ def write_label_set(
 
 
 def place_partly_known(root: Path, images: Iterable[Image], names: ExportNames) -> dict[str, str]:
-    """Return, by key, what the files beside the splits call these images, which are copied if the export has copies.
+    """Return, by key, what the files beside the splits call these images, and copy those that they name as copies.
 
     The copies are the files as they are, so that a campaign knows them for the originals.
     """
     placed = {}
     for image in images:
-        placed[image.key] = names.original(image)
-        if names.copies:
+        placed[image.key] = image.path if names.whole_paths else names.original(image)
+        if names.copies and not names.whole_paths:
             placed[image.key] = f"{PARTLY_KNOWN}/{names.stem(image)}{Path(image.path).suffix}"
             (root / PARTLY_KNOWN).mkdir(parents=True, exist_ok=True)
             shutil.copyfile(image.path, root / placed[image.key])
@@ -141,6 +141,8 @@ def write_coverage(root: Path, labelled: Labelled, classes: Sequence[str], names
     """Write which classes nobody looked for in an image, which no box format can say."""
 
     def name_of(image: Image) -> str:
+        if names.whole_paths:
+            return image.path
         return names.stem(image) + Path(image.path).suffix if names.copies else names.original(image)
 
     gaps = [

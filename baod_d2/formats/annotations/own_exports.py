@@ -13,6 +13,7 @@ from ..listing import Listing, Unread
 from ..records import Entry, folded
 from ..tables import column_of, filled_rows, read_table
 from .copy_names import readable_stem, stem_before_key
+from .export_names import usable_stem
 from .tags_csv import split_tags
 
 MINED, COVERAGE_FILE, NOT_LOOKED_FOR = "mined", "coverage.csv", "not looked for"
@@ -82,11 +83,13 @@ def _gaps(source: str) -> dict[str, set[str]]:
     image, classes = (column_of(header, {heading}, source) or 0 for heading in headings)
     gaps: dict[str, set[str]] = {}
     for _, cells in filled_rows(header, rows, source):
-        # Earlier releases wrote the original's whole path, and gave its copy a simplified name.
-        stem = (
-            _SIMPLIFIED + readable_stem(cells[image]).lower() if os.path.isabs(cells[image]) else stem_of(cells[image])
-        )
-        gaps.setdefault(stem, set()).update(split_tags(cells[classes]))
+        name = cells[image]
+        stems = {stem_of(name)}
+        if os.path.isabs(name):
+            # It is the original's. Earlier releases gave the copy a simplified name, and always a key.
+            stems |= {stem_of(f"{usable_stem(os.path.basename(name))}.jpg"), _SIMPLIFIED + readable_stem(name).lower()}
+        for stem in stems:
+            gaps.setdefault(stem, set()).update(split_tags(cells[classes]))
     return gaps
 
 
@@ -97,8 +100,9 @@ def within_coverage(entries: Iterable[Entry], source: str | None) -> Iterable[En
     entries, gaps = list(entries), _gaps(source)
     classes = {name for entry in entries if entry.label for name in entry.label.tags}
     for entry in entries:
-        simplified = stem_before_key(entry.name) or readable_stem(entry.name).lower()
-        stems = (_SIMPLIFIED + simplified, stem_of(entry.name), stem_before_key(entry.name) or "")
+        stems = [stem_of(entry.name)]
+        if without_key := stem_before_key(entry.name):
+            stems += [without_key, _SIMPLIFIED + without_key]
         unknown = {folded(name) for stem in stems for name in gaps.get(stem, ())}
         if entry.label and entry.label.covers is None and unknown:
             looked_for = entry.label.tags.union(name for name in classes if folded(name) not in unknown)

@@ -14,7 +14,6 @@ from urllib.parse import parse_qs, unquote, unquote_plus
 
 from ...errors import InputError
 from ..listing import ANNOTATION_FOLDERS, IMAGE_FOLDERS
-from ..listing import walk as walk
 from ..records import folded, readable
 from .reading import SUFFIXES
 
