@@ -56,29 +56,34 @@ def boxes_by_image(path):
     return {image["file_name"]: coco.imgToAnns[number] for number, image in coco.imgs.items()}
 
 
-def test_every_image_is_written_and_the_ledger_stays_as_it_was(started, shapes, finished_run, tmp_path):
-    def add_boxes(*rows):
-        (tmp_path / "boxes.csv").write_text("\n".join(["image,class,xmin,ymin,xmax,ymax", *rows]))
-        started.run("add", "--labels", tmp_path / "boxes.csv")
+def test_every_image_is_written_and_the_ledger_stays_as_it_was(player, shapes, finished_run, tmp_path):
+    header, val = "image,class,xmin,ymin,xmax,ymax", shapes / "JPEGImages"
+    (tmp_path / "val.csv").write_text(f"{header}\n{val}/test_0000.jpg,square,4,1,30,30")
+    (tmp_path / "tags.csv").write_text(f"image,tags\n{val}/test_0001.jpg,square")
+    player.init(shapes / "ImageSets/Main/train.txt", "--val", tmp_path / "val.csv", "--val", tmp_path / "tags.csv")
 
-    assert "no labelled objects" in started.run("export", "--to", "coco", "--out", tmp_path / "x", "--all", expect=1)
+    def add_boxes(*rows):
+        (tmp_path / "boxes.csv").write_text("\n".join([header, *rows]))
+        player.run("add", "--labels", tmp_path / "boxes.csv")
+
+    assert "no labelled objects" in player.run("export", "--to", "coco", "--out", tmp_path / "x", "--all", expect=1)
     add_boxes(
         *(f"train_000{row}.jpg,{name},{row},1,30,30" for row, name in enumerate(("circle", "square", "triangle")))
     )
-    # These labels never name a triangle, as if that class had been added later.
-    add_boxes("train_0003.jpg,circle,3,1,30,30", "test_0000.jpg,square,4,1,30,30")
+    # This label never names the other classes, as if they had been added later.
+    add_boxes("train_0003.jpg,circle,3,1,30,30")
     # Any trained detector of these classes will do. Half of its detections reach its thresholds.
     found = Detector.load(finished_run).predict(shapes / "JPEGImages/train_0009.jpg")
     thresholds = dict.fromkeys(("circle", "square", "triangle"), float(np.median(found.scores)))
     config = load_config(finished_run / "config.yaml")
-    publish(finished_run / FINAL_MODEL_FILE, started.folder / FINAL_MODEL_FILE, config, thresholds=thresholds)
-    before = started.knowledge()
-    printed = started.run("export", "--to", "coco", "--out", tmp_path / "coco", "--all")
-    assert started.knowledge() == before
+    publish(finished_run / FINAL_MODEL_FILE, player.folder / FINAL_MODEL_FILE, config, thresholds=thresholds)
+    before = player.knowledge()
+    printed = player.run("export", "--to", "coco", "--out", tmp_path / "coco", "--all")
+    assert player.knowledge() == before
 
     written, detector = (
         boxes_by_image(tmp_path / "coco/annotations/instances_train.json"),
-        Detector.load(started.folder),
+        Detector.load(player.folder),
     )
     assert sorted(written) == sorted(path.name for path in shapes.glob("JPEGImages/train_*"))
     for name in ("train_0000.jpg", "train_0001.jpg", "train_0002.jpg"):
@@ -92,22 +97,22 @@ def test_every_image_is_written_and_the_ledger_stays_as_it_was(started, shapes, 
         for row in COCO(path).anns.values()
         if "score" in row and row["attributes"]["model_labelled"]
     ]
-    assert by_model and f"labelled 45 of them, with {len(by_model):,} boxes" in printed
-    assert len(boxes_by_image(tmp_path / "coco/annotations/instances_heldout.json")) == 7
+    assert by_model and f"labelled 39 of them, with {len(by_model):,} boxes" in printed
+    assert len(boxes_by_image(tmp_path / "coco/annotations/instances_heldout.json")) == 1
 
-    started.run("set", "--rename", "circle=disc")
-    started.run("set", "--classes", "disc,square,triangle,star")
-    export = export_labels(started.folder, "yolo", tmp_path / "yolo", all_images=True, labels_only=True, min_score=0)
-    assert export.images == 48 and export.filled_in.thresholds == dict.fromkeys(("disc", "square", "triangle"), 0)
+    player.run("set", "--rename", "circle=disc")
+    player.run("set", "--classes", "disc,square,triangle,star")
+    export = export_labels(player.folder, "yolo", tmp_path / "yolo", all_images=True, labels_only=True, min_score=0)
+    assert export.images == 42 and export.filled_in.thresholds == dict.fromkeys(("disc", "square", "triangle"), 0)
     assert export.filled_in.boxes["disc"] and any("cannot label star" in warning for warning in export.warnings)
-    assert not list(export.folder.rglob("*.jpg")) and len(read_csv(export.folder / "coverage.csv")) == 48
+    assert not list(export.folder.rglob("*.jpg")) and len(read_csv(export.folder / "coverage.csv")) == 42
     assert any("images of `val`" in warning for warning in export.warnings)
     [entry] = (entry for entry in scan(export.folder, Problems()) if entry.name == "train_0003")
     assert entry.model_labelled and [box.name for box in entry.label.boxes if box.score is None] == ["disc"]
-    assert {box.name for box in entry.label.boxes if box.score is not None} == {"triangle"}
+    assert set() < {box.name for box in entry.label.boxes if box.score is not None} <= {"square", "triangle"}
 
     add_boxes("train_0000.jpg,star,1,1,20,20")
-    refusal = started.run("export", "--to", "voc", "--out", tmp_path / "x", "--all", expect=1)
+    refusal = player.run("export", "--to", "voc", "--out", tmp_path / "x", "--all", expect=1)
     assert "before the campaign had star" in refusal
 
 
@@ -186,7 +191,8 @@ def with_a_models_output(tmp_path):
     write_xml(tmp_path / "people/a.xml")
     rows = ("b.png,cat,5,5,20,20,0.9", "c.png,cat,5,5,20,20,0.1", "d.png,cat,5,5,20,20,0.1")
     (tmp_path / "model.csv").write_text("\n".join(["image,class,xmin,ymin,xmax,ymax,score", *rows]))
-    campaign = Campaign.create(tmp_path / "campaign", tmp_path / "photos", ["cat"], "9m")
+    settings = {"BAOD.CAMPAIGN.EVALUATION_SHARE": 0}
+    campaign = Campaign.create(tmp_path / "campaign", tmp_path / "photos", ["cat"], "9m", settings=settings)
     campaign.add(labels=tmp_path / "people", covers="all")
     campaign.add(labels=tmp_path / "model.csv", accept_model_labels=True)
     return campaign
