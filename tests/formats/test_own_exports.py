@@ -7,11 +7,13 @@ import pytest
 
 from baod_d2.cli import main
 from baod_d2.formats.annotations.copy_names import key_in_name, order_in_name
+from baod_d2.formats.annotations.export_names import ExportNames
 from baod_d2.formats.annotations.exports import read_document, read_documents
 from baod_d2.formats.annotations.label_sets import LABEL_WRITERS, write_label_set
 from baod_d2.formats.annotations.scanning import scan
+from baod_d2.formats.annotations.yolo import YoloReader
 from baod_d2.formats.images.reading import inspect_image
-from baod_d2.formats.records import Box, Label, Problems
+from baod_d2.formats.records import Box, Image, Label, Problems
 
 GULL = "gull, young"
 READERS = {
@@ -78,3 +80,18 @@ def test_a_file_managers_copy_keeps_its_key(added):
     name = f"a-order3-0123456789ab{added}.jpg"
     assert (key_in_name(name), order_in_name(name)) == ("0123456789ab", 3)
     assert key_in_name(name.replace(".", "_flipped.")) is None
+
+
+def test_a_yolo_mark_follows_a_moved_file_but_does_not_pass_to_a_namesake(tmp_path):
+    images = [Image(site * 32, f"/photos/{site}/IMG_1.jpg", 64, 48) for site in "ab"]
+    splits = {"train": [(image, Label.boxed([])) for image in images]}
+    write_label_set(tmp_path, LABEL_WRITERS["yolo"], splits, ["cat"], ExportNames(images, copies=False), {"a" * 32})
+
+    def marked():
+        reader, files = YoloReader(tmp_path), sorted(tmp_path.rglob("IMG_1.txt"))
+        return [file.parent.name for file in files if reader.read(str(file), Problems())[0].model_labelled]
+
+    assert marked() == ["a"]
+    (tmp_path / "labels/train/b/IMG_1.txt").unlink()
+    (tmp_path / "labels/train").rename(tmp_path / "labels/val")
+    assert marked() == ["a"]

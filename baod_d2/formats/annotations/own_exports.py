@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -52,21 +53,30 @@ def is_counts_file(path: str) -> bool:
     return name == COUNTS_FILE and any(os.path.exists(os.path.join(folder, other)) for other in beside)
 
 
-def marked_rows(folder: Path) -> dict[tuple[str, str], str]:
-    """Return the score, which may be empty, of each marked row by its file's stem and its text.
+class MarkedRows:
+    """The rows of a YOLO export that a model placed, from the table in `folder`. An edited row is not among them."""
 
-    An empty text marks the whole file. A row that was edited since is no longer among them.
-    """
-    source, headings = str(folder / MARKS_FILE), ("file", MARKED_ROW)
-    if not (os.path.isfile(source) and is_marks_file(source)):
-        return {}
-    header, rows = read_table(source, set(headings).issubset, "Export the labels again.")
-    file, text = (column_of(header, {heading}, source) or 0 for heading in headings)
-    score = column_of(header, {"score"}, source)
-    return {
-        (Path(cells[file]).stem, cells[text]): "" if score is None else cells[score]
-        for _, cells in filled_rows(header, rows, source)
-    }
+    def __init__(self, folder: Path) -> None:
+        self._scores: dict[tuple[str, str], dict[Path, str]] = {}
+        source, headings = str(folder / MARKS_FILE), ("file", MARKED_ROW)
+        if not (os.path.isfile(source) and is_marks_file(source)):
+            return
+        header, rows = read_table(source, set(headings).issubset, "Export the labels again.")
+        file, text = (column_of(header, {heading}, source) or 0 for heading in headings)
+        score = column_of(header, {"score"}, source)
+        path_of = functools.lru_cache(maxsize=1)(folder.joinpath)  # The rows of a file follow each other.
+        for _, cells in filled_rows(header, rows, source):
+            path = path_of(cells[file])
+            self._scores.setdefault((path.stem, cells[text]), {})[path] = "" if score is None else cells[score]
+
+    def score(self, path: Path, row: str) -> str | None:
+        """Return a marked row's score, which may be empty, or `None`. An empty `row` stands for the whole file."""
+        by_file = self._scores.get((path.stem, row), {})
+        if path in by_file:
+            return by_file[path]
+        # A file that was moved, as to another split, keeps its marks. A namesake in another folder does not get them.
+        first = next(iter(by_file), None)
+        return by_file[first] if first and not first.exists() else None
 
 
 def coverage_file(place: Path) -> str | None:

@@ -16,7 +16,7 @@ from ..images.reading import SUFFIXES
 from ..limits import MAX_CLASSES, require_at_most
 from ..listing import ANNOTATION_FOLDERS, IMAGE_FOLDERS, NotReadError
 from ..records import FILLED_IN, SCORED, SIZE_UNKNOWN, Entry, Label, Problems, clean_name, number, with_score
-from .own_exports import HELD_OUT, MINED, marked_rows
+from .own_exports import HELD_OUT, MINED, MarkedRows
 from .yolo_rows import Layout, box_of, layout_of
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -102,7 +102,7 @@ class YoloReader:
         if yaml and not self._given:
             raise NotReadError(yaml, "it has no `names`, as the data.yaml of a YOLO data set has")
         self._files = functools.lru_cache(maxsize=16)(self._files_in)
-        self._marked = functools.cache(marked_rows)
+        self._marked = functools.cache(MarkedRows)
         self._layouts: dict[Path, Layout | InputError] = {}
         self._classes: dict[Path, _Classes | InputError | None] = {}
 
@@ -174,11 +174,11 @@ class YoloReader:
                 with interpreting(f"{source}: line {line}"):
                     name = _class_of(words, classes)
                     box = box_of(name, words[1:], self._layout(path, classes) if words[5:] else Layout("box"))
-                row = path.stem, " ".join(words)
-                boxes.append(with_score(box, marked[row]) if row in marked else box)
+                score = marked.score(path, " ".join(words))
+                boxes.append(box if score is None else with_score(box, score))
         entry = Entry(source, path.stem, Label.boxed(boxes), SIZE_UNKNOWN, scalable=True, one_image_file=True)
         scored = SCORED if any(box.score is not None for box in boxes) else None
-        entry.model_labelled = FILLED_IN if (path.stem, "") in marked else scored or classes.model_labelled
+        entry.model_labelled = FILLED_IN if marked.score(path, "") is not None else scored or classes.model_labelled
         if not boxes:
             _doubt_if_exported(entry, Path(classes.path).parent)
         return [entry]
