@@ -21,7 +21,6 @@ from ..engine.inference import build_detector, predict
 from ..formats.images.reading import content_key
 from ..formats.records import Image
 from ..guards import logging_to
-from ..modeling.backbone import FrozenBackbone
 from ..modeling.features import open_features
 from ..modeling.weights import restore_weights
 from .detector import Detector
@@ -36,7 +35,7 @@ def config_of(detector: Detector, overrides: Mapping[str, Any] | None = None) ->
     settings = {key: value for key, value in detector._settings.items() if not key.startswith(_TRAINING_ONLY)}
     settings["MODEL.ROI_HEADS.NUM_CLASSES"] = len(detector.classes)
     settings["BAOD.FEATURES.TILES"] = detector._tiles
-    # Features that a campaign has cached are read, and none are added.
+    # Features that a campaign has cached are read. None are added, or kept on a GPU as those of a training are.
     settings["BAOD.CACHE.MAX_GB"] = 0.0
     if detector.device:
         settings["MODEL.DEVICE"] = detector.device
@@ -62,16 +61,11 @@ class Network:
         cfg = self.cfg.clone()
         if cfg.BAOD.CACHE.ENABLED or len(images) <= self.batch_size:
             cfg.DATALOADER.NUM_WORKERS = 0
-        backbone = self.model.backbone
         # The loader seeds numpy's global generator, which is the caller's.
         state = np.random.get_state()
         try:
             with logging_to(None), terminal.without_progress():
-                for result in predict(cfg, self.model, to_records(images, {}, ()), "Detecting"):
-                    if isinstance(backbone, FrozenBackbone):
-                        # Training keeps features on the GPU because it meets each image again. This never does.
-                        backbone.features.release_device_memory()
-                    yield result
+                yield from predict(cfg, self.model, to_records(images, {}, ()), "Detecting")
         finally:
             np.random.set_state(state)
 

@@ -87,10 +87,18 @@ def test_an_onnx_export_scores_as_its_detector_and_small_reports_what_it_lost(de
     assert main(["evaluate", str(tmp_path / "small/model.onnx"), str(test), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["map"] == report["small"]["map"] == pytest.approx(own.map, abs=2)
     assert report["small"]["megabytes"] == (tmp_path / "small/model.onnx").stat().st_size / 1e6
-    # The encoder's two layers have six matrix products each.
-    assert [node.op_type for node in onnx.load(tmp_path / "small/model.onnx").graph.node].count("MatMulInteger") >= 12
     with pytest.raises(InputError, match="an export already"):
         Detector.load(tmp_path / "small").export("onnx", tmp_path / "again")
+
+
+def test_small_holds_the_encoder_once_in_8_bits_for_both_looks(untrained, tmp_path):
+    graph = onnx.load(untrained().export("onnx", tmp_path / "out", small=True) / "model.onnx").graph
+    # The encoder has two layers, each with six matrix products, of which one widens 32 channels to 128.
+    assert [node.op_type for node in graph.node].count("MatMulInteger") >= 2 * 2 * 6
+    assert [one.data_type for one in graph.initializer if list(one.dims) == [32, 128]].count(onnx.TensorProto.INT8) >= 2
+    assert not [
+        one.name for one in graph.initializer if list(one.dims) == [128, 32] and one.data_type == onnx.TensorProto.FLOAT
+    ]
 
 
 def test_small_is_refused_where_it_cannot_apply(untrained, small_timm, tmp_path):

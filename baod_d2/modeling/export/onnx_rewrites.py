@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from torch import nn
 from ...errors import InputError
 
 _DOMAIN = "baod"
+_LARGE = 100_000
 # Resizing is linear, so resizing an identity matrix gives the matrix that resizes along that axis.
 _SEPARABLE_BICUBIC = f"""
 <domain: "{_DOMAIN}", opset_import: ["" : 18]>
@@ -80,7 +82,7 @@ def linear_shapes(encoder: nn.Module) -> set[tuple[int, ...]]:
 
 @contextmanager
 def _root_logger_left_alone() -> Iterator[None]:
-    """The quantiser calls `logging.info`, which would give a root logger without handlers one that prints, for good."""
+    """The quantiser logs to the root logger, which would then get a handler that prints, and keep it."""
     handler = logging.NullHandler()
     logging.root.addHandler(handler)
     try:
@@ -89,15 +91,40 @@ def _root_logger_left_alone() -> Iterator[None]:
         logging.root.removeHandler(handler)
 
 
+def _name_weights_directly(graph: onnx.GraphProto) -> None:
+    """Remove the `Identity` nodes through which a second pass gets its weights. The quantiser does not follow them."""
+    weights = {one.name for one in graph.initializer}
+    aliases = [node for node in graph.node if node.op_type == "Identity" and node.input[0] in weights]
+    originals = {node.output[0]: node.input[0] for node in aliases}
+    for node in aliases:
+        graph.node.remove(node)
+    for node in graph.node:
+        node.input[:] = [originals.get(name, name) for name in node.input]
+
+
+def _store_in_half_precision(graph: onnx.GraphProto) -> None:
+    """Halve the large weights that are not quantised. onnxruntime widens them again as it loads the file."""
+    for weight in graph.initializer:
+        # The kernel classifier's coefficients cancel each other, and need all their digits.
+        is_delicate = weight.name.endswith("kernel.coefficients")
+        if weight.data_type == onnx.TensorProto.FLOAT and math.prod(weight.dims) >= _LARGE and not is_delicate:
+            name, halved = weight.name, f"{weight.name}_half"
+            weight.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(weight).astype("float16"), halved))
+            graph.node.insert(0, onnx.helper.make_node("Cast", [halved], [name], to=onnx.TensorProto.FLOAT))
+
+
 def quantise(source: Path, target: Path, shapes: set[tuple[int, ...]]) -> None:
     """Write a copy in which the matrix products with weights of these shapes are computed in 8-bit integers."""
-    from onnxruntime.quantization import QuantType, quant_pre_process, quantize_dynamic
+    from onnxruntime.quantization import QuantType, quantize_dynamic
 
+    model = onnx.load(source)
+    _name_weights_directly(model.graph)
+    weights = {one.name for one in model.graph.initializer if tuple(one.dims) in shapes}
+    chosen = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in weights]
+    # Processors without VNNI add products up in 16 bits, which weights of the full range would overflow.
+    options = {"per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
     with _root_logger_left_alone():
-        quant_pre_process(source, target, skip_optimization=True, skip_symbolic_shape=True)
-        model = onnx.load(target)
-        weights = {one.name for one in model.graph.initializer if tuple(one.dims) in shapes}
-        chosen = [node.name for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in weights]
-        # Processors without VNNI add products up in 16 bits, which weights of the full range would overflow.
-        options = {"per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
         quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], nodes_to_quantize=chosen, **options)
+    quantised = onnx.load(target)
+    _store_in_half_precision(quantised.graph)
+    onnx.save(quantised, target)
