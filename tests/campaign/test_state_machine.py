@@ -136,6 +136,8 @@ class Campaigning(RuleBasedStateMachine):
     def restart(self):
         self.held.close()
         self.live = self.held.enter_context(LiveCampaign.open(self.folder, learn=False, clock=self.clock))
+        # The test reads the store directly, so no thread of the server may meanwhile.
+        self.held.enter_context(self.live.store.turn)
 
     @initialize(person=PEOPLE, with_an_order=st.booleans(), tool=st.sampled_from([None, "voc"]))
     def start(self, person, with_an_order, tool):

@@ -165,7 +165,8 @@ def test_a_simulated_annotator_plays_the_page_on_a_virtual_clock(folder, small_s
                 live.learner.step()
         state = live.state()
         assert (state["budget"]["spent"], state["learning"]["round"], state["learning"]["error"]) == (600, 1, None)
-        assert 1 in {live.store.ledger.question(question["id"]).model for question in asked}
+        with live.store.reading():
+            assert 1 in {live.store.ledger.question(question["id"]).model for question in asked}
     campaign.set(budget="20m")
     order = campaign.next("3m", "voc", suggest=False, train=False)
     assert {one.action for one in order.questions} <= {"box", "upgrade", "tag"}
