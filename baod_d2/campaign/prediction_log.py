@@ -71,7 +71,9 @@ class Prediction:
     def boxes(self) -> dict[Box, float]:
         """Return each detection with its score."""
         names, rows = list(self.model.thresholds), self.found.rows.tolist()
-        return {Box(names[int(number)], *corners, by_model=True): score for *corners, score, number, _ in rows}
+        return {
+            Box(names[int(number)], x0, y0, x1, y1, by_model=True): score for x0, y0, x1, y1, score, number, _ in rows
+        }
 
     def renumbered(self, names: Mapping[str, str], classes: Sequence[str]) -> Prediction:
         """Return it in today's `classes`, without those that were removed. `names` has today's name for each old one.

@@ -88,7 +88,6 @@ def status_of(store: Store) -> Status:
             overrun_seconds=max(-budget.unreserved, 0),
             hourly_rate=state.hourly_rate,
             images=state.own_images,
-            **labels.work_done(),
             evaluation_images=sum(labels.of(key).has_boxes for key in state.evaluation),
             missing_images=[image.path for image in located.lost],
             classes=state.classes,
@@ -98,7 +97,7 @@ def status_of(store: Store) -> Status:
             model=model,
             target=_target_fields(store, results, pool, len(located.pool)),
             warnings=located.warnings,
-            **quality,
+            **(quality | labels.work_done()),
         )
 
 
