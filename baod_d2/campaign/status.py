@@ -80,6 +80,7 @@ def status_of(store: Store) -> Status:
         if model := model_figures(results):
             model["doubts"] = [one | {"image": paths[one["key"]]} for one in standing_doubts(store, results[-1])]
         pool = [known for key, known in labels.known.items() if key not in state.evaluation]
+        figures: dict[str, Any] = {**quality, **labels.work_done()}
         return Status(
             budget_seconds=budget.total,
             spent_seconds=budget.spent,
@@ -97,7 +98,7 @@ def status_of(store: Store) -> Status:
             model=model,
             target=_target_fields(store, results, pool, len(located.pool)),
             warnings=located.warnings,
-            **(quality | labels.work_done()),
+            **figures,
         )
 
 
