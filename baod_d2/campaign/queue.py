@@ -66,6 +66,8 @@ class Queue:
         self.start = StartSuggestions(store)
         self._streaks = collections.defaultdict[str, _Streak](_Streak)
         self._priced_at = -math.inf
+        # For each image that was asked: the model that had the newest suggestions for it then.
+        self._suggested_by: dict[str, str | None] = {}
         self._read_plan()
 
     def _read_plan(self) -> None:
@@ -158,7 +160,23 @@ class Queue:
             with contextlib.suppress(InputError):
                 PredictionLog(self._store.folder).add(predictions, False, drawn)
 
+    def _newest_model_for(self, state: State, question: Question) -> str | None:
+        bare = replace(question, suggestions=None)
+        newest = with_suggestions(bare, state, self._suggesters).suggestions
+        return newest.model if newest else None
+
+    def has_newer_suggestions(self, question: Question) -> bool:
+        """Return whether a model has suggested anew for an open question's image since it was asked."""
+        state = self._store.state
+        newest = question.image in state.images.readable and self._newest_model_for(state, question)
+        return bool(newest) and newest != self._suggested_by.get(question.image)
+
+    def renewed(self, cancelled: Question) -> Question:
+        """Return a question with the newest suggestions, to be asked again."""
+        return self._with_suggestions(self._store.state, replace(cancelled, order=None, number=None))
+
     def _with_suggestions(self, state: State, question: Question, is_random: bool = False) -> Question:
+        self._suggested_by[question.image] = self._newest_model_for(state, question)
         suggesters = self._suggesters if question.suggestions else (*self._suggesters, self._plan)
         suggested = with_suggestions(question, state, suggesters)
         self._log(state, suggested, is_random)

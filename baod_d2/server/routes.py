@@ -50,7 +50,7 @@ def _add_annotating(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]
 
     @api.post("/questions", response_model=schemas.Lease)
     def lease_questions(body: schemas.LeaseRequest) -> Any:
-        return live.questions.lease(body.annotator, body.keep)
+        return live.questions.lease(body.annotator, body.keep, body.renewable)
 
     @api.post("/answers", response_model=schemas.Receipts)
     def answer(body: schemas.Answers) -> Any:
@@ -95,6 +95,10 @@ def _add_images(api: APIRouter, live: LiveCampaign) -> None:
     @api.post("/images/{key}/outlines", response_model=schemas.Outlines)
     async def outlines(key: str, body: schemas.Click) -> Any:
         return await waiting(live.assistant.outlines, key, body.x, body.y, body.crop)
+
+    @api.post("/images/{key}/alike", response_model=schemas.Alike)
+    async def alike(key: str, body: schemas.Example) -> Any:
+        return await waiting(live.alike, key, body.like.model_dump(), [one.model_dump() for one in body.others])
 
 
 def _add_results(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]) -> None:

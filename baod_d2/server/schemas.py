@@ -93,6 +93,7 @@ class Answer(Reply):
     made_at: float = Field(gt=0, description="Unix time, unchanged when sent again. It only names the answer.")
     version: Number | None = Field(None, description="Of the label that was on the screen; by default the question's.")
     threshold: float | None = Field(None, ge=0, le=1, description="The confidence from which suggestions were shown.")
+    alike: list[Box] = Field([], max_length=MOST_BOXES, description="Those of `boxes` that /alike has suggested.")
 
 
 class Answers(_Body):
@@ -148,6 +149,9 @@ class Receipts(BaseModel):
 class LeaseRequest(_Body):
     annotator: Name
     keep: list[Number] = Field([], max_length=10 * MOST_QUESTIONS, description="Questions on screen, or being saved.")
+    renewable: list[Number] = Field(
+        [], max_length=10 * MOST_QUESTIONS, description="Those of `keep` that may come back with newer suggestions."
+    )
 
 
 class Lease(BaseModel):
@@ -208,6 +212,7 @@ class State(BaseModel):
     annotators: list[str] = Field(description="Those who hold questions now.")
     learning: Learning
     one_click: bool = Field(description="Whether /outlines is on offer.")
+    learns_at_once: bool = Field(description="Whether suggestions learn from each answer, and /alike is on offer.")
     label_formats: list[str]
     warnings: list[str]
 
@@ -353,6 +358,19 @@ class Outlines(BaseModel):
     """The likeliest first."""
 
     boxes: list[Outline]
+
+
+class Example(_Body):
+    like: Box = Field(description="The box that has just been drawn.")
+    others: list[Box] = Field(
+        [], max_length=MOST_BOXES, description="On screen or deleted: their objects are left out."
+    )
+
+
+class Alike(BaseModel):
+    """Suggestions of the example's class, the likeliest first."""
+
+    boxes: list[Box]
 
 
 class Detected(BaseModel):

@@ -115,6 +115,7 @@ def baod_defaults() -> CfgNode:
     campaign.RANDOM_SHARE = 0.0  # the part of each order that boxes random images, for precision and recall
     campaign.GOAL = "detector"  # or "labels": the fewest errors in the model's labels of the whole pool; `--goal`
     campaign.SUGGESTION_THRESH = 0.5  # detections above this score are suggested, and counted where none is tuned
+    campaign.QUICK_LEARNER = False  # at the page, suggestions learn from each answer and each drawn box within seconds
 
     # BAOD's own commands choose the teacher of each round. Set it in a trainer of your own.
     teacher = baod.TEACHER = CfgNode()

@@ -18,6 +18,7 @@ from ...campaign.export import export
 from ...campaign.learner import Learner
 from ...campaign.quality import Answers, quality_of
 from ...campaign.queue import Queue
+from ...campaign.quick.learner import QuickLearner
 from ...campaign.rounds import last_finished_round
 from ...campaign.settings import change_budget
 from ...campaign.start_from.ahead import RunningAhead
@@ -37,7 +38,7 @@ from .assistant import Assistant
 from .errors import ConflictError, NotFoundError
 from .progress import progress_of
 from .question_server import QuestionServer, budget_fields
-from .replies import Reply, image_of
+from .replies import Reply, box_fields, image_of, read_boxes
 
 # A server that was killed a moment ago may still be going down.
 _SECONDS_TO_WAIT = 2
@@ -58,7 +59,8 @@ class LiveCampaign:
         self.store = store
         self.folder = store.folder
         self.id: str = store.ledger.setting("id")
-        self._queue = Queue(store, suggesters)
+        self.quick = QuickLearner(store, run)
+        self._queue = Queue(store, (*suggesters, self.quick))
         self.questions = QuestionServer(store, self._queue)
         self.assistant = Assistant(store)
         self.learner = Learner(store, self._queue, learn, run)
@@ -94,7 +96,14 @@ class LiveCampaign:
             held.callback(live.learner.close)
             held.callback(live.assistant.close)
             held.callback(live._running_ahead.close)
+            held.callback(live.quick.close)
+            if learn:
+                live.start_quick_learner()
             yield live
+
+    def start_quick_learner(self, by_itself: bool = True) -> None:
+        """Have suggestions learn from each answer. Unless `by_itself`, `quick.step()` does what is due."""
+        self.quick.start(self._queue.upcoming, by_itself)
 
     def _newest(self) -> dict[str, Any]:
         """Return the last round's number and doubts, and whether the published model is a final fit."""
@@ -127,13 +136,22 @@ class LiveCampaign:
                 "annotators": self.questions.leases.annotators,
                 "learning": learning,
                 "one_click": self.assistant.can_outline,
+                "learns_at_once": self.quick.is_on,
                 "label_formats": list(LABEL_WRITERS),
-                "warnings": ([missing] if lost else []) + self._queue.warnings,
+                "warnings": ([missing] if lost else []) + self._queue.warnings + self.quick.warnings,
             }
 
     def image(self, key: str) -> Image:
         with self.store.reading() as state:
             return image_of(state, key)
+
+    def alike(self, key: str, like: Reply, others: Sequence[Reply]) -> dict[str, Any]:
+        """Return suggestions for an image's objects that resemble a drawn box, but not for those of `others`."""
+        image = self.image(key)
+        example, *boxed = read_boxes([like, *others], image)
+        if example.x1 <= example.x0 or example.y1 <= example.y0:
+            raise InputError(f"The box has no area within the image's {image.width} x {image.height} pixels.")
+        return {"boxes": [box_fields(*found) for found in self.quick.alike(image, example, boxed).items()]}
 
     def set_budget(self, total: Amount, ask_if_spent: bool = False) -> None:
         with self.questions.writing():

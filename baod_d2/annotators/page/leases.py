@@ -61,10 +61,12 @@ class Leases:
         classes = hashlib.sha256(repr(self._store.state.classes).encode()).hexdigest()[:16]
         return f"{self._queue.plan.stamp} {classes}"
 
-    def held_by(self, annotator: str, keep: Collection[int]) -> list[Question]:
+    def held_by(self, annotator: str, keep: Collection[int], renewable: Collection[int] = ()) -> list[Question]:
         """Renew an annotator's questions, top them up as far as the budget goes, and return them.
 
         Those that were chosen for another plan or other classes are given up, unless their numbers are in `keep`.
+        One for which there are newer suggestions comes back with them under a new number, unless it is in `keep` and
+        not `renewable`.
         """
         self._store.end_overdue_leases(but_of=annotator)
         state, choice = self._store.state, self._current_choice()
@@ -75,11 +77,20 @@ class Leases:
             self._extend(lease, LEASE_SECONDS)
             for question in self._ledger.open_questions(lease.number):
                 is_current = lease.chosen_for in (choice, None) and question.image in state.images.readable
-                if is_current or question.number in keep:
+                if not (is_current or question.number in keep):
+                    self._ledger.cancel(question)
+                elif question.number in keep and question.number not in renewable:
                     held.append(question)
                 else:
-                    self._ledger.cancel(question)
+                    held.append(self._with_newest_suggestions(question, lease))
         return held + self._top_up(annotator, held, choice)
+
+    def _with_newest_suggestions(self, question: Question, lease: Lease) -> Question:
+        """Ask it anew if need be, so that the ledger says what was really shown."""
+        if not self._queue.has_newer_suggestions(question):
+            return question
+        self._ledger.cancel(question)
+        return self._ledger.question(self._ledger.ask(self._queue.renewed(question), lease.number)) or question
 
     def _top_up(self, annotator: str, held: list[Question], choice: str) -> list[Question]:
         """Reserve more questions in one new lease, and return them. The last one may overrun the budget."""

@@ -61,12 +61,12 @@ class QuestionServer:
             return "missing"
         return "waiting" if self.leases.annotators else "done"
 
-    def lease(self, annotator: str, keep: Collection[int] = ()) -> dict[str, Any]:
+    def lease(self, annotator: str, keep: Collection[int] = (), renewable: Collection[int] = ()) -> dict[str, Any]:
         """Return all the questions that an annotator holds, after topping them up."""
         with self.writing():
             if self._store.state.images.some_are_back():
                 self._store.state.look_for_images()
-            held = self.leases.held_by(annotator, keep)
+            held = self.leases.held_by(annotator, keep, renewable)
             state = self._store.state
             return {
                 "questions": [question_fields(state, Asked.read(self._ledger, question)) for question in held],

@@ -138,7 +138,8 @@ def facts_from(ledger: Ledger, asked: Asked, reply: Reply, image: Image, seen: i
         # A correction takes back the question's earlier answers, so it is compared with the label without them.
         others = [one for one in asked.history.up_to(seen).answers if one.question != question.number]
         before = ledger.renaming()(known_from(others)).boxes
-        boxes = marked_like(restored(renaming.of_boxes(drawn), before), _suggested(question))
+        alike = (replace(box, by_model=True) for box in read_boxes(reply.get("alike") or (), image))
+        boxes = marked_like(restored(renaming.of_boxes(drawn), before), (*_suggested(question), *alike))
         # All the image's boxes were on screen, so a change to another class, such as a new one, is meant too.
         # A client may still show them as they were when the question was asked, though.
         as_asked = ledger.renaming()(asked.history.known_when_asked(question)).boxes

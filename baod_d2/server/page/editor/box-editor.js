@@ -33,6 +33,8 @@ export class BoxEditor {
   threshold = 0;
   /** Whether the boxes that it began with, as from a model or a finished label, cover the image's objects. */
   looksComplete = false;
+  /** @type {((box: Box) => void) | null} hears of each box that the person makes */
+  added = null;
   /** @type {Box | null} */
   #hovered = null;
   /** @type {Point | null} */
@@ -79,6 +81,7 @@ export class BoxEditor {
     const box = { name, x0, y0, x1, y1 };
     this.selected = null;
     this.history.set([...this.history.value, box]);
+    this.added?.(box);
     return box;
   }
 

@@ -30,6 +30,7 @@
  * @property {Mark[] | null} [points]
  * @property {boolean} [skip]
  * @property {number} [threshold]
+ * @property {Box[]} [alike]
  *
  * @typedef {Reply & {question: number, seconds: number, made_at: number, version?: number}} Answer
  * @typedef {{question: Question, reply: Reply, made_at: number}} Answered
@@ -60,6 +61,7 @@
  * @property {Record<string, string>} renamed
  * @property {Learning} learning
  * @property {boolean} one_click
+ * @property {boolean} learns_at_once
  * @property {string[]} label_formats
  * @property {string[]} warnings
  *

@@ -1,5 +1,6 @@
 // box, upgrade and correct: draw every box, starting from those that the image has and those that the model suggests.
 
+import { Alike } from "../editor/alike.js";
 import { BoxEditor } from "../editor/box-editor.js";
 import { ClassBar, classesOnOffer } from "../editor/class-bar.js";
 import { confidenceSlider } from "../editor/confidence.js";
@@ -65,6 +66,8 @@ export function boxTask([question], [earlier], host) {
   const editor = new BoxEditor(image, start, () => current.name, changed);
   editor.threshold = thresholdFor(question);
   editor.looksComplete = start.length > 0;
+  const alike = new Alike(editor, image);
+  if (campaign.state.learns_at_once && !question.evaluation) editor.added = (box) => alike.suggest(box);
   const ways = waysToDraw(editor, image, () => host.stage.view.part);
   const slider = confidenceSlider(editor.threshold, (value) => {
     memory.set("threshold", { round: campaign.state.learning.round, image: image.key, value });
@@ -96,10 +99,15 @@ export function boxTask([question], [earlier], host) {
     host.waitFor(awaitsSegmenter() ? "Finding the outline. This wait is free." : "");
     host.changed();
   }
-  const send = (/** @type {Box[]} */ boxes) =>
-    host.answer([{ boxes: [...fixed, ...boxes].map(accepted), ...(suggested && { threshold: editor.threshold }) }]);
+  /** @param {Box[]} boxes */
+  function send(boxes) {
+    const fromAlike = boxes.filter((box) => "isAlike" in box && box.score != null).map(accepted);
+    const more = { ...(suggested && { threshold: editor.threshold }), ...(fromAlike.length && { alike: fromAlike }) };
+    host.answer([{ boxes: [...fixed, ...boxes].map(accepted), ...more }]);
+  }
   function finish() {
     if (editor.maker?.busy) hint("A box is not finished. Undo or Esc gives it up.");
+    else if (alike.isUnnoticed) hint("More boxes have just been suggested. Check them, or undo them.");
     else if (editor.shown.length) send(editor.shown);
     else hint("There is no box yet. If there is nothing to box, choose “Nothing here”.");
   }
@@ -165,6 +173,9 @@ export function boxTask([question], [earlier], host) {
       return true;
     },
     draft: () => [{ boxes: editor.history.value }],
-    close: () => editor.maker?.stop(),
+    close() {
+      editor.maker?.stop();
+      alike.stop();
+    },
   };
 }

@@ -63,12 +63,14 @@ export class Queue extends EventTarget {
    * @param {string} annotator
    * @param {import("../net/outbox.js").Outbox} outbox
    * @param {() => number[]} inUse the questions that a new model must not replace
+   * @param {() => number[]} renewable those of them that may come back with newer suggestions
    */
-  constructor(annotator, outbox, inUse) {
+  constructor(annotator, outbox, inUse, renewable) {
     super();
     this.annotator = annotator;
     this.outbox = outbox;
     this.inUse = inUse;
+    this.renewable = renewable;
     for (const { answer } of outbox.entries) this.#answered.add(answer.question);
   }
 
@@ -139,8 +141,9 @@ export class Queue extends EventTarget {
     const unsaved = this.outbox.entries.map(({ answer }) => answer.question);
     const settled = [...this.#answered].filter((id) => !unsaved.includes(id));
     const asked = this.inUse();
+    const request = { annotator: this.annotator, keep: [...asked, ...unsaved], renewable: this.renewable() };
     /** @type {Lease} */
-    const lease = await call("POST", "questions", { annotator: this.annotator, keep: [...asked, ...unsaved] });
+    const lease = await call("POST", "questions", request);
     // If the server lists one of these still, it has refused the answer or taken it back.
     for (const id of settled) this.#answered.delete(id);
     const inUse = this.inUse();

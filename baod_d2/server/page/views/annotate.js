@@ -19,6 +19,8 @@ import { Workspace } from "./workspace.js";
 
 const STEPS_PREFETCHED = 6;
 const RENEW_MILLISECONDS = 30_000;
+// Newer suggestions are ready a moment after each answer.
+const RENEW_MILLISECONDS_WHILE_LEARNING = 500;
 
 /** @param {Question[]} step */
 const idsOf = (step) => step.map(({ id }) => id);
@@ -47,7 +49,12 @@ export class AnnotateView {
    */
   constructor(annotator, outbox) {
     this.outbox = outbox;
-    const queue = (this.queue = new Queue(annotator, outbox, () => this.#inUse()));
+    const queue = (this.queue = new Queue(
+      annotator,
+      outbox,
+      () => this.#inUse(),
+      () => this.#renewable(),
+    ));
     queue.addEventListener("change", () => this.#update());
     campaign.addEventListener("change", () => this.#update());
     outbox.addEventListener("saved", () => this.#open && queue.refresh());
@@ -60,7 +67,8 @@ export class AnnotateView {
       this.#update();
     };
     setInterval(() => {
-      const due = !this.#step || (!this.#paused && performance.now() - queue.refreshedAt > RENEW_MILLISECONDS);
+      const period = campaign.state.learns_at_once ? RENEW_MILLISECONDS_WHILE_LEARNING : RENEW_MILLISECONDS;
+      const due = !this.#step || (!this.#paused && performance.now() - queue.refreshedAt > period);
       if (due && this.#open && !this.#elsewhere && !document.hidden) queue.refresh();
     }, 1000);
   }
@@ -116,6 +124,15 @@ export class AnnotateView {
   /** @returns {number[]} */
   #inUse() {
     return [...new Set([...(this.#draft?.ids ?? []), ...this.#steps().slice(0, 2).flatMap(idsOf)])];
+  }
+
+  /** @returns {number[]} the next step, and an untouched one on the screen that shows no suggestion yet */
+  #renewable() {
+    const [current = [], next = []] = this.#steps();
+    const isBare = current.every(
+      ({ boxes, threshold }) => !boxes.some(({ score }) => score && score >= (threshold ?? 0)),
+    );
+    return idsOf(isBare && !this.#edited && !this.#draft?.step ? [...current, ...next] : next);
   }
 
   #whyStopped() {
