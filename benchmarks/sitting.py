@@ -316,11 +316,11 @@ def median(values):
     return round(sorted(values)[len(values) // 2], 2) if values else None
 
 
-def sit(folder, pool, way, seed, minutes):
+def sit(folder, pool, way, seed, minutes, pool_images):
     """Play one sitting, and return its figures without the models' scores."""
     config, settings, asks_for_alike = WAYS[way]
     (folder / "photos").mkdir(parents=True)
-    for key in pool.labels:
+    for key in sorted(pool.labels)[:pool_images]:
         (folder / "photos" / f"{key}{Path(pool.images[key].path).suffix}").symlink_to(pool.images[key].path)
     settings = settings | {"SEED": seed, "MODEL.DEVICE": "cpu", "BAOD.CACHE.DIR": folder / "cache"}
     campaign, machine = folder / "campaign", Machine()
@@ -336,9 +336,6 @@ def sit(folder, pool, way, seed, minutes):
             assert not (learning["learning"]["error"] or learning["warnings"]), learning
         finally:
             machine.close()
-    # The model that the annotator takes home has learnt from every answer.
-    if learning["counts"]["boxes"]:
-        Campaign.open(campaign).train()
     boxes = learning["counts"]["boxes"]
     return {
         "objects": boxes,
@@ -360,6 +357,7 @@ def main():
     parser.add_argument("--ways", nargs="+", default=["baod"], choices=WAYS)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--minutes", type=int, default=10)
+    parser.add_argument("--pool-images", type=int, help="give the campaign only so many")
     parser.add_argument("--test-images", type=int, help="score only so many")
     options = parser.parse_args()
     # Each worker is one core.
@@ -373,12 +371,13 @@ def main():
             if not figures_file.exists():
                 # What an interrupted run has cached would spoil the measurement.
                 shutil.rmtree(run, ignore_errors=True)
-                figures_file.write_text(json.dumps(sit(run, pool, way, seed, options.minutes)))
+                figures_file.write_text(json.dumps(sit(run, pool, way, seed, options.minutes, options.pool_images)))
             figures = json.loads(figures_file.read_text())
             models = {f"from minute {minute:.1f}": int(number) for number, minute in figures.pop("rounds").items()}
-            if last := last_finished_round(campaign):
-                models["trained on all answers, afterwards"] = last
             print(f"{run.name}, by a simulated annotator:", json.dumps(figures, indent=2), flush=True)
+            if figures["objects"]:
+                Campaign.open(campaign).train()
+                models["trained on all answers, afterwards"] = last_finished_round(campaign)
             for when, number in models.items():
                 scores = score(round_folder(campaign, number) / "model.pth", records, pool.classes)
                 print(f"{when}: mAP {scores['map']}, COCO AP {scores['coco_ap']} on {len(records)} images", flush=True)

@@ -65,7 +65,12 @@ def _labelled_patches(record: Record, view: View, rows: int, columns: int, backg
     return classes, weights
 
 
-def fit_kernel(cfg: CfgNode, detector: Any, records: Sequence[Record]) -> None:
+def kernel_share(boxed_images: int) -> float:
+    """Return the kernel's part in naming a box, which falls as the trained heads get more to learn from."""
+    return _IMAGES_AT_EQUAL_SHARES / (_IMAGES_AT_EQUAL_SHARES + boxed_images)
+
+
+def fit_kernel(cfg: CfgNode, detector: Any, records: Sequence[Record], cached_windows_only: bool = False) -> None:
     """Fit a detector's kernel classifier to patches of the boxed images, and of the training windows on them.
 
     Each class gets as many patches as any other, and the background a third of all.
@@ -76,6 +81,7 @@ def fit_kernel(cfg: CfgNode, detector: Any, records: Sequence[Record]) -> None:
         (record, view)
         for record in _enough_of_each_class(boxed)
         for view in (image_of(record), *training_windows(cfg, record))
+        if not (cached_windows_only and isinstance(view, Window) and features.missing([view]))
     ]
     if not views:
         return
@@ -96,7 +102,7 @@ def fit_kernel(cfg: CfgNode, detector: Any, records: Sequence[Record]) -> None:
         for (_, view), own in zip(views, drawn.split([len(own) for own, _ in labelled]), strict=True)
         if own.any()
     ]
-    kernel.fit(torch.cat(patches), classes[drawn], _IMAGES_AT_EQUAL_SHARES / (_IMAGES_AT_EQUAL_SHARES + len(boxed)))
+    kernel.fit(torch.cat(patches), classes[drawn], kernel_share(len(boxed)))
 
 
 @HOOK_REGISTRY.register()

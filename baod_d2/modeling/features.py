@@ -200,9 +200,13 @@ class Features:
     def missing(self, images: Sequence[ViewKind]) -> list[ViewKind]:
         return [image for image in images if not self.files.has(image.key, self._bytes(image))]
 
+    def expect(self, views: Sequence[View]) -> None:
+        """Note that these will be met again, so that what is computed of them, and of windows on them, is kept."""
+        self._prepared.update(view.key for view in views)
+
     def prepare(self, images: Sequence[View], alone: bool = False) -> None:
         """Cache what the images lack, first things first, as far as the limit allows. Every rank takes a share."""
-        self._prepared.update(image.key for image in images)
+        self.expect(images)
         missing = self.missing(images)
         needed = sum(map(self._bytes, missing))
         if needed and comm.is_main_process():
