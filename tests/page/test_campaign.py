@@ -18,6 +18,8 @@ SETTINGS = {
     "BAOD.TRAIN.ITERATIONS": 80,
     "BAOD.FINAL.LENGTH": 1.5,
     "BAOD.CAMPAIGN.EVALUATION_SHARE": 0.01,
+    # The scripted person does not see suggestions that arrive while it draws.
+    "BAOD.CAMPAIGN.QUICK_LEARNER": False,
 }
 LEAST_MAP = 55
 

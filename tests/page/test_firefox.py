@@ -12,6 +12,8 @@ from serving import annotate
 TRAINING = 400_000
 # So that even a barely trained model suggests and finds boxes.
 SETTINGS = {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05, "BAOD.CAMPAIGN.EVALUATION_SHARE": 0.01}
+# The scripted person does not see suggestions that arrive while it draws.
+SETTINGS["BAOD.CAMPAIGN.QUICK_LEARNER"] = False
 
 
 @pytest.mark.skipif(not all(map(shutil.which, ["firefox", "geckodriver"])), reason="needs firefox and geckodriver")

@@ -53,7 +53,9 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
     monkeypatch.setattr(learner, "_FIRST_RETRY_SECONDS", 0.5)
     settings = {key: value for key, value in small_settings.items() if not key.startswith(("DATASETS", "BAOD.COST"))}
     campaign, broken = Campaign.open(folder), {"BAOD.FEATURES.MODEL": tmp_path}
-    campaign.set(settings=settings | {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05} | broken)
+    # These suggestions are to be the long training's.
+    own = {"BAOD.CAMPAIGN.SUGGESTION_THRESH": 0.05, "BAOD.CAMPAIGN.QUICK_LEARNER": False}
+    campaign.set(settings=settings | own | broken)
     with served(folder, learn=True) as client:
         ada = Annotator(client)
 
