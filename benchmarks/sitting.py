@@ -20,10 +20,10 @@ import time
 from concurrent.futures import Future
 from pathlib import Path
 
-import five_sets
 import psutil
 
 import common  # noqa: F401  (puts the package on the path)
+import five_sets
 from baod_d2 import Campaign
 from baod_d2.annotators.page.campaign import LiveCampaign
 from baod_d2.annotators.page.replies import Asked, box_fields, reply_from
