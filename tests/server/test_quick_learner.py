@@ -189,7 +189,7 @@ def test_the_shipped_default_finds_those_like_one_box_and_suggests_from_the_seco
         assert len(shown) <= len(balls) + 1
 
         ada.answer(first, boxes=[box(one.name, *one.corners) for one in objects])
-        assert client.live.quick.step()
+        settle(client.live)
         second = ada.questions()[0]
         objects = truth[second["image"]["name"]]
         hits, shown = found([one for one in second["boxes"] if one["score"] >= second["threshold"]], objects)
