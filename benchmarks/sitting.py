@@ -300,16 +300,17 @@ class Sitting:
         return True
 
 
-def score(weights, records, classes):
+def scores_of(campaign, round_number, records, classes):
     from baod_d2 import load_config
     from baod_d2.engine.inference import build_detector
     from baod_d2.engine.resolution import at_trained_resolution
     from baod_d2.engine.round import evaluate_model
 
+    weights = round_folder(campaign, round_number) / "model.pth"
     # The test set's features may come from the usual cache, since no clock runs.
-    cfg = at_trained_resolution(load_config(weights.parents[2] / "config.yaml", ["BAOD.CACHE.DIR", ""]), weights)
+    cfg = at_trained_resolution(load_config(campaign / "config.yaml", ["BAOD.CACHE.DIR", ""]), weights)
     scores = evaluate_model(cfg, build_detector(cfg, str(weights)), records, classes)
-    return {"map": round(scores["map"], 1), "coco_ap": round(scores["coco_ap"], 1)}
+    return f"mAP {scores['map']:.1f}, COCO AP {scores['coco_ap']:.1f}, on {len(records)} images"
 
 
 def median(values):
@@ -339,7 +340,7 @@ def sit(folder, pool, way, seed, minutes, pool_images):
     boxes = learning["counts"]["boxes"]
     return {
         "objects": boxes,
-        "seconds an object": round(60 * minutes / boxes, 2) if boxes else None,
+        "seconds an object": round(sitting.spent.total() / boxes, 2) if boxes else None,
         "images before the first kept suggestion": sitting.images_before_a_kept_suggestion,
         "median seconds from an answer to suggestions that have learnt from it": median(sitting.seconds_to_learn),
         "median seconds from a drawn box to those like it": median(sitting.seconds_for_alike),
@@ -373,14 +374,14 @@ def main():
                 shutil.rmtree(run, ignore_errors=True)
                 figures_file.write_text(json.dumps(sit(run, pool, way, seed, options.minutes, options.pool_images)))
             figures = json.loads(figures_file.read_text())
-            models = {f"from minute {minute:.1f}": int(number) for number, minute in figures.pop("rounds").items()}
+            rounds = figures.pop("rounds")
             print(f"{run.name}, by a simulated annotator:", json.dumps(figures, indent=2), flush=True)
+            for number, minute in rounds.items():
+                print(f"from minute {minute:.1f}:", scores_of(campaign, int(number), records, pool.classes), flush=True)
             if figures["objects"]:
                 Campaign.open(campaign).train()
-                models["trained on all answers, afterwards"] = last_finished_round(campaign)
-            for when, number in models.items():
-                scores = score(round_folder(campaign, number) / "model.pth", records, pool.classes)
-                print(f"{when}: mAP {scores['map']}, COCO AP {scores['coco_ap']} on {len(records)} images", flush=True)
+                scores = scores_of(campaign, last_finished_round(campaign), records, pool.classes)
+                print("trained on all answers, after the sitting:", scores, flush=True)
 
 
 if __name__ == "__main__":
