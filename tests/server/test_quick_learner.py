@@ -180,6 +180,7 @@ def test_the_shipped_default_finds_those_like_one_box_and_suggests_from_the_seco
             return [any(one.name == true.name and iou(one, true) >= 0.7 for one in shown) for true in objects], shown
 
         first = ada.questions()[0]
+        settle(client.live)
         objects = truth[first["image"]["name"]]
         drawn, deleted, *balls = (one for one in objects if one.name == "ball")
         request = {"like": box("ball", *drawn.corners), "others": [box("ball", *deleted.corners)]}
