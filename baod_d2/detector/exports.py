@@ -99,7 +99,9 @@ def _export_small(detector: Detector, network: Network, folder: Path, boxed: Seq
     """Quantise the encoder, which is nearly all of the file and of the time, and report what that did."""
     from ..modeling.export.onnx_rewrites import linear_shapes, quantise
 
-    shapes = linear_shapes(network.model.get_submodule("backbone").features.encoder.network)
+    backbone = network.model.backbone
+    assert isinstance(backbone, FrozenBackbone)
+    shapes = linear_shapes(backbone.features.encoder.network)
     _export_traced(detector, network, export_onnx, "ONNX", folder)
     with tempfile.TemporaryDirectory(dir=folder) as aside:
         whole = (folder / ONNX_FILE).rename(Path(aside, ONNX_FILE))

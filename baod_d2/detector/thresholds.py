@@ -54,9 +54,9 @@ def tune_thresholds(
     hits = np.concatenate([outcome.hits for outcome in outcomes])
     missed = np.array([one["category_id"] for outcome in outcomes for one in outcome.missed()], dtype=int)
     objects = np.bincount(np.concatenate([missed, found.classes[hits]]), minlength=len(classes))
-    common = _shrunk_best(found.scores, hits, objects.sum(), default)
+    common = _shrunk_best(found.scores, hits, int(objects.sum()), default)
     thresholds = {}
     for number, name in enumerate(classes):
         own = found.classes == number
-        thresholds[name] = round(_shrunk_best(found.scores[own], hits[own], objects[number], common), 2)
+        thresholds[name] = round(_shrunk_best(found.scores[own], hits[own], int(objects[number]), common), 2)
     return thresholds

@@ -54,7 +54,8 @@ class UltralyticsOnnx:
             corner = (width - size[0]) // 2, (height - size[1]) // 2
             canvas = PIL.Image.new("RGB", (width, height), _PADDING_GREY)
             canvas.paste(read_upright(image.path, max(size)).resize(size, PIL.Image.Resampling.BILINEAR), corner)
-            pixels = np.atleast_3d(canvas.convert("L") if channels == 1 else canvas).transpose(2, 0, 1) / 255
+            levels = np.asarray(canvas.convert("L") if channels == 1 else canvas)
+            pixels = np.atleast_3d(levels).transpose(2, 0, 1) / 255
             dtype = np.float16 if self._input.type == "tensor(float16)" else np.float32
             output = self._session.run(None, {self._input.name: np.stack([pixels.astype(dtype)] * batch)})[0][0]
             found = self._decoded(output.astype(np.float32))

@@ -31,6 +31,10 @@ class Pair:
     own: list[Box] | None
 
 
+def _model_box(name: str, x0: float, y0: float, x1: float, y1: float) -> Box:
+    return Box(name, x0, y0, x1, y1, by_model=True)
+
+
 class BoxesFile:
     """The rows of one `Source`, in the class names of their time. It is opened for each use, so any thread may."""
 
@@ -78,8 +82,8 @@ class BoxesFile:
         with self._connected() as database:
             for key in keys:
                 for theirs, own in database.execute(query, (self._source, key)):
-                    scores = {Box(*box, by_model=True): score for *box, score in json.loads(theirs)}
-                    pairs[key] = Pair(scores, own and [Box(*box, by_model=True) for box in json.loads(own)])
+                    scores = {_model_box(*box): score for *box, score in json.loads(theirs)}
+                    pairs[key] = Pair(scores, own and [_model_box(*box) for box in json.loads(own)])
         return pairs
 
     def forget_all_but(self, source_ids: Collection[str]) -> None:
