@@ -104,7 +104,8 @@ def version_seen(answer: Answer, history: History) -> int:
     """Return the version that the answer names; or else that of its question, or of its own last answer to it."""
     if answer.seen is not None:
         return answer.seen
-    own = (earlier.number or 0 for earlier in history.answers if is_own(earlier, answer))
+    same_question = (earlier for earlier in history.answers if earlier.question == answer.question)
+    own = (earlier.number or 0 for earlier in same_question if is_own(earlier, answer))
     return max(answer.question or 0, max(own, default=0))
 
 
@@ -165,6 +166,13 @@ def _as_first_or_later(answer: Answer, history: History) -> Answer:
     return replace(answer, correction=True, replaces=replaces)
 
 
+def _with_removed_classes(answer: Answer, history: History, ledger: Ledger) -> Answer:
+    """Return a correction with what is known of the classes that were removed, which its annotator could not see."""
+    replaced = known_from([one for one in history.answers if one.question == answer.question])
+    hidden = replaced.searched - ledger.renaming().classes - answer.facts.searched
+    return replace(answer, facts=history.known.about(hidden).plus(answer.facts)) if hidden else answer
+
+
 def decide(ledger: Ledger, history: History, answer: Answer) -> Decision:
     """Work out what an answer means for its image, without writing anything.
 
@@ -184,6 +192,8 @@ def decide(ledger: Ledger, history: History, answer: Answer) -> Decision:
     if is_opinion:
         # It changes no label, so there is nothing to take back or to be in conflict with.
         answer = replace(answer, replaces=False, action=answer.action if answer.action == SKIP else SECOND_OPINION)
+    elif answer.replaces and answer.action != SKIP and subject_of(answer.action) == "image":
+        answer = _with_removed_classes(answer, history, ledger)
     outcome = Outcome.SKIPPED if answer.action == SKIP else Outcome.CORRECTED if answer.correction else Outcome.SAVED
     if not is_opinion and _undoes_a_change(answer, history):
         outcome = Outcome.CONFLICT

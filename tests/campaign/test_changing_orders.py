@@ -7,11 +7,13 @@ import pytest
 
 from annotators import TOOLS
 from baod_d2 import Campaign, InputError
+from baod_d2.annotators.page.campaign import LiveCampaign
 from baod_d2.budget import Box, Question
 from baod_d2.budget.ledger import POOL
 from baod_d2.campaign import campaign as campaign_module
 from baod_d2.campaign.store import Store
 from helpers import read_csv, voc_object, write_xml
+from serving import box
 
 CAT, DOG, FOX = ("cat", 10, 10, 40, 40), ("dog", 50, 50, 90, 90), ("fox", 60, 5, 100, 40)
 BOX, TAG, UPGRADE = 34.5, 1.6, 32.9
@@ -113,6 +115,18 @@ def test_an_added_class_can_be_boxed_in_the_earlier_task(one):
     one.order("upgrade")
     one.campaign.ingest(one.work(first, CAT, FOX))
     assert one.accounts() == (0, BOX + UPGRADE)
+
+
+def test_an_earlier_task_cannot_undo_a_correction_on_the_page_after_a_later_task_has_come(one):
+    first, corrected = one.order("box"), ("cat", 20, 20, 45, 45)
+    one.campaign.ingest(one.work(first, CAT))
+    with LiveCampaign.open(one.campaign.folder, learn=False) as live:
+        version = live.label(one.key)["version"]
+        live.correct(one.key, {"annotator": "Bo", "version": version, "boxes": [box(*corrected)]})
+    one.campaign.set(add_classes="fox")
+    one.campaign.ingest(one.work(one.order("upgrade"), corrected, FOX))
+    assert "kept aside" in str(one.campaign.ingest(one.work(first, CAT, DOG)))
+    assert set(one.known().boxes) == {Box(*corrected), Box(*FOX)} and one.accounts() == (0, BOX + UPGRADE)
 
 
 def test_correcting_imported_boxes_does_not_answer_for_an_added_class(one):

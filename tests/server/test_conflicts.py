@@ -154,3 +154,13 @@ def test_an_answer_keeps_who_suggested_what_and_what_was_shown(folder, keys):
     [asked], [answer] = history.questions, history.answers
     assert (asked.suggested, asked.suggestions) == ((sure,), Suggestions("quick 7", {sure: 0.9, weak: 0.2}, 0.5))
     assert (answer.threshold, answer.seen, answer.facts.boxes[0].by_model) == (0.1, 0, True)
+
+
+def test_going_back_keeps_the_boxes_of_a_class_that_is_removed_meanwhile(ada, folder):
+    campaign, question, moved = Campaign.open(folder), ada.questions()[0], CIRCLE | {"x0": 20}
+    ada.answer(question, boxes=[CIRCLE, SQUARE])
+    campaign.set(remove_classes="square")
+    outcomes = [ada.answer(question, made_at=1, boxes=[moved])["outcome"] for _ in range(2)]
+    assert (outcomes, plain(ada.label(question)["boxes"])) == (["corrected", "repeated"], plain([moved]))
+    campaign.set(add_classes="square")
+    assert plain(ada.label(question)["boxes"]) == plain([moved, SQUARE])
