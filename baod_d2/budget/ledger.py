@@ -138,6 +138,10 @@ class Ledger(LedgerFile):
         rows = self._db.execute("SELECT annotator FROM events WHERE image = ? AND action = ?", (key, SKIP))
         return frozenset(self._reader.shared(annotator) for (annotator,) in rows.fetchall())
 
+    def skipped_images(self) -> frozenset[str]:
+        """Return the keys of the images that anybody has skipped."""
+        return frozenset(key for (key,) in self._db.execute("SELECT image FROM events WHERE action = ?", (SKIP,)))
+
     def deliveries(self, first: int) -> list[tuple[Any, ...]]:
         """Return the rows of `DELIVERIES`, from the event with the number `first` on."""
         return list(map(tuple, self._db.execute(DELIVERIES, (first,))))

@@ -221,5 +221,6 @@ class LedgerFile:
     def forget_files(self, paths: Iterable[str]) -> None:
         self._db.executemany("DELETE FROM files WHERE path = ?", ((encode_path(path),) for path in paths))
 
-    def count_files(self) -> int:
-        return int(self._scalar("SELECT COUNT(*) FROM files"))
+    def count_files_and_images(self) -> int:
+        """Return a number that rises with each new file, and with each new content of a known one."""
+        return int(self._scalar("SELECT (SELECT COUNT(*) FROM files) + (SELECT COUNT(*) FROM images)"))

@@ -76,6 +76,7 @@ class Learner:
         self._request: Callable[[], None] | None = None
         self._is_loaded = self._was_stopped = self._training_has_waited = False
         self._has_model = bool(last_finished_round(self._folder))
+        self._trained = TrainedState()
         self._last_plan = _LastPlan()
         self._to_cache: list[Image] | None = None
         self._cached = self._listed_generation = 0
@@ -218,8 +219,13 @@ class Learner:
         now, last = self._store.clock(), self._last_plan
         if now < self._retry_at:
             return None
+        if (trained := TrainedState.read(self._folder)) != self._trained:
+            # `baod train` may have made the model, and have kept this learner from it.
+            self._trained = trained
+            self._has_model = True
+            self._succeeded_in("training")
         with self._store.reading() as state:
-            training_due = training_is_due(state, TrainedState.read(self._folder), now)
+            training_due = training_is_due(state, trained, now)
             can_plan = self._has_model and state.budget.left_for_the_page and now > last.made + _SECONDS_BETWEEN_PLANS
             is_outdated = can_plan and last.answer != state.labels.last_answer
             is_running_out = is_outdated and self._queue.share_of_plan_left() < _LOW_PLAN

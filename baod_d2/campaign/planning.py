@@ -44,6 +44,15 @@ def _inputs(folder: Path) -> Inputs:
         return read_inputs(store, locate_images(store))
 
 
+def _inputs_without_skipped(folder: Path) -> Inputs:
+    """Return inputs in which no skipped image is on sale. Each plan would choose the hard ones again."""
+    with Store.open(folder) as store:
+        inputs, skipped = read_inputs(store, locate_images(store)), store.ledger.skipped_images()
+    snapshot = replace(inputs.snapshot, reserved=inputs.snapshot.reserved | skipped)
+    at_random = [image for image in inputs.next_at_random if image.key not in skipped]
+    return replace(inputs, snapshot=snapshot, next_at_random=at_random)
+
+
 def _config(folder: Path, settings: Mapping[str, Any], as_trained: bool = True) -> CfgNode:
     """Return the campaign's whole config; with `as_trained`, at the resolution of the newest model."""
     cfg = build_config([(key, value, folder) for key, value in settings.items()])
@@ -132,7 +141,7 @@ def _with_scores(question: Question, found: Detections | None, inputs: Inputs, t
 
 def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool:
     """Write the plan of the newest model, from `least` to `most` candidates. Returns whether there is a model."""
-    inputs = _inputs(folder)
+    inputs = _inputs_without_skipped(folder)
     if not (current := published_round(inputs)):
         return False
     cfg, snapshot = _config(folder, inputs.settings), inputs.snapshot

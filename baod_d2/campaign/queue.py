@@ -113,9 +113,15 @@ class Queue:
             for action in actions
         }
 
+    def _unskipped(self, questions: Iterable[Question]) -> Iterator[Question]:
+        """Yield the questions whose images nobody has skipped. The others may stay on sale for good."""
+        return (question for question in questions if not self._store.ledger.skips(question.image))
+
     def share_of_plan_left(self) -> float:
+        """Return the share of the plan's questions that anybody could still be asked."""
         unasked = self._unasked(self._store.state)
-        return sum(map(len, unasked.values())) / max(sum(len(self._planned[action]) for action in unasked), 1)
+        left = sum(1 for _ in self._unskipped(itertools.chain.from_iterable(unasked.values())))
+        return left / max(sum(len(self._planned[action]) for action in unasked), 1)
 
     def _second_opinions(self, state: State, annotator: str) -> Iterator[Question]:
         ledger = self._store.ledger
@@ -189,7 +195,7 @@ class Queue:
         self._fit_prices()
         state = self._store.state
         for questions in (*self._unasked(state).values(), random_questions(state, self._costs)):
-            yield from itertools.islice(questions, count)
+            yield from itertools.islice(self._unskipped(questions), count)
 
     def next_for(self, annotator: str) -> list[Question]:
         """Return the annotator's next question or, of those that take one key, a grid. It reserves nothing."""

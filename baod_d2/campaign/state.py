@@ -190,7 +190,7 @@ class State:
         if (spellings := (self.classes, ledger.setting("spellings"))) != self._spellings:
             self._spellings = spellings
             self._forget("labels", "waiting")
-        if (files := ledger.count_files()) != self._files:
+        if (files := ledger.count_files_and_images()) != self._files:
             self._files = files
             self._forget("labels", "images", "evaluation")
 

@@ -66,6 +66,18 @@ def test_work_goes_on_when_the_images_come_back(shapes, tmp_path, away_at_the_st
         assert ada.questions() and not ada.state()["warnings"]
 
 
+def test_a_photo_that_is_replaced_and_added_again_is_asked_as_the_new_one(shapes, tmp_path):
+    first, second = sorted(shapes.glob("JPEGImages/*"))[:2]
+    photo = shutil.copy(first, tmp_path / "photo.jpg")
+    campaign = Campaign.create(tmp_path / "campaign", photo, "circle", "20m")
+    with served(campaign.folder) as client:
+        [old] = Annotator(client).questions()
+        shutil.copy(second, photo)
+        campaign.add(photo)
+        [new] = Annotator(client).questions()
+    assert new["image"]["key"] != old["image"]["key"]
+
+
 def test_close_boxes_stay_two_and_a_sliver_is_refused(ada, client, folder, tmp_path):
     first, second = ada.questions()[:2]
     close = [CIRCLE, box("circle", 10.4, 10, 40.4, 40)]
@@ -153,6 +165,28 @@ def test_an_error_while_idle_passes(folder, clock, monkeypatch):
         while client.live.learner.step():
             pass
         assert [ada.state()["learning"][name] for name in ("phase", "error")] == ["idle", None]
+
+
+def test_a_model_that_another_command_has_trained_ends_the_failure_and_plans(folder, clock):
+    jobs = []
+
+    def run(job):
+        jobs.append(job.work.func.__name__)
+        if jobs[-1] == "train_promptly":
+            raise InputError("Another BAOD command is training here.")
+        return True
+
+    with served(folder, clock=clock, run=run) as client:
+        ada = Annotator(client)
+        ada.answer(ada.questions()[0], boxes=[CIRCLE])
+        clock.passed += 600
+        client.live.learner.step()
+        assert ada.state()["learning"]["phase"] == "failed"
+        with Store.open(folder) as store:
+            TrainedState.of(store.state).write(folder)
+        clock.passed += 60
+        client.live.learner.step()
+        assert (jobs, ada.state()["learning"]["error"]) == (["train_promptly", "plan"], None)
 
 
 def test_the_page_is_told_what_a_training_does_and_how_long_is_left(folder, clock):

@@ -7,7 +7,7 @@ import pytest
 from baod_d2 import Campaign
 from baod_d2.budget import Box, Question
 from baod_d2.budget.ledger import POOL
-from baod_d2.campaign import queue
+from baod_d2.campaign import planning, queue
 from baod_d2.campaign.plan import write_plan
 from baod_d2.campaign.store import Store
 from baod_d2.errors import InputError
@@ -142,3 +142,16 @@ def test_a_second_opinion_is_blind_and_paid_and_changes_no_label(ada, bo, folder
     assert progress["agreement"] == [{"action": "box", "pairs": 1, "agreement": 0.667}]
     assert [(one["name"], one["seconds"]) for one in progress["annotators"]] == [("Ada", 5), ("Bo", 3)]
     assert Campaign.open(folder).status().spent_seconds == 8
+
+
+def test_skipped_images_hold_up_neither_the_models_nor_the_next_plan(ada, client, folder, keys):
+    write_plan(folder, [Question(key, "box", 30) for key in keys[:3]])
+    for question in ada.questions():
+        ada.answer(question, skip=True)
+    with client.live.store.reading():
+        assert client.live._queue.share_of_plan_left() == 0
+        upcoming = [question.image for question in client.live._queue.upcoming(3)]
+    assert upcoming == [question["image"]["key"] for question in ada.questions()]
+    inputs = planning._inputs_without_skipped(folder)
+    offered = {image.key for image in (*inputs.snapshot.unreserved, *inputs.next_at_random)}
+    assert offered == set(keys[3:]) - set(upcoming)
