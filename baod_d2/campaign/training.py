@@ -173,8 +173,8 @@ def _choose_for_goal(
     )
     if for_labels:
         on_first_rank(lambda: log_expected_errors(cfg, inputs, number, logged, thresholds))
-        # A plan is seldom finished, so what removes the most errors for a second comes first.
-        questions.sort(key=lambda question: -(question.value or 0) / question.seconds)
+        # A plan is seldom finished, so what removes the most errors for a second comes first. An upgrade can be free.
+        questions.sort(key=lambda question: -(question.value or 0) / (question.seconds or inputs.costs.tag))
     return questions
 
 

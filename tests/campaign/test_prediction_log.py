@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from baod_d2 import Campaign, Detector
-from baod_d2.campaign import logging_predictions, planning
+from baod_d2.budget import Question
+from baod_d2.campaign import logging_predictions, planning, training
+from baod_d2.campaign.inputs import read_inputs
 from baod_d2.campaign.label_export import export_labels
 from baod_d2.campaign.plan import PlannedQuestions
 from baod_d2.campaign.prediction_log import PredictionLog
+from baod_d2.campaign.store import Store
 from baod_d2.data.catalog import key_of
 from baod_d2.data.mistakes import Mistakes
 from baod_d2.formats.dataset import read_dataset
@@ -94,3 +97,14 @@ def test_answers_are_worth_more_where_they_address_the_models_mistakes():
     assert misnaming.accepted > 3 * usual.accepted
     assert misplacing.kept < usual.kept / 3
     assert misplacing.point < usual.point < usual.for_mistakes(Mistakes(missed=200)).point
+
+
+def test_the_goal_of_labels_orders_an_upgrade_that_is_expected_to_be_free(shapes, tmp_path, monkeypatch):
+    campaign = Campaign.create(tmp_path / "campaign", shapes / "JPEGImages/train_0000.jpg", "a", "1h", goal="labels")
+    with Store.open(campaign.folder) as store:
+        inputs = read_inputs(store)
+    free = Question("no objects expected", "upgrade", inputs.costs.price("upgrade", 0), 0.1)
+    assert not free.seconds
+    chosen = [Question("dear", "box", 100, 1.0), free, Question("cheap", "box", 10, 1.0)]
+    monkeypatch.setattr(training, "choose", lambda *_, **__: list(chosen))
+    assert training._choose_for_goal(training._config_of(inputs), None, inputs, 1, 200, ()) == chosen[::-1]
