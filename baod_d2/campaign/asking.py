@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from ..budget import ACTION_REGISTRY, Box, Costs, Question
+from ..budget import ACTION_REGISTRY, Box, Costs, Knowledge, Question
 from ..budget.actions import BOX, BUILT_IN_ACTIONS, UPGRADE, can_ask, clash, subject_of, task_of
 from ..budget.costs import TOLERANCE_SECONDS
 from ..budget.questions import Suggestions
@@ -54,16 +54,24 @@ def on_sale(store: Store, state: State, proposed: Question) -> Question | None:
     return question if can_ask(question, known, state.waiting.get(question.image, ()), state.all_classes) else None
 
 
-def with_suggestions(question: Question, state: State, suggesters: Iterable[Suggester]) -> Question:
-    """Return a question to box with the boxes of the first model that has any to say of its image.
+def takes_suggestions(question: Question, state: State) -> bool:
+    """Return whether it is a question to box an image of the pool. On the evaluation set, they would flatter models."""
+    return task_of(question.action) == "box" and question.image not in state.evaluation
 
-    The evaluation set gets none: accepted ones would flatter the model that made them.
-    """
-    if task_of(question.action) == "box" and question.image not in state.evaluation:
+
+def with_suggestions(question: Question, state: State, suggesters: Iterable[Suggester]) -> Question:
+    """Return a question with the boxes of the first model that has any to say of its image, if it takes them."""
+    if takes_suggestions(question, state):
         for suggester in suggesters:
             if suggestions := suggester.suggest(state.images.readable[question.image]):
                 return replace(question, suggested=suggestions.shown, suggestions=suggestions)
     return question
+
+
+def question_to_box(key: str, known: Knowledge, costs: Costs) -> Question:
+    """Return the question that finishes an image which no model has chosen."""
+    action = (UPGRADE if known.searched else BOX).name
+    return Question(key, action, costs.price(action), 0.0)
 
 
 def _to_box(state: State, keys: Iterable[str], costs: Costs) -> Iterator[Question]:
@@ -71,8 +79,7 @@ def _to_box(state: State, keys: Iterable[str], costs: Costs) -> Iterator[Questio
     labels, waiting, readable = state.labels, state.waiting, state.images.readable
     for key in keys:
         if key not in labels.finished and key not in waiting and key in readable:
-            action = (UPGRADE if labels.of(key).searched else BOX).name
-            yield Question(key, action, costs.price(action), 0.0)
+            yield question_to_box(key, labels.of(key), costs)
 
 
 def evaluation_questions(state: State, costs: Costs) -> Iterator[Question]:

@@ -7,8 +7,9 @@ import math
 from collections.abc import Sequence
 
 from ..budget import Question
-from ..budget.actions import BOX, UPGRADE
+from ..budget.knowledge import NOTHING_KNOWN
 from ..formats.records import Image
+from .asking import question_to_box
 from .inputs import Inputs
 
 
@@ -19,9 +20,9 @@ def images_to_draw(inputs: Inputs, seconds: float) -> Sequence[Image]:
 
 
 def questions_to_box(inputs: Inputs, images: Sequence[Image]) -> list[Question]:
+    """Return a question to box each of these images."""
     known = inputs.snapshot.known
-    actions = ((UPGRADE if image.key in known and known[image.key].searched else BOX).name for image in images)
-    return [Question(one.key, name, inputs.costs.price(name), 0.0) for one, name in zip(images, actions, strict=True)]
+    return [question_to_box(image.key, known.get(image.key, NOTHING_KNOWN), inputs.costs) for image in images]
 
 
 def interleaved(first: Sequence[Question], second: Sequence[Question]) -> list[Question]:

@@ -43,14 +43,14 @@ _MARGIN_OF_A_LIMIT = 1.2
 
 
 @dataclass(frozen=True)
-class Plan:
+class FinalPlan:
     encoder: str
     iterations: int  # On the frozen encoder, or of a detector that has none.
     tuning_iterations: int  # Then on pixels, with the encoder's later layers.
     tuned_share: float
     batches_in_a_tuning_step: int = 1
 
-    def shortened(self, part: float) -> Plan:
+    def shortened(self, part: float) -> FinalPlan:
         """Only the last stage is longer than a round, and so only it gets shorter."""
         if self.tuning_iterations:
             return replace(self, tuning_iterations=math.ceil(self.tuning_iterations * part))
@@ -133,7 +133,7 @@ def _step_and_detection(cfg: CfgNode, snapshot: Snapshot) -> tuple[float, float]
         return step, _seconds(cfg, lambda: list(predict(cfg, trainer.model, records, "Timing")), 1) / len(records)
 
 
-def time_of(plan: Plan, cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record]) -> Times:
+def time_of(plan: FinalPlan, cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record]) -> Times:
     """Every rank takes part, and gets the first one's figures."""
     first, ranks = plan.first_config(cfg), comm.get_world_size()
     tagged = sum(not known.has_boxes for known in snapshot.known.values())
@@ -157,15 +157,15 @@ def time_of(plan: Plan, cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record]
     return all_gather(Times(features, training, tuning, teaching, scoring))[0]
 
 
-def _whole_plan(cfg: CfgNode, encoder: str, round_length: int) -> Plan:
+def _whole_plan(cfg: CfgNode, encoder: str, round_length: int) -> FinalPlan:
     final, iterations = cfg.BAOD.FINAL, round(cfg.BAOD.FINAL.LENGTH * round_length)
     by_default = _TUNED_ON_A_GPU if _on_gpu(cfg) else 0.0
     share = float(by_default if final.TUNED is None else final.TUNED) if cfg.BAOD.CACHE.ENABLED else 0.0
     if not share:
-        return Plan(encoder, iterations, 0, share)
+        return FinalPlan(encoder, iterations, 0, share)
     roomy = _on_gpu(cfg) and torch.cuda.get_device_properties(cfg.MODEL.DEVICE).total_memory > _BYTES_FOR_THEM
     batches = _BATCHES_AT_ONCE if all(all_gather(roomy)) and cfg.BAOD.FEATURES.TILES == 1 else 1
-    return Plan(encoder, round_length, math.ceil(iterations / batches), share, batches)
+    return FinalPlan(encoder, round_length, math.ceil(iterations / batches), share, batches)
 
 
 def _encoders(cfg: CfgNode) -> list[str]:
@@ -191,7 +191,7 @@ def make_plan(
     encoder: str | None,
     started: float,
     deadline: float,
-) -> tuple[Plan, Times]:
+) -> tuple[FinalPlan, Times]:
     """Return the best plan that ends by `deadline`, in Unix time. It never trains for less than a round does."""
     for model in [encoder] if encoder else _encoders(cfg):
         plan = _whole_plan(cfg, model, round_length)
@@ -209,7 +209,7 @@ def make_plan(
     )
 
 
-def describe(plan: Plan, times: Times, cfg: CfgNode) -> str:
+def describe(plan: FinalPlan, times: Times, cfg: CfgNode) -> str:
     parts = [
         f"features ({duration(times.features)})" if times.features else "",
         f"{plan.iterations} steps ({duration(times.training)})",

@@ -20,7 +20,7 @@ from ..campaign.final_model import FinalRequest
 from ..campaign.rounds import LATEST_MODEL_FILE, fingerprint
 from ..data.catalog import Record, to_records
 from ..engine.distributed import on_first_rank
-from ..engine.final_plan import Plan, Times, describe, make_plan, time_of
+from ..engine.final_plan import FinalPlan, Times, describe, make_plan, time_of
 from ..engine.inference import prepare_features
 from ..engine.resolution import with_resolution
 from ..engine.round import evaluate_model, train_round, training_length
@@ -40,16 +40,16 @@ FORMAT_VERSION = 1
 _PLAN_FILE = "plan.json"
 
 
-def _stored_plan(folder: Path) -> Plan | None:
+def _stored_plan(folder: Path) -> FinalPlan | None:
     if not (folder / _PLAN_FILE).exists():
         return None
     stored = read_json(folder / _PLAN_FILE)
     require_version(folder / _PLAN_FILE, stored.pop("version"), FORMAT_VERSION)
-    return Plan(**stored)
+    return FinalPlan(**stored)
 
 
 def _train(
-    cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], plan: Plan, times: Times, deadline: float
+    cfg: CfgNode, snapshot: Snapshot, test: Sequence[Record], plan: FinalPlan, times: Times, deadline: float
 ) -> tuple[CfgNode, dict[str, Any]]:
     """Returns the config of the last stage, whose OUTPUT_DIR has the model, and its scores."""
     folder = Path(cfg.OUTPUT_DIR)

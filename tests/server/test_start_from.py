@@ -10,7 +10,7 @@ from baod_d2 import Campaign, Detector, InputError
 from baod_d2.budget import Box
 from baod_d2.budget.questions import Suggestions
 from baod_d2.campaign.start_from.boxes_file import BoxesFile
-from baod_d2.campaign.start_from.handover import Outcome, overtaken
+from baod_d2.campaign.start_from.handover import Contest, overtaken
 from baod_d2.campaign.start_from.source import Source
 from baod_d2.campaign.store import Store
 from baod_d2.cli import main
@@ -99,8 +99,8 @@ def test_a_class_is_handed_over_once_baods_model_does_better(shapes, predictions
 
 
 def test_only_recent_objects_and_enough_of_them_decide():
-    lately_better = [Outcome("a", 5, 1)] * 10 + [Outcome("a", 5, -5)] * 40
-    assert overtaken([*lately_better, Outcome("few", 9, 9), Outcome("tied", 30, 0)]) == {"a"}
+    lately_better = [Contest("a", 5, 1)] * 10 + [Contest("a", 5, -5)] * 40
+    assert overtaken([*lately_better, Contest("few", 9, 9), Contest("tied", 30, 0)]) == {"a"}
 
 
 def test_a_model_runs_ahead_of_the_page_and_its_loss_is_told(folder, finished_run, shapes, tmp_path):

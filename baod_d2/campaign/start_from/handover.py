@@ -15,7 +15,7 @@ _RECENT_OBJECTS, _LEAST_OBJECTS = 50, 10
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Contest:
     """For one class in one image: its objects, and how many errors fewer BAOD's model made than the user's."""
 
     name: str
@@ -35,22 +35,22 @@ def _errors(suggested: Sequence[Box], objects: Sequence[Box]) -> int:
     return wrong + len(missed)
 
 
-def outcomes_in(known: Knowledge, theirs: Sequence[Box], own: Sequence[Box]) -> list[Outcome]:
+def contests_in(known: Knowledge, theirs: Sequence[Box], own: Sequence[Box]) -> list[Contest]:
     """Compare two models' boxes with a person's, in each class whose objects are all known."""
-    outcomes = []
+    contests = []
     for name in known.complete & {box.name for box in (*known.boxes, *theirs, *own)}:
         objects, their_boxes, own_boxes = (
             [box for box in some if box.name == name] for some in (known.boxes, theirs, own)
         )
-        outcomes.append(Outcome(name, len(objects), _errors(their_boxes, objects) - _errors(own_boxes, objects)))
-    return outcomes
+        contests.append(Contest(name, len(objects), _errors(their_boxes, objects) - _errors(own_boxes, objects)))
+    return contests
 
 
-def overtaken(newest_first: Iterable[Outcome]) -> frozenset[str]:
+def overtaken(newest_first: Iterable[Contest]) -> frozenset[str]:
     """Return the classes in which BAOD's model has lately made fewer errors."""
     objects, lead = Counter[str](), Counter[str]()
-    for outcome in newest_first:
-        if objects[outcome.name] < _RECENT_OBJECTS:
-            objects[outcome.name] += outcome.objects
-            lead[outcome.name] += outcome.lead
+    for contest in newest_first:
+        if objects[contest.name] < _RECENT_OBJECTS:
+            objects[contest.name] += contest.objects
+            lead[contest.name] += contest.lead
     return frozenset(name for name in objects if objects[name] >= _LEAST_OBJECTS and lead[name] > 0)

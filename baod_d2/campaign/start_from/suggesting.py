@@ -8,25 +8,19 @@ from dataclasses import replace
 from functools import partial
 
 from ...budget import Question
-from ...budget.actions import task_of
 from ...budget.questions import Suggestions
 from ...errors import InputError
 from ...formats.records import Image
 from ...jobs import Job, Runner
-from ..asking import on_sale
+from ..asking import on_sale, takes_suggestions
 from ..state import State
 from ..store import Store
 from .boxes_file import BoxesFile
-from .handover import Outcome, outcomes_in, overtaken
+from .handover import Contest, contests_in, overtaken
 from .source import THRESHOLD, Source, rescaled, suggest_in_a_job
 
 _MODEL_NAME = "start-from"
 _RECENT_IMAGES = 500
-
-
-def _takes_suggestions(question: Question, state: State) -> bool:
-    """The evaluation set gets none: accepted ones would flatter a model that learns from the same suggestions."""
-    return task_of(question.action) == "box" and question.image not in state.evaluation
 
 
 class StartSuggestions:
@@ -38,8 +32,8 @@ class StartSuggestions:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._outcomes: dict[tuple[str, int], list[Outcome]] = {}
-        self._outcomes_stamp: object = None
+        self._contests: dict[tuple[str, int], list[Contest]] = {}
+        self._contests_stamp: object = None
         self.error: str | None = None
 
     @property
@@ -47,19 +41,19 @@ class StartSuggestions:
         return [f"The model of --start-from suggests nothing. {self.error}"] if self.error else []
 
     def _overtaken(self, state: State, source: Source) -> frozenset[str]:
-        if (stamp := (source.id, state.generation)) != self._outcomes_stamp:
-            self._outcomes = {}
-            self._outcomes_stamp = stamp
+        if (stamp := (source.id, state.generation)) != self._contests_stamp:
+            self._contests = {}
+            self._contests_stamp = stamp
         recent = list(itertools.islice(reversed(state.labels.versions.items()), _RECENT_IMAGES))
-        if new := [label for label in recent if label not in self._outcomes]:
+        if new := [label for label in recent if label not in self._contests]:
             pairs = BoxesFile(self._store.folder, source.id).pairs(key for key, _ in new)
             renamed = self._store.ledger.renaming().of_boxes
-            self._outcomes = {label: self._outcomes.get(label, []) for label in recent}
+            self._contests = {label: self._contests.get(label, []) for label in recent}
             for key, version in new:
                 if (pair := pairs.get(key)) and pair.own is not None:
                     theirs = renamed(box for box, score in pair.theirs.items() if score >= THRESHOLD)
-                    self._outcomes[key, version] = outcomes_in(state.labels.of(key), theirs, renamed(pair.own))
-        return overtaken(outcome for label in recent for outcome in self._outcomes[label])
+                    self._contests[key, version] = contests_in(state.labels.of(key), theirs, renamed(pair.own))
+        return overtaken(contest for label in recent for contest in self._contests[label])
 
     def _merged(self, state: State, source: Source, question: Question) -> Question:
         file, renaming = BoxesFile(self._store.folder, source.id), self._store.ledger.renaming()
@@ -90,7 +84,7 @@ class StartSuggestions:
     def added_to(self, state: State, question: Question) -> Question:
         """Return a question with the boxes of the user's model in place of BAOD's own, where they are ready and due."""
         try:
-            if _takes_suggestions(question, state) and (source := Source.of(self._store)):
+            if takes_suggestions(question, state) and (source := Source.of(self._store)):
                 return self._merged(state, source, question)
         except InputError as error:
             self.error = str(error)
@@ -107,7 +101,7 @@ class StartSuggestions:
         its_classes = renaming.of_classes(frozenset(model.classes if model else ()))
         if has_seen_all_classes and its_classes <= self._overtaken(state, source):
             return []
-        keys = dict.fromkeys(question.image for question in questions if _takes_suggestions(question, state))
+        keys = dict.fromkeys(question.image for question in questions if takes_suggestions(question, state))
         done, readable = file.pairs(keys), state.images.readable
         return [readable[key] for key in keys if key not in done and key in readable]
 
