@@ -107,7 +107,7 @@ class QuickModel:
             group["lr"] = rate * (1 - number / _STEPS_AN_ANSWER)
         self._detector.train()
         self._optimizer.zero_grad()
-        sum(self._detector(inputs).values()).backward()
+        torch.stack(list(self._detector(inputs).values())).sum().backward()
         self._optimizer.step()
 
     def _practising(self, lesson: Lesson) -> Iterator[bool]:
