@@ -70,9 +70,9 @@ node_modules/.installed: package.json
 
 # Debian's Chromium where it can be installed without asking, or else Playwright's.
 browser: $(ENV)/.baod-dev
-	test -n "$$BAOD_BROWSER" || command -v chromium \
+	test -n "$$BAOD_BROWSER" || command -v chromium-headless-shell || command -v chromium \
 		|| { grep -sqx ID=debian /etc/os-release && test "$$(id -u)" = 0 \
-			&& apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium fonts-liberation; } \
+			&& apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium-headless-shell fonts-liberation; } \
 		|| $(BIN)/python -m playwright install chromium
 
 # The server pins many packages, so it gets an environment of its own.

@@ -12,13 +12,18 @@ WINDOW = {"width": 1280, "height": 800}
 # The page's elements hold only the numbers of its questions, so what the server leases is noted on its way in.
 NOTE_LEASES = """{
   const plainFetch = fetch;
-  const stored = () => JSON.parse(localStorage.getItem("leased") ?? "{}");
+  let unstored = {};
+  const stored = () => ({ ...JSON.parse(localStorage.getItem("leased") ?? "{}"), ...unstored });
   Object.defineProperty(window, "leased", { get: stored });
   window.fetch = async (address, options) => {
     const reply = await plainFetch(address, options);
     if (address !== "api/questions" || !reply.ok) return reply;
     const questions = (await reply.clone().json()).questions.map((one) => [one.id, one]);
-    localStorage.setItem("leased", JSON.stringify({ ...stored(), ...Object.fromEntries(questions) }));
+    unstored = { ...stored(), ...Object.fromEntries(questions) };
+    try {
+      localStorage.setItem("leased", JSON.stringify(unstored));
+      unstored = {};
+    } catch {}
     return reply;
   };
 }"""
@@ -28,8 +33,8 @@ SHOWN = """(earlier) => {
   return isNew && questions.split(" ").map((id) => leased[id]);
 }"""
 WHERE = """() => {
-  const stage = document.querySelector(".stage");
-  return [stage.dataset.view, stage.getBoundingClientRect().toJSON()];
+  const { view, corner } = document.querySelector(".stage").dataset;
+  return `${view} ${corner}`;
 }"""
 _NOTE_WRITING = """() => {
   const context = document.querySelectorAll(".stage canvas")[1].getContext("2d");
@@ -50,8 +55,8 @@ expect.set_options(timeout=PATIENCE)
 
 @contextlib.contextmanager
 def chromium():
-    """$BAOD_BROWSER, the system's Chromium, or else Playwright's own."""
-    path = os.environ.get("BAOD_BROWSER") or shutil.which("chromium")
+    """$BAOD_BROWSER, the system's Chromium, or else Playwright's own. The shell builds no window for each profile."""
+    path = os.environ.get("BAOD_BROWSER") or shutil.which("chromium-headless-shell") or shutil.which("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
@@ -134,9 +139,8 @@ class Person:
 
     def on_screen(self, *points):
         """Where the page says that these places of the image are. test_coordinates.py does not take its word."""
-        view, frame = self._stage()
-        left, top, scale = map(float, view.split())
-        return [(frame["x"] + left + x * scale, frame["y"] + top + y * scale) for x, y in points]
+        left, top, scale, stage_left, stage_top = map(float, self._stage().split())
+        return [(stage_left + left + x * scale, stage_top + top + y * scale) for x, y in points]
 
     def drag_on_screen(self, start, end, **options):
         mouse = self.page.mouse

@@ -60,6 +60,17 @@ export class Gestures {
     this.#press = null;
   }
 
+  /**
+   * Keeps a press at its place in the window when the element's corner moves, as a message above it makes it.
+   * @type {(across: number, down: number) => void}
+   */
+  shift(across, down) {
+    const shifted = (/** @type {Point} */ { x, y }) => ({ x: x + across, y: y + down });
+    for (const [id, at] of this.#pointers) this.#pointers.set(id, shifted(at));
+    if (this.#press) this.#press.from = shifted(this.#press.from);
+    this.#lastTap.at = shifted(this.#lastTap.at);
+  }
+
   /** @param {MouseEvent} event */
   #position(event) {
     const { left, top } = this.element.getBoundingClientRect();

@@ -52,6 +52,10 @@ export class Stage {
 
   constructor() {
     const { view } = this;
+    // Input can come between a change of size and the frame in which the observer reports it.
+    for (const type of ["pointerdown", "pointermove", "pointerup"]) {
+      this.element.addEventListener(type, () => this.#layOutIfResized());
+    }
     this.gestures = new Gestures(this.element, {
       hover: (at, reach) => {
         this.#pointer = at && { at, reach };
@@ -115,6 +119,11 @@ export class Stage {
     matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", changed, { once: true });
   }
 
+  #layOutIfResized() {
+    const { width, height } = this.element.getBoundingClientRect();
+    if (width !== this.view.screen.width || height !== this.view.screen.height) this.#layOut(true);
+  }
+
   /** @param {boolean} holdStill whether the image stays put, if a message or a bar has only pushed the stage's edge */
   #layOut(holdStill = false) {
     const { left, top, width, height } = this.element.getBoundingClientRect();
@@ -126,6 +135,7 @@ export class Stage {
     if (holdStill && before.window === this.#place.window) {
       view.left += before.left - left;
       view.top += before.top - top;
+      this.gestures.shift(before.left - left, before.top - top);
     } else if (this.#fitted) view.fit(this.#fitted);
     else view.pan(0, 0);
     this.#moved = true;
@@ -176,7 +186,8 @@ export class Stage {
     if (this.#moved) {
       this.#moved = false;
       this.#paintImage(scene);
-      // Programs that drive the page find the image by this.
+      // Programs that drive the page find the image by these.
+      this.element.dataset.corner = `${this.#place.left} ${this.#place.top}`;
       this.element.dataset.view = `${view.left} ${view.top} ${view.scale}`;
       clearTimeout(this.#timer);
       this.#timer = setTimeout(() => this.#sharpen(), SHARPEN_AFTER_MILLISECONDS);
