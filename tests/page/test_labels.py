@@ -45,6 +45,25 @@ def test_an_unsaved_correction_is_there_again_until_it_is_saved_or_discarded(pro
     assert project.boxes(label) == [CIRCLE, ("square", 50, 50, 90, 90)]
 
 
+def test_a_box_that_is_drawn_while_a_save_is_under_way_stays(project, visit):
+    project.label(2)
+    person = visit(project)
+    label = open_card(person)
+
+    def draw_meanwhile(route):
+        person.drag(50, 50, 90, 90)
+        route.continue_()
+
+    person.page.route(f"**/api/labels/{label['image']['key']}", draw_meanwhile, times=1)
+    person.press(".", "2", "Escape", "Enter")
+    person.sees("Your earlier changes are not saved yet")
+    assert project.boxes(label) == [("square", 10, 10, 40, 40)]
+    person.look()
+    person.press("Enter")
+    person.saved()
+    assert project.boxes(label) == [("square", 10, 10, 40, 40), ("square", 50, 50, 90, 90)]
+
+
 def test_back_shows_the_correction_that_was_made_under_labels(project, visit):
     person = visit(project)
     question = person.question()

@@ -14,6 +14,13 @@ from released.workspace import extract
 from serving import Annotator, annotate, served
 
 CIRCLE = Box("circle", 10, 10, 40, 40, by_model=True)
+FILL_THE_STORAGE = """() => {
+  for (let size = 2 ** 22; size >= 1; size /= 2) {
+    try {
+      localStorage.setItem("filling", (localStorage.getItem("filling") ?? "") + "x".repeat(size));
+    } catch {}
+  }
+}"""
 
 
 def test_a_reload_keeps_the_boxes_in_hand_and_the_way_back(project, visit):
@@ -46,6 +53,36 @@ def test_boxes_in_hand_outlive_their_lease(project, visit):
     following = person.question(after=first)
     person.saved()
     assert following["image"] != first["image"] and project.boxes(first) == [("circle", 10, 10, 40, 40)]
+
+
+def test_work_that_a_full_storage_does_not_take_is_not_shown_as_saved_and_holds_the_page_open(project, visit):
+    person = visit(project)
+    question = person.question()
+    person.page.evaluate(FILL_THE_STORAGE)
+    person.drag(10, 10, 40, 40)
+    person.sees("the browser cannot store your work")
+    expect(person.page.locator("#saving")).to_have_text("Not saved yet")
+    with person.page.expect_event("dialog") as asked:
+        person.page.close(run_before_unload=True)
+    asked.value.dismiss()
+    person.press("Enter")
+    person.saved()
+    expect(person.page.get_by_text("cannot store")).to_have_count(0)
+    assert project.boxes(question) == [("circle", 10, 10, 40, 40)]
+
+
+def test_a_tab_sends_the_answers_that_another_left_behind(project, visit):
+    reader = visit(project)
+    question = reader.question()
+    reader.go_to("Labels")
+    closed = Person(reader.page.context, reader.page.url.partition("#")[0])
+    closed.question()
+    closed.page.route("**/api/answers", lambda route: route.abort())
+    with reader.page.expect_response("**/api/answers"):
+        closed.press("0")
+        closed.page.close()
+    reader.saved()
+    assert len(project.answers(question)) == 1
 
 
 def test_a_double_click_and_a_held_key_answer_once(project, visit):

@@ -60,7 +60,23 @@ def test_a_click_on_a_box_selects_it_in_four_click_mode_and_hidden_boxes_have_a_
     assert project.boxes(question) == [("square", 10, 10, 40, 40), ("square", 30, 20, 70, 60)]
 
 
-def test_none_is_refused_on_a_grid_with_marks(project, visit):
+def test_skip_asks_before_it_discards_boxes(project, visit):
+    person = visit(project)
+    first = person.question()
+    person.drag(10, 10, 40, 40)
+    person.press("s", "Enter")
+    second = person.question(after=first)
+    person.drag(10, 10, 40, 40)
+    person.press("s")
+    person.sees("That would discard your changes")
+    person.press("s")
+    person.question(after=second)
+    person.saved()
+    assert project.boxes(first) == [("circle", 10, 10, 40, 40)]
+    assert [answer.action for answer in project.answers(second)] == ["skip"]
+
+
+def test_one_key_does_not_discard_the_marks_on_a_grid(project, visit):
     project.ask("tag_class", classes=["square"], count=4)
     person = visit(project)
     first = person.question()
@@ -68,6 +84,8 @@ def test_none_is_refused_on_a_grid_with_marks(project, visit):
     grid = person.questions(after=[first])
     person.press("2", "0")
     person.sees("Some pictures are marked")
+    person.press("g")
+    person.sees("That would discard your changes")
     person.press("Enter")
     person.saved()
     assert [bool(project.known(question).present) for question in grid] == [False, True, False, False]

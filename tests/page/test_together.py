@@ -1,5 +1,6 @@
 """Several people, other programs and changes of class, while someone works at the page."""
 
+import pytest
 from playwright.sync_api import expect
 
 from baod_d2 import Campaign
@@ -92,6 +93,31 @@ def test_all_who_open_a_shared_link_give_a_name_and_can_change_it_in_mid_questio
         second.saved()
     assert project.boxes(question) == [("circle", 10, 10, 40, 40)]
     assert [answer.annotator for answer in project.answers(question)] == [PERSIAN_NAME]
+
+
+@pytest.mark.parametrize("is_taken", [False, True], ids=["leased again", "leased to someone else"])
+def test_a_question_that_was_begun_under_another_name_can_be_skipped(project, visit, is_taken):
+    person = visit(project)
+    question = person.question()
+    person.drag(10, 10, 40, 40)
+    with client_for(person.page.url) as client:
+        # No lease is asked for under Progress, which leaves Bo the time.
+        person.go_to("Progress")
+        person.button("Me").click()
+        person.give_name("Ada")
+        expect(person.page.locator("#annotator")).to_have_text("Ada")
+        if is_taken:
+            assert question["image"] in [one["image"] for one in Annotator(client, "Bo").questions()]
+    known = person.page.evaluate("Object.keys(leased).length")
+    person.go_to("Annotate")
+    person.page.wait_for_function("(known) => Object.keys(leased).length > known", arg=known)
+    person.question()
+    person.press("s", "s")
+    assert person.question(after=question)["image"] != question["image"]
+    person.saved()
+    assert [(answer.action, answer.annotator) for answer in project.answers(question)] == [
+        ("skip", "Me" if is_taken else "Ada")
+    ]
 
 
 def test_keys_and_scores_stay_when_someone_else_adds_and_renames_classes(project, visit):

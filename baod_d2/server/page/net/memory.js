@@ -33,10 +33,20 @@ function read(key) {
   }
 }
 
-/** Sends "change" whenever this tab has stored or removed something. */
+/** Sends "change" whenever a tab has stored or removed something. */
 class Memory extends EventTarget {
   /** @type {Map<string, unknown>} what a full or forbidden storage did not take, which lasts as long as the page */
   #unstored = new Map();
+
+  constructor() {
+    super();
+    addEventListener("storage", () => this.dispatchEvent(new Event("change")));
+  }
+
+  /** The names of the items that closing the page would lose. */
+  get unstoredNames() {
+    return [...this.#unstored.keys()];
+  }
 
   /** @type {(name: string) => any} */
   get(name) {

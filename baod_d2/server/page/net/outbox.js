@@ -30,22 +30,32 @@ const nextPaint = () =>
  */
 export class Outbox extends EventTarget {
   /** @type {Entry[]} */
-  entries = memory
-    .names("outbox/")
-    .flatMap((name) => memory.get(name) ?? [])
-    .sort((first, second) => first.answer.made_at - second.answer.made_at);
+  entries = [];
   /** @type {unknown} why the last attempt failed */
   failure = null;
-  /** Whether closing the page now would lose answers. */
-  fragile = false;
   /** Whether an answer has been refused since the last one was given. */
   refused = false;
   #sending = false;
 
   constructor() {
     super();
-    addEventListener("beforeunload", (event) => this.fragile && event.preventDefault());
+    campaign.addEventListener("reached", () => this.#adoptStored());
+    this.#adoptStored();
+  }
+
+  /** Takes on the answers that another tab has stored, which may be closed by now. Sending one twice does no harm. */
+  #adoptStored() {
+    const own = new Set(this.entries.map(nameOf));
+    const others = memory.names("outbox/").flatMap((name) => (own.has(name) ? [] : (memory.get(name) ?? [])));
+    if (!others.length) return;
+    this.entries = [...this.entries, ...others].sort((first, second) => first.answer.made_at - second.answer.made_at);
+    this.dispatchEvent(new Event("change"));
     this.#send();
+  }
+
+  /** Whether closing the page now would lose answers. */
+  get fragile() {
+    return memory.unstoredNames.some((name) => /^(outbox|conflict)\//.test(name));
   }
 
   get seconds() {
@@ -78,7 +88,7 @@ export class Outbox extends EventTarget {
 
   /** @param {Entry[]} entries */
   add(entries) {
-    for (const entry of entries) if (!memory.set(nameOf(entry), entry)) this.fragile = true;
+    for (const entry of entries) memory.set(nameOf(entry), entry);
     this.entries.push(...entries);
     this.refused = false;
     this.dispatchEvent(new Event("change"));
@@ -107,7 +117,7 @@ export class Outbox extends EventTarget {
       this.dispatchEvent(new Event("change"));
       if (this.failure) await pause(RETRY_MILLISECONDS);
     }
-    this.#sending = this.fragile = false;
+    this.#sending = false;
     this.dispatchEvent(new Event("saved"));
   }
 

@@ -19,6 +19,7 @@
  * @property {boolean} evaluation
  * @property {number} version
  * @property {string[]} [otherClasses] the page's own note: those that the campaign had then, and it is not about
+ * @property {string} [askedOf] the page's own note: the name that holds its lease
  *
  * @typedef {object} Reply
  * @property {Box[] | null} [boxes]

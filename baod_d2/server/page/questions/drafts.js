@@ -27,5 +27,9 @@ export const storedRevisions = () => memory.names("revision/").flatMap((name) =>
 /** @type {(step: Question[], replies: Reply[] | null) => unknown} null removes it */
 export const storeRevision = (step, replies) => memory.set(`revision/${step[0].id}`, replies && { step, replies });
 
+/** Returns whether there is unfinished work that the browser's storage has not taken. */
+export const hasUnstoredWork = () =>
+  memory.unstoredNames.some((name) => (name === "draft" ? storedDraft()?.step : /^(revision|correction)\//.test(name)));
+
 /** Returns how many earlier answers and labels have changes that were neither saved nor discarded. */
 export const countUnsavedChanges = () => memory.names("revision/").length + memory.names("correction/").length;

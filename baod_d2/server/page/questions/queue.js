@@ -71,7 +71,6 @@ export class Queue extends EventTarget {
     this.outbox = outbox;
     this.inUse = inUse;
     this.renewable = renewable;
-    for (const { answer } of outbox.entries) this.#answered.add(answer.question);
   }
 
   /** Fetches the earlier answers as their labels stand now, with those from before a reload. */
@@ -93,12 +92,20 @@ export class Queue extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
+  /** @type {(question: Question) => Question} returns it under its new number, if it was leased again since */
+  #asLeasedNow(question) {
+    if (this.questions.some(({ id }) => id === question.id)) return question;
+    return this.questions.find((other) => subjectOf(other) === subjectOf(question)) ?? question;
+  }
+
   /**
-   * @param {Question[]} step
+   * @param {Question[]} shown
    * @param {Reply[]} replies
    * @param {number} seconds for all of them together
    */
-  answer(step, replies, seconds) {
+  answer(shown, replies, seconds) {
+    // An answer ends every question that it settles. A skip ends only its own, and only for whoever was asked.
+    const step = shown.map((question, index) => (replies[index].skip ? this.#asLeasedNow(question) : question));
     // The time tells an answer from its repeat, and sorts the outbox after a reload, so it must never run backwards.
     const madeAt = Math.max(Date.now() / 1000, ...this.given.map((given) => given.madeAt + 0.001));
     const earlier = this.given.findIndex((given) => overlaps(given.step, step));
@@ -111,7 +118,7 @@ export class Queue extends EventTarget {
     const timing = { seconds: seconds / step.length, made_at: madeAt };
     this.outbox.add(
       step.map((question, index) => ({
-        annotator: this.annotator,
+        annotator: (replies[index].skip && question.askedOf) || this.annotator,
         image: question.image.name,
         answer: { ...replies[index], question: question.id, version: question.version, ...timing },
         shown: shownBy(question),
@@ -140,6 +147,7 @@ export class Queue extends EventTarget {
   async #lease() {
     const unsaved = this.outbox.entries.map(({ answer }) => answer.question);
     const settled = [...this.#answered].filter((id) => !unsaved.includes(id));
+    for (const id of unsaved) this.#answered.add(id);
     const asked = this.inUse();
     const request = { annotator: this.annotator, keep: [...asked, ...unsaved], renewable: this.renewable() };
     /** @type {Lease} */
@@ -149,7 +157,8 @@ export class Queue extends EventTarget {
     const inUse = this.inUse();
     // One that came onto the screen meanwhile stays, even if a new model has replaced it: late answers are taken.
     const late = this.questions.filter(({ id }) => id === inUse[0] && !asked.includes(id));
-    const all = new Map([...late, ...withOtherClasses(lease.questions)].map((question) => [question.id, question]));
+    const leased = withOtherClasses(lease.questions).map((question) => ({ ...question, askedOf: this.annotator }));
+    const all = new Map([...late, ...leased].map((question) => [question.id, question]));
     const rank = (/** @type {Question} */ { id }) => (inUse.includes(id) ? inUse.indexOf(id) : inUse.length);
     this.questions = [...all.values()].filter(({ id }) => !this.#answered.has(id)).sort((a, b) => rank(a) - rank(b));
     this.empty = lease.empty;

@@ -41,6 +41,8 @@ export class AnnotateView {
   #open = false;
   #edited = false;
   #elsewhere = false;
+  /** @type {string | undefined} the task's work when it was last known to be nothing that would be missed */
+  #dispensable;
   #tabs = new BroadcastChannel(`baod/${campaign.state.id}`);
 
   /**
@@ -60,9 +62,9 @@ export class AnnotateView {
     outbox.addEventListener("saved", () => this.#open && queue.refresh());
     if (outbox.entries.length) outbox.addEventListener("saved", () => queue.recall(), { once: true });
     addEventListener("pagehide", () => this.#keepDraft());
-    // One name has one queue, so two tabs would show the same questions.
-    this.#tabs.onmessage = ({ data }) => {
-      if (data !== annotator || !this.#open) return;
+    // A browser has one name and one draft, so two tabs would show the same question.
+    this.#tabs.onmessage = () => {
+      if (!this.#open) return;
       this.#elsewhere = true;
       this.#update();
     };
@@ -99,6 +101,7 @@ export class AnnotateView {
     label: "Grid",
     keys: ["g"],
     run: () => {
+      if (!this.#mayDiscard("Grid")) return;
       const seconds = this.#clock.stop();
       memory.set("grids", !memory.get("grids"));
       this.#step = null;
@@ -108,6 +111,15 @@ export class AnnotateView {
         hint("Grids are on. This question has no others like it.");
     },
   };
+
+  /** @type {(action: string) => boolean} The first time that an action would discard work, it only warns. */
+  #mayDiscard(action) {
+    const work = JSON.stringify(this.#workspace.task?.draft?.());
+    if (work === this.#dispensable) return true;
+    this.#dispensable = work;
+    hint(`That would discard your changes here. If you mean to, choose ${action} again.`);
+    return false;
+  }
 
   #steps() {
     const { questions } = this.queue;
@@ -239,13 +251,15 @@ export class AnnotateView {
     const task = makeTask(step, earlier, { answer, changed, waitFor, stage: workspace.stage });
     const isResumed = storedRevisions().some((revision) => overlaps(revision.step, step));
     const unchanged = isResumed ? null : JSON.stringify(task.draft?.());
+    this.#dispensable = earlier.length ? undefined : JSON.stringify(task.draft?.());
+    const skip = () => this.#mayDiscard("Skip") && answer(step.map(() => ({ skip: true })));
     /** @type {Command[]} */
     const moves = [
       ...(task.undo ? [{ label: "Undo", keys: ["z"], run: () => task.undo?.() || this.#back() }] : []),
       { ...this.#backCommand, keys: task.undo ? ["b"] : ["b", "z"] },
       this.#revisited
         ? { label: "Leave as it was", keys: ["r"], run: finish }
-        : { label: "Skip", keys: ["s"], run: () => answer(step.map(() => ({ skip: true }))) },
+        : { label: "Skip", keys: ["s"], run: skip },
     ];
     const grids = suitsGrid(step[0]) && !this.#revisited;
     const tools = grids ? [button(this.#gridSwitch, { "aria-pressed": Boolean(memory.get("grids")) })] : [];
@@ -264,7 +278,7 @@ export class AnnotateView {
   }
 
   #keepDraft() {
-    if (!this.#step || this.#revisited || !this.#draft) return;
+    if (!this.#step || this.#revisited || !this.#draft || this.#elsewhere) return;
     const replies = this.#edited && this.#workspace.task?.draft?.();
     const seconds = Math.max(this.#clock.read(), this.#draft.seconds);
     this.#storeDraft({ ...this.#draft, ...(replies && { step: this.#step, replies }), seconds });

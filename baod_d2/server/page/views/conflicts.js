@@ -81,5 +81,6 @@ export function watchConflicts(outbox) {
     refill(byId("conflicts"), banner("caution", text, h("button", { onclick: () => compare(first) }, "Compare")));
   };
   outbox.addEventListener("conflicts", draw);
+  addEventListener("storage", ({ key }) => key?.includes("/conflict/") && draw());
   draw();
 }

@@ -3,7 +3,7 @@
 import { call } from "../net/api.js";
 import { campaign } from "../net/campaign.js";
 import { memory } from "../net/memory.js";
-import { countUnsavedChanges } from "../questions/drafts.js";
+import { countUnsavedChanges, hasUnstoredWork } from "../questions/drafts.js";
 import { openDialog } from "../ui/dialog.js";
 import { byId, h } from "../ui/dom.js";
 import { count, duration, messageOf, percent, sentence, timeLeft } from "../ui/format.js";
@@ -45,7 +45,17 @@ function savingGauge({ entries, failure, refused, conflicts }) {
   if (refused) return ["Not saved", "bad"];
   if (conflicts.length) return [`${count(conflicts.length, "answer")} to compare`, "caution"];
   const changes = countUnsavedChanges();
-  return changes ? [`${count(changes, "change")} not saved`, "caution"] : ["Saved", "good"];
+  if (changes) return [`${count(changes, "change")} not saved`, "caution"];
+  return hasUnstoredWork() ? ["Not saved yet", "caution"] : ["Saved", "good"];
+}
+
+/** @type {(outbox: Outbox) => string} returns what is wrong with the connection or the storage, or "" */
+function aboutSaving(outbox) {
+  const failure = outbox.failure ?? campaign.failure;
+  const atRisk = hasUnstoredWork() || (failure && outbox.fragile);
+  const waiting = failure && outbox.entries.length ? "Your answers wait in this browser." : "";
+  const advice = atRisk ? "Keep this page open: the browser cannot store your work." : waiting;
+  return failure ? `${messageOf(failure)} ${advice}` : advice;
 }
 
 /** @type {(learning: Learning) => string} returns what is going on, and how long it has left */
@@ -104,11 +114,7 @@ export function watchHeader(outbox) {
     const left = Math.max(budget.left - outbox.seconds, 0);
     byId("budget").textContent = `${duration(left)} left`;
     byId("budget").style.setProperty("--share", percent(left / budget.total || 0));
-    const failure = outbox.failure ?? campaign.failure;
-    const kept = outbox.fragile
-      ? "Keep this page open: the browser cannot store your answers."
-      : "Your answers wait in this browser.";
-    const text = failure ? `${messageOf(failure)} ${outbox.entries.length ? kept : ""}` : "";
+    const text = aboutSaving(outbox);
     if (byId("connection").textContent !== text) byId("connection").textContent = text;
   };
   for (const source of [campaign, outbox, memory]) source.addEventListener("change", draw);

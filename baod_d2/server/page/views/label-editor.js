@@ -75,6 +75,8 @@ export class LabelEditor {
   /** @type {{walk: LabelWalk, position: number, after: Label}[]} the newest last */
   saves = [];
   #busy = false;
+  /** @type {Task | null} the one that is saved, and stays on the screen only until the next label has come */
+  #finished = null;
 
   /**
    * @param {string} annotator
@@ -114,7 +116,7 @@ export class LabelEditor {
       workspace.refusesAsUnseen() || this.#save(walk, position, { ...label, version }, reply);
     const changed = () => {
       workspace.stage.redraw();
-      if (this.#busy || workspace.task !== task) return;
+      if (task === this.#finished || task !== workspace.task) return;
       const replies = task.draft?.();
       memory.set(draftName, JSON.stringify(replies) === JSON.stringify(start) ? null : { version, asBoxes, replies });
     };
@@ -190,6 +192,8 @@ export class LabelEditor {
     this.#busy = true;
     const { task } = this.#workspace;
     const { key, name } = before.image;
+    const work = () => JSON.stringify(task?.draft?.());
+    const sent = work();
     try {
       /** @type {Label} */
       const after = await call("PUT", `labels/${key}`, {
@@ -197,12 +201,16 @@ export class LabelEditor {
         version: before.version,
         ...reply,
       });
-      memory.set(`correction/${key}`, null);
+      // What was changed while the save was under way stays unsaved, and on the screen.
+      /** @type {Correction | false} */
+      const later = work() !== sent && memory.get(`correction/${key}`);
+      memory.set(`correction/${key}`, later ? { ...later, version: after.version } : null);
+      this.#finished = task;
       walk.labels.set(position, after);
       // Only an image's last save can be undone.
       this.saves = [...this.saves.filter((save) => save.after.image.key !== key), { walk, position, after }];
-      if (task === this.#workspace.task) await this.#goTo(walk, position + 1);
-      hint(`Saved ${name}. Undo takes it back.`);
+      if (task === this.#workspace.task) await this.#goTo(walk, later ? position : position + 1);
+      if (!later) hint(`Saved ${name}. Undo takes it back.`);
     } catch (error) {
       /** @type {Label | false} */
       const label = failedAs(error, "conflict") && (await call("GET", `labels/${key}`).catch(() => false));

@@ -23,7 +23,7 @@ export function stopNotice(reason, queue) {
   switch (reason) {
     case "elsewhere": {
       const here = h("button", { class: "primary", onclick: () => location.reload() }, "Go on here");
-      return notice("You are annotating in another tab", "One name works in one tab at a time.", here);
+      return notice("You are annotating in another tab", "The questions are shown in one tab at a time.", here);
     }
     case "budget": {
       const used = ordered ? `used, or set aside for work in other programs (${duration(ordered)})` : "used";
