@@ -10,7 +10,9 @@ from baod_d2.budget.ledger import POOL
 from baod_d2.campaign.plan import write_plan
 from baod_d2.campaign.store import Store
 from baod_d2.files import write_json
+from baod_d2.report.quality import withheld
 from baod_d2.report.results import RESULT_FILE, round_folder
+from baod_d2.server.schemas import Progress
 from browser import WINDOW, Person, chromium
 from serving import Clock, scored, served
 
@@ -108,6 +110,30 @@ def visit(browser):
 
         yield visit
         assert not [fault for person in people for fault in person.faults]
+
+
+@pytest.fixture(scope="session")
+def full_progress():
+    """A reply of /api/progress with every figure, for which a real campaign needs many rounds and images."""
+    rounds = [(0.1, 30, 0), (0.2, 50, 1), (0.4, 60, 1)]
+    progress = Progress(
+        curve=[{"hours": hours, "map": at, "low": at - 5, "high": at + 4, "series": n} for hours, at, n in rounds],
+        **{"map": 60, "map_interval": [55, 64], "map_withheld": None, "gain_of_an_hour": 7.31, "gain_withheld": None},
+        evaluation_images=40,
+        classes=[
+            {"name": "circle", "boxes": 70, "images": 50, "map": 71.5, "interval": [62, 80], "withheld": None},
+            {"name": "square", "boxes": 4, "images": 3, "map": None, "interval": None, "withheld": "too few examples"},
+        ],
+        annotators=[{"name": "Ada", "answers": 80, "seconds": 1440}],
+        actions=[{"name": "verify", "answers": 80, "seconds": 144}],
+        agreement=[{"action": "verify", "pairs": 12, "agreement": 0.75}],
+        **{"precision": 91.2, "precision_interval": [82, 96], "recall": 68, "recall_interval": [51.4, 79]},
+        **{"goal": "labels", "errors_left": 1234, "errors_left_interval": [900, 1600]},
+        quality=withheld()["quality"]
+        | {"summary": ["It does worst on circle."]}
+        | {"classes": {"circle": {"objects": 9, "recall": 44.4, "recall_interval": [20, 70]}}},
+    )
+    return progress.model_dump()
 
 
 @pytest.fixture(scope="session")

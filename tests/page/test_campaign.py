@@ -17,7 +17,6 @@ SETTINGS = {
     "BAOD.TRAIN.MIN_ITERATIONS": 80,
     "BAOD.TRAIN.ITERATIONS": 80,
     "BAOD.FINAL.LENGTH": 1.5,
-    "BAOD.CAMPAIGN.EVALUATION_SHARE": 0.01,
     # The scripted person does not see suggestions that arrive while it draws.
     "BAOD.CAMPAIGN.QUICK_LEARNER": False,
 }
@@ -66,7 +65,6 @@ def test_a_whole_campaign(visit, assert_accessible, tmp_path):
         while not any(box["score"] for box in asked[-1]["boxes"]):
             answer_next()
         person.saved()
-        assert not asked[-1]["evaluation"]
 
         person.go_to("Download")
         person.button("Start the final fit").click()

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from baod_d2.budget import Box
+from serving import box
 
 SCREENS = {
     "phone": {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True},
@@ -30,8 +31,22 @@ OUT_OF_REACH = """() => {
 }"""
 
 
+def pretend_a_model(page, progress):
+    """Stands in for a trained model's replies, with a dozen classes found. test_campaign.py has a real one."""
+
+    def with_a_model(route):
+        state = route.fetch().json()
+        route.fulfill(json=state | {"learning": state["learning"] | {"round": 1}})
+
+    boxes = [box(f"warbler {x}", x, x // 2, x + 16, x // 2 + 20) | {"score": 0.9} for x in range(0, 108, 9)]
+    found = {"width": 128, "height": 96, "threshold": 0.5, "boxes": boxes}
+    page.route("**/api/state", with_a_model)
+    page.route("**/api/progress", lambda route: route.fulfill(json=progress))
+    page.route("**/api/detect", lambda route: route.fulfill(json=found))
+
+
 @pytest.mark.parametrize("screen", SCREENS)
-def test_every_control_of_every_view_is_in_reach(project, visit, screen):
+def test_every_control_of_every_view_is_in_reach(project, visit, screen, full_progress, shapes):
     """With $BAOD_SCREENSHOTS, a picture of each view is saved in that folder."""
     circle, faults = Box("circle", 10, 10, 40, 40, by_model=True), {}
     actions = ["correct", "tag", "click", "pick", "tag_class", "verify", "verify", "verify"]
@@ -40,18 +55,13 @@ def test_every_control_of_every_view_is_in_reach(project, visit, screen):
     person = visit(project, **SCREENS[screen])
     page = person.page
 
-    def next_planned(last):
-        while (last := person.question(after=last))["evaluation"]:
-            person.press("s")
-        return last
-
     def check(name):
         if folder := os.environ.get("BAOD_SCREENSHOTS"):
             page.screenshot(path=Path(folder, f"{screen}-{name}.png"))
         if found := page.evaluate(OUT_OF_REACH):
             faults[name] = found
 
-    question = next_planned(None)
+    question = person.question()
     person.press("e")
     page.route("**/api/state", lambda route: route.abort())
     person.sees("BAOD does not answer")
@@ -70,7 +80,7 @@ def test_every_control_of_every_view_is_in_reach(project, visit, screen):
         assert question["action"] == action
         check(action)
         person.press("s")
-        question = next_planned(question)
+        question = person.question(after=question)
     check("verify")
     person.press("g")
     person.questions(after=[question])
@@ -86,24 +96,45 @@ def test_every_control_of_every_view_is_in_reach(project, visit, screen):
     page.locator(".card").first.click()
     expect(person.button("Save")).to_be_visible()
     check("label")
+
+    pretend_a_model(page, full_progress)
+    person.sees("Model 1")
+    person.go_to("Progress")
+    person.sees("Learning curve")
+    check("Progress-full")
+    person.go_to("Try")
+    page.locator("input[type=file]").set_input_files(min(shapes.glob("JPEGImages/*")))
+    person.sees("Found 12 objects")
+    check("Try-found")
+    page.unroute_all(behavior="wait")
     assert not faults
 
 
-def test_the_image_stays_still_through_a_pause_and_a_message(project, visit):
+def test_the_image_and_a_press_on_it_stay_still_through_a_pause_and_a_message(project, visit):
     person = visit(project, viewport={"width": 1024, "height": 768})
     person.page.clock.install()
     person.page.reload()
-    person.question()
+    question = person.question()
     before = person.on_screen((0, 0), (128, 96))
     person.page.clock.fast_forward(16_000)
     person.sees("Paused")
     assert person.on_screen((0, 0), (128, 96)) == before
+    start, end = person.on_screen((20, 30), (60, 70))
+    person.page.mouse.move(*start)
+    person.page.mouse.down()
     person.page.route("**/api/state", lambda route: route.abort())
     person.sees("BAOD does not answer")
     person.press("Enter")
     person.sees("There is no box yet")
     person.look()
     assert person.on_screen((0, 0), (128, 96)) == [pytest.approx(corner) for corner in before]
+    person.page.mouse.move(*end)
+    person.page.mouse.up()
+    person.page.unroute_all()
+    person.press("Enter")
+    person.question(after=question)
+    person.saved()
+    assert project.boxes(question) == [("circle", 20, 30, 60, 70)]
 
 
 @pytest.mark.parametrize(("screen", "count"), [("wide", 12), ("tablet", 200)])

@@ -7,8 +7,6 @@ from playwright.sync_api import expect
 
 from baod_d2 import Campaign
 from baod_d2.budget import Box, Question
-from baod_d2.report.quality import withheld
-from baod_d2.server.schemas import Progress
 
 CIRCLE = Box("circle", 10, 10, 40, 40, by_model=True)
 
@@ -48,30 +46,11 @@ def test_a_long_job_says_what_it_does_and_how_long_is_left(project, visit):
     person.page.unroute_all(behavior="wait")
 
 
-def test_progress_draws_what_the_server_says(project, visit, assert_accessible):
-    """Figures take many rounds and evaluation images, so they are given here."""
+def test_progress_draws_what_the_server_says(project, visit, assert_accessible, full_progress):
     person = visit(project)
     person.go_to("Progress")
     person.sees("No precision and recall yet")
-    rounds = [(0.1, 30, 0), (0.2, 50, 1), (0.4, 60, 1)]
-    progress = Progress(
-        curve=[{"hours": hours, "map": at, "low": at - 5, "high": at + 4, "series": n} for hours, at, n in rounds],
-        **{"map": 60, "map_interval": [55, 64], "map_withheld": None, "gain_of_an_hour": 7.31, "gain_withheld": None},
-        evaluation_images=40,
-        classes=[
-            {"name": "circle", "boxes": 70, "images": 50, "map": 71.5, "interval": [62, 80], "withheld": None},
-            {"name": "square", "boxes": 4, "images": 3, "map": None, "interval": None, "withheld": "too few examples"},
-        ],
-        annotators=[{"name": "Ada", "answers": 80, "seconds": 1440}],
-        actions=[{"name": "verify", "answers": 80, "seconds": 144}],
-        agreement=[{"action": "verify", "pairs": 12, "agreement": 0.75}],
-        **{"precision": 91.2, "precision_interval": [82, 96], "recall": 68, "recall_interval": [51.4, 79]},
-        **{"goal": "labels", "errors_left": 1234, "errors_left_interval": [900, 1600]},
-        quality=withheld()["quality"]
-        | {"summary": ["It does worst on circle."]}
-        | {"classes": {"circle": {"objects": 9, "recall": 44.4, "recall_interval": [20, 70]}}},
-    )
-    person.page.route("**/api/progress", lambda route: route.fulfill(json=progress.model_dump()))
+    person.page.route("**/api/progress", lambda route: route.fulfill(json=full_progress))
     person.page.reload()
     for text in "+7.3", "55.0 to 64.0", "62.0 to 80.0", "too few examples", "75%", "1.8 s":
         person.sees(re.compile(re.escape(text) + "(?!\\))"))
