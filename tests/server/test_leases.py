@@ -1,12 +1,14 @@
 import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from baod_d2 import Campaign
 from baod_d2.budget import Box, Question
 from baod_d2.budget.ledger import POOL
+from baod_d2.budget.questions import Suggestions
 from baod_d2.campaign import planning, queue
 from baod_d2.campaign.plan import write_plan
 from baod_d2.campaign.store import Store
@@ -155,3 +157,14 @@ def test_skipped_images_hold_up_neither_the_models_nor_the_next_plan(ada, client
     inputs = planning._inputs_without_skipped(folder)
     offered = {image.key for image in (*inputs.snapshot.unreserved, *inputs.next_at_random)}
     assert offered == set(keys[3:]) - set(upcoming)
+
+
+def test_a_skip_that_crosses_a_renewal_still_ends_the_question(folder):
+    model = SimpleNamespace(suggest=lambda image: None)
+    with served(folder, suggesters=[model]) as client:
+        ada = Annotator(client)
+        old = ada.questions()[0]
+        model.suggest = lambda image: Suggestions("newer", {})
+        assert [one["id"] > old["id"] for one in ada.questions() if one["image"] == old["image"]] == [True]
+        assert ada.answer(old, skip=True)["outcome"] == "skipped"
+        assert old["image"] not in [one["image"] for one in ada.questions()]

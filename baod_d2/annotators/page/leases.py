@@ -77,7 +77,9 @@ class Leases:
             self._extend(lease, LEASE_SECONDS)
             for question in self._ledger.open_questions(lease.number):
                 is_current = lease.chosen_for in (choice, None) and question.image in state.images.readable
-                if not (is_current or question.number in keep):
+                # The skip may have answered an earlier question, which this one has renewed.
+                is_wanted = is_current and annotator not in self._ledger.skips(question.image)
+                if not (is_wanted or question.number in keep):
                     self._ledger.cancel(question)
                 elif question.number in keep and question.number not in renewable:
                     held.append(question)

@@ -18,6 +18,7 @@ from ...budget.questions import Suggestions
 from ...errors import InputError
 from ...formats.records import Image
 from ...jobs import Job, Result, Runner, Worker
+from ..asking import takes_suggestions
 from ..rounds import last_finished_round
 from ..state import State
 from ..store import Store
@@ -136,8 +137,8 @@ class QuickLearner:
         """Return the image that most needs work: one without suggestions, or else a held one with old ones."""
 
         def to_box(questions: Iterable[Question]) -> list[str]:
-            keys = (one.image for one in questions if task_of(one.action) == "box")
-            return [key for key in keys if key not in state.evaluation and key in state.images.readable]
+            keys = (one.image for one in questions if takes_suggestions(one, state))
+            return [key for key in keys if key in state.images.readable]
 
         leased = (one for some in state.waiting.values() for one in some if (one.order or 0) < 0)
         held = to_box(sorted(leased, key=lambda one: one.number or 0))
