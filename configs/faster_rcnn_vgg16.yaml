@@ -55,6 +55,8 @@ DATALOADER:
 BAOD:
   CACHE:
     ENABLED: false
+  FINAL:
+    TUNED: 0.0
   TRAIN:
     OPTIMIZER: SGD
     # About 18,000 for all 5,011 images of VOC2007: Faster R-CNN's usual 14 passes.

@@ -66,6 +66,8 @@ def small_settings(shapes, small_encoder, tmp_path_factory):
         "BAOD.FEATURES.PATCHES": 48,
         "BAOD.FEATURES.CHANNELS": 16,
         "BAOD.FEATURES.PRESENCE_IMAGES": 0,
+        "BAOD.FEATURES.KERNEL_PATCHES": 300,
+        "BAOD.FEATURES.SECOND_LOOK": 2,
         "BAOD.CACHE.DIR": tmp_path_factory.mktemp("cache"),
         "BAOD.SEGMENTER.MODEL": "",
         "BAOD.MINING.SCORE_THRESH": 0,

@@ -24,7 +24,9 @@ def plain_config(values: Mapping[str, Any]) -> CfgNode:
 def plainly_checked(settings: Sequence[Setting]) -> dict[str, Any] | None:
     """The values that are set; or `None` if they have a key or a name that no shipped config has."""
     own = dict(flattened(plain_config({})))
-    familiar = [*((key, value) for key, value, _ in shipped_settings()), *own.items(), ("MODEL.DEVICE", "cpu")]
+    # YAML writes the hooks as a list, and a config holds them as a tuple.
+    shipped = [(key, tuple(value) if key == "BAOD.HOOKS" else value) for key, value, _ in shipped_settings()]
+    familiar = [*shipped, *own.items(), ("MODEL.DEVICE", "cpu")]
     examples = {"MODEL.ROI_HEADS.NUM_CLASSES": 1, **dict(familiar)}
     if any(key not in examples for key, _, _ in settings):
         return None

@@ -136,4 +136,4 @@ def test_a_migration_is_whole_or_not_begun_and_keeps_a_copy(player, tmp_path):
         assert player.status() == status and events(player.folder) == migrated
         assert rows(player.folder / "ledger.v1.sqlite", "SELECT * FROM events") == released
         assert not list(player.folder.glob("*.partial*"))
-    assert versions == {(1,), (2,)} and [row[:5] for row in migrated] == [row[2:7] for row in released]
+    assert versions == {(1,), (3,)} and [row[:5] for row in migrated] == [row[2:7] for row in released]

@@ -35,7 +35,10 @@ from helpers import read_csv, voc_object, write_xml
 def test_in_a_crowd_tiles_follow_the_smaller_classes_as_far_as_the_pixels_go(make_cfg, size, sides, tiles):
     boxes = [Box(str(number), left, 0, left + side, side) for number, side in enumerate(sides) for left in range(30)]
     snapshot = Snapshot(["0", "1"], [Image("a", "", *size)], {"a": Knowledge(boxes)})
-    default, papers = (make_cfg({"BAOD.FEATURES.PATCHES": 540}, name) for name in ("baod.yaml", "paper/rs.yaml"))
+    default, papers = (
+        make_cfg({"BAOD.FEATURES.PATCHES": 540, "BAOD.FEATURES.SECOND_LOOK": 12}, name)
+        for name in ("baod.yaml", "paper/rs.yaml")
+    )
     assert [with_resolution(cfg, snapshot).BAOD.FEATURES.TILES for cfg in (default, papers)] == [tiles, 1]
 
 

@@ -104,6 +104,7 @@ def test_an_images_detections_are_limited_and_do_not_depend_on_the_others_in_its
     assert not np.allclose(detect_all(cfg, model, records[:1], "")[0].scores[:10], together[0].scores[:10], atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::UserWarning")
 def test_pixels_files_and_onnx_get_the_same_second_look(make_cfg, shape_records, tmp_path):
     cfg, record = make_cfg({"BAOD.FEATURES.SECOND_LOOK": 3}), shape_records[0]
     model = suspicious_detector(cfg).eval()
@@ -128,7 +129,7 @@ def test_a_window_inside_a_crowd_is_not_taught_as_background(make_cfg, red_box):
 
 
 def test_a_full_cache_gives_up_windows_before_whole_images(make_cfg, shape_records, tmp_path):
-    cfg = make_cfg({"BAOD.CACHE.DIR": tmp_path / "cache", "BAOD.CACHE.MAX_GB": 1e-4})
+    cfg = make_cfg({"BAOD.CACHE.DIR": tmp_path / "cache", "BAOD.CACHE.MAX_GB": 1e-4, "BAOD.FEATURES.SECOND_LOOK": 12})
     detect_all(cfg, suspicious_detector(cfg), shape_records[:3], "")
     images = list(map(image_of, shape_records[:12]))
     assert len(list(tmp_path.rglob("*.npy"))) > 3

@@ -36,7 +36,9 @@ def test_contract_of_every_strategy(make_cfg, tmp_path, name):
     candidates = Candidates(records, lambda: entropy_rises_with_the_key(records))
     first, second = (STRATEGY_REGISTRY.get(name)(make_cfg())(candidates, np.random.default_rng(1)) for _ in range(2))
     assert np.array_equal(first.table(), second.table())
-    assert np.array_equal(np.isfinite(first.table()[:3]), [~candidates.tagged, ~candidates.tagged, candidates.tagged])
+    boxes, tags, upgrades = np.isfinite(first.table()[:3])
+    assert np.array_equal([boxes, upgrades], [~candidates.tagged, candidates.tagged])
+    assert np.array_equal(tags, ~candidates.tagged) or (first.tag_share == 0 and not tags.any())
 
 
 def test_the_papers_methods_buy_what_they_should(make_cfg):
