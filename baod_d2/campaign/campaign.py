@@ -239,7 +239,10 @@ class Campaign:
         with Store.open(self.folder) as store:
             inputs = read_inputs(store)
         if not inputs.snapshot.can_train:
-            raise InputError(f"{self.folder}: has no boxes to train on yet. Run `baod next`, and ingest the work.")
+            raise InputError(
+                f"{self.folder}: has no boxes to train on yet. Box some images with `baod annotate`, "
+                "or in another tool with `baod next` and `baod ingest`."
+            )
         for warning in inputs.warnings:
             terminal.warn(warning)
         return inputs.job(

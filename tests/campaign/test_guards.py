@@ -150,3 +150,8 @@ def test_a_closed_pipe_ends_a_command_quietly(started):
     result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=child_environment(), check=False)
     os.close(writer)
     assert (result.returncode, result.stderr) == (141, b"")
+
+
+def test_a_newcomer_without_boxes_is_sent_to_the_page_first(started):
+    for printed in (started.run("status"), started.run("train", expect=1)):
+        assert printed.index("`baod annotate`") < printed.index("`baod next`")
