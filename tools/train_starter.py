@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import random
 from pathlib import Path
+from typing import Any
 
 import torch
 from detectron2.config import CfgNode
@@ -42,7 +43,8 @@ def inherit_from_small(cfg: CfgNode, snapshot: Snapshot, path: Path) -> None:
     """Save the small encoder's starter under a first layer that makes this encoder's patches look like the small's."""
     small_cfg = cfg.clone()
     small_cfg.BAOD.FEATURES.MODEL = SMALL
-    small, own = build_detector(small_cfg, ""), build_detector(cfg, "")
+    small: Any = build_detector(small_cfg, "")
+    own: Any = build_detector(cfg, "")
     if not load_starter(small):
         raise SystemExit("Train the small encoder's starter weights first.")
     for detector in (small, own):

@@ -81,8 +81,8 @@ def view_pixels(record: Record, patches: int, tiles: int) -> NDArray[np.uint8]:
     window = record.get("window")
     if window is None:
         rows, columns = (side * tiles for side in patch_grid(record["height"], record["width"], patches))
-        crop = record.get("crop", (0, 0, rows, columns))
-        window = Window(image_of(record), (rows, columns), *crop, mirrored=record["flip"])
+        top, left, height, width = record.get("crop", (0, 0, rows, columns))
+        window = Window(image_of(record), (rows, columns), top, left, height, width, record["flip"])
     size = record["grid"][1] * STRIDE, record["grid"][0] * STRIDE
     picture = read_upright(record["file_name"], at_least=max(*size, max(window.grid) * STRIDE))
     return np.array(replace(window, colour_seed=np.random.randint(1, 2**31)).cut_from(picture, size))

@@ -44,8 +44,9 @@ def _enough_of_each_class(records: Sequence[Record]) -> Iterator[Record]:
             yield record
 
 
-def _labelled_patches(record: Record, view: View, rows: int, columns: int, background: int) -> tuple[Tensor, Tensor]:
+def _labelled_patches(record: Record, view: View, grid: tuple[int, int], background: int) -> tuple[Tensor, Tensor]:
     """Return the class of each of a view's patches, or `_UNKNOWN`, and how much each has to teach."""
+    rows, columns = grid
     size, objects = (record["width"], record["height"]), record["annotations"]
     seen = view.corners(*size) if isinstance(view, Window) else np.array([0, 0, *size])
     corners = (np.reshape(list(map(corners_of, objects)), (-1, 2, 2)) - seen[:2]) / (seen[2:] - seen[:2])
@@ -77,16 +78,13 @@ def fit_kernel(cfg: CfgNode, detector: Any, records: Sequence[Record], cached_wi
     """
     kernel, features = detector.backbone.kernel, detector.backbone.features
     boxed = [record for record in records if is_boxed(record) and record["annotations"]]
-    views: list[tuple[Record, View]] = [
-        (record, view)
-        for record in _enough_of_each_class(boxed)
-        for view in (image_of(record), *training_windows(cfg, record))
-        if not (cached_windows_only and isinstance(view, Window) and features.missing([view]))
-    ]
+    views: list[tuple[Record, View]] = []
+    for record in _enough_of_each_class(boxed):
+        views += [(record, image_of(record)), *((record, window) for window in training_windows(cfg, record))]
     if not views:
         return
     most, background = kernel.coefficients.shape
-    labelled = [_labelled_patches(record, view, *features.shape(view)[:2], background) for record, view in views]
+    labelled = [_labelled_patches(record, view, features.shape(view)[:2], background) for record, view in views]
     classes, weights = map(torch.cat, zip(*labelled, strict=True))
     totals = torch.zeros(background + 1).index_add(0, classes.clamp(min=0), weights.float() * (classes != _UNKNOWN))
     shares = torch.tensor([1.0] * background + [(totals[:-1] > 0).sum() / 2]) / totals.clamp(min=1e-9)

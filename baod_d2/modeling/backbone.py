@@ -117,7 +117,8 @@ class FrozenBackbone(Backbone):
 
     def forward_windows(self, images: ImageList, windows: Windows) -> dict[str, Tensor]:
         """Return the maps of windows on a batch of normalised RGB pixels."""
-        encoder, frozen = self.features.encoder, []
+        encoder = self.features.encoder
+        frozen: list[Tensor] = []
         for number in windows.images.unique().tolist():
             own, pixels = windows.where(windows.images == number), images[number][None]
             whole_cells = functional.pad(pixels, (0, -pixels.shape[3] % STRIDE, 0, -pixels.shape[2] % STRIDE))
