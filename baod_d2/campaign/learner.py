@@ -108,7 +108,14 @@ class Learner:
         elif part and phase in ("training", "choosing", "final"):
             progress, seconds_left = part.share, part.seconds_left
             message = _PARTS.get(part.description, message) if phase != "choosing" else message
-        return {"phase": phase, "message": message, "error": error, "progress": progress, "seconds_left": seconds_left}
+        return {
+            "phase": phase,
+            "message": message,
+            "error": error,
+            "progress": progress,
+            "seconds_left": seconds_left,
+            "first_boxed_images": FIRST_BOXED_IMAGES,
+        }
 
     def request(self, final: bool, minutes: float | None) -> str | None:
         """Have a round or the final fit trained next. Returns why not, if that cannot be."""

@@ -183,6 +183,7 @@ class Learning(BaseModel):
     is_final: bool = Field(description="Whether that model is a final fit.")
     progress: float | None = Field(description="Of this phase, from 0 to 1, where it is known.")
     seconds_left: float | None = Field(description="Of what `message` names, where it is known.")
+    first_boxed_images: int = Field(description="How many boxed images start the first training.")
 
 
 class Counts(BaseModel):

@@ -46,6 +46,13 @@ def test_a_long_job_says_what_it_does_and_how_long_is_left(project, visit):
     person.page.unroute_all(behavior="wait")
 
 
+def test_the_views_that_need_a_detector_say_when_the_first_one_comes(project, visit):
+    person = visit(project)
+    for view in "Try", "Download":
+        person.go_to(view)
+        person.sees("once 15 images have boxes")
+
+
 def test_progress_draws_what_the_server_says(project, visit, assert_accessible, full_progress):
     person = visit(project)
     person.go_to("Progress")

@@ -47,6 +47,7 @@
  * @property {boolean} is_final
  * @property {number | null} progress
  * @property {number | null} seconds_left
+ * @property {number} first_boxed_images
  *
  * @typedef {"boxed" | "lacking_classes" | "partly_boxed" | "tagged"} Stage
  *

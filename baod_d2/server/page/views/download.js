@@ -7,7 +7,7 @@ import { messageOf } from "../ui/format.js";
 import { complain } from "../ui/notices.js";
 import { panel, remark } from "../ui/panels.js";
 import { aboutCounts } from "./counts.js";
-import { aboutLearning, steerTraining } from "./header.js";
+import { aboutFirstModel, aboutLearning, steerTraining } from "./header.js";
 
 /** @type {Record<string, string>} */
 const FORMATS = {
@@ -101,9 +101,7 @@ export class DownloadView {
     this.#form.hidden = running || !boxed;
     if (hasModel !== this.#hadModel) this.#model.disabled = !(this.#hadModel = hasModel);
     const which = learning.is_final ? "The final fit." : `Model ${learning.round}, as trained while you annotated.`;
-    this.#aboutModel.textContent = hasModel
-      ? which
-      : "There is none yet. The first is trained as soon as enough images are boxed.";
+    this.#aboutModel.textContent = hasModel ? which : `There is none yet. ${aboutFirstModel(learning)}`;
     this.#aboutLabels.textContent = `${aboutCounts()} The labels come in a zip file.`;
   }
 

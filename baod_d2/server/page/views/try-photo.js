@@ -9,6 +9,7 @@ import { button } from "../ui/commands.js";
 import { fill, h } from "../ui/dom.js";
 import { count, messageOf } from "../ui/format.js";
 import { notice, waiting } from "../ui/notices.js";
+import { aboutFirstModel } from "./header.js";
 import { Workspace } from "./workspace.js";
 
 /** @import { Detected } from "../net/types.js" */
@@ -62,7 +63,7 @@ export class TryView {
     const annotate = h("a", { class: "button primary", href: "#annotate" }, "Annotate");
     const content = this.#hadModel
       ? notice("Drop a photo here", "The newest detector runs on it. The photo is not kept.", button(this.#choose))
-      : notice("There is no detector yet", "The first one is trained as soon as enough images are boxed.", annotate);
+      : notice("There is no detector yet", aboutFirstModel(campaign.state.learning), annotate);
     content.classList.toggle("drop", this.#hadModel);
     this.#workspace.say(content);
   }
