@@ -39,6 +39,7 @@ def pretend_a_model(page, progress):
         route.fulfill(json=state | {"learning": state["learning"] | {"round": 1}})
 
     boxes = [box(f"warbler {x}", x, x // 2, x + 16, x // 2 + 20) | {"score": 0.9} for x in range(0, 108, 9)]
+    boxes[5]["name"] = "crowded"
     found = {"width": 128, "height": 96, "threshold": 0.5, "boxes": boxes}
     page.route("**/api/state", with_a_model)
     page.route("**/api/progress", lambda route: route.fulfill(json=progress))
@@ -102,9 +103,14 @@ def test_every_control_of_every_view_is_in_reach(project, visit, screen, full_pr
     person.go_to("Progress")
     person.sees("Learning curve")
     check("Progress-full")
+    page.get_by_role("rowheader", name="square").scroll_into_view_if_needed()
+    check("Progress-classes")
+    assert page.locator(".curve text").first.bounding_box()["height"] > 9
     person.go_to("Try")
     page.locator("input[type=file]").set_input_files(min(shapes.glob("JPEGImages/*")))
     person.sees("Found 12 objects")
+    person.sees("warbler 9 \N{MULTIPLICATION SIGN} 1")
+    assert "crowded" in person.names_written(lambda: person.click((49, 42)))
     check("Try-found")
     page.unroute_all(behavior="wait")
     assert not faults

@@ -1,6 +1,6 @@
 // The boxes on one image, and the pointer's work on them: drawing, selecting, moving and resizing.
 
-import { area, around, holds, shifted, within } from "../stage/geometry.js";
+import { around, shifted, smallestAt, within } from "../stage/geometry.js";
 import { colourOf } from "../ui/colours.js";
 import { hint } from "../ui/notices.js";
 import { cursorOf, handleAt, handlesOf, resized } from "./handles.js";
@@ -109,24 +109,18 @@ export class BoxEditor {
     if (this.selected) this.change(this.selected, shifted(this.selected, across, down, this.image));
   }
 
-  /** @type {(at: Point, reach: number) => Box | null} the smallest, since a larger one has other places to be hit */
-  #boxAt(at, reach) {
-    const hit = this.shown.filter((box) => holds(box, at, reach));
-    return hit.sort((first, second) => area(first) - area(second))[0] ?? null;
-  }
-
   /** @type {(at: Point | null, reach: number) => string} */
   hover(at, reach) {
     const handle = at && this.selected && handleAt(this.selected, at, reach);
     this.#pointer = at && !handle ? within(at, this.image) : null;
-    this.#hovered = at && !this.#dragged ? this.#boxAt(at, reach) : null;
+    this.#hovered = at && !this.#dragged ? smallestAt(this.shown, at, reach) : null;
     return handle ? cursorOf(handle) : "crosshair";
   }
 
   /** @type {(at: Point, reach: number) => void} */
   tap(at, reach) {
     const { maker } = this;
-    const box = this.#boxAt(at, reach);
+    const box = smallestAt(this.shown, at, reach);
     // An object can lie within another's box. The first tap there selects that box, and the second starts a new one.
     if (maker && (maker.takesEveryTap || !box || box === this.selected)) {
       maker.tap(within(at, this.image));

@@ -64,3 +64,10 @@ export function withContext({ x0, y0, x1, y1 }, size) {
   const padded = { x0: x0 - margin, y0: y0 - margin, x1: x1 + margin, y1: y1 + margin };
   return around(corners(padded).map((corner) => within(corner, size)));
 }
+
+/**
+ * Returns the smallest of the boxes at a point, since a larger one has other places to be hit.
+ * @type {<R extends Rect>(boxes: R[], at: Point, reach: number) => R | null}
+ */
+export const smallestAt = (boxes, at, reach) =>
+  boxes.filter((box) => holds(box, at, reach)).sort((first, second) => area(first) - area(second))[0] ?? null;

@@ -5,7 +5,8 @@ import { duration, score } from "../ui/format.js";
 
 /** @import { CurvePoint } from "../net/types.js" */
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [960, 280, 36, 30, 10, 26];
+const [HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [280, 36, 30, 10, 26];
+const LARGEST_WIDTH = 960;
 
 /** @type {(largest: number) => number[]} from zero to just past `largest`, in round steps */
 function ticks(largest) {
@@ -16,10 +17,12 @@ function ticks(largest) {
 
 /** @param {CurvePoint[]} points */
 export function curve(points) {
+  // A wide drawing that is scaled down to a phone has unreadable figures.
+  const width = Math.min(innerWidth, LARGEST_WIDTH);
   const longest = Math.max(...points.map(({ hours }) => hours), 1 / 60);
   const [inAnHour, unit] = longest < 2 ? [60, "min"] : [1, "h"];
   const times = ticks(longest * inAnHour);
-  const x = (/** @type {number} */ hours) => LEFT + ((WIDTH - LEFT - RIGHT) * hours * inAnHour) / Math.max(...times);
+  const x = (/** @type {number} */ hours) => LEFT + ((width - LEFT - RIGHT) * hours * inAnHour) / Math.max(...times);
   const y = (/** @type {number} */ map) => TOP + (HEIGHT - TOP - BOTTOM) * (1 - map / 100);
   /** @type {(run: CurvePoint[], field: "map" | "low" | "high") => string} */
   const line = (run, field) => run.map((point) => `${x(point.hours)},${y(point[field])}`).join(" ");
@@ -35,12 +38,12 @@ export function curve(points) {
     "svg",
     {
       class: "curve",
-      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      viewBox: `0 0 ${width} ${HEIGHT}`,
       role: "img",
       "aria-label": `mAP: ${points.map(describe).join("; ")}`,
     },
     ...[0, 25, 50, 75, 100].flatMap((map) => [
-      svg("path", { class: "rule", d: `M${LEFT} ${y(map)}H${WIDTH - RIGHT}` }),
+      svg("path", { class: "rule", d: `M${LEFT} ${y(map)}H${width - RIGHT}` }),
       svg("text", { x: LEFT - 8, y: y(map) + 4, "text-anchor": "end" }, String(map)),
     ]),
     ...times.map((time) =>

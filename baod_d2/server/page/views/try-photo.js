@@ -4,6 +4,7 @@ import { confidenceSlider } from "../editor/confidence.js";
 import { paintBoxes } from "../editor/paint-boxes.js";
 import { callPatiently } from "../net/api.js";
 import { campaign } from "../net/campaign.js";
+import { smallestAt } from "../stage/geometry.js";
 import { className } from "../ui/colours.js";
 import { button } from "../ui/commands.js";
 import { fill, h } from "../ui/dom.js";
@@ -12,7 +13,7 @@ import { notice, waiting } from "../ui/notices.js";
 import { aboutFirstModel } from "./header.js";
 import { Workspace } from "./workspace.js";
 
-/** @import { Detected } from "../net/types.js" */
+/** @import { Box, Detected } from "../net/types.js" */
 
 const LARGEST_BYTES = 64e6;
 
@@ -97,12 +98,14 @@ export class TryView {
   #show(name, { width, height, boxes, threshold }, { bitmap, shown }) {
     const [total, tallies] = [h("span"), h("div", { class: "tallies" })];
     let kept = boxes;
+    /** @type {{hovered: Box | null, tapped: Box | null}} these are named even in a crowd */
+    const active = { hovered: null, tapped: null };
     const filter = (/** @type {number} */ least) => {
       kept = boxes.filter(({ score }) => (score ?? 1) >= least);
       total.textContent = kept.length ? `Found ${count(kept.length, "object")}` : "Found nothing at this confidence";
-      const times = (/** @type {string} */ found) => ` ${kept.filter((box) => box.name === found).length}`;
-      const names = [...new Set(kept.map((box) => box.name))];
-      fill(tallies, ...names.map((found) => h("span", { class: "found" }, className(found), times(found))));
+      const times = (/** @type {string} */ found) => kept.filter((box) => box.name === found).length;
+      const names = [...new Set(kept.map((box) => box.name))].sort((first, second) => times(second) - times(first));
+      fill(tallies, ...names.map((found) => h("span", { class: "found" }, className(found), ` × ${times(found)}`)));
       this.#workspace.stage.redraw();
     };
     const slider = confidenceSlider(threshold, filter);
@@ -112,7 +115,17 @@ export class TryView {
       note: shown ? name : `${name} · This browser cannot show the photo, so these are only its boxes.`,
       scene: {
         image: { key: "", name, width, height },
-        tool: { paint: (pen, hidden) => paintBoxes(pen, hidden ? [] : kept) },
+        tool: {
+          hover(at, reach) {
+            active.hovered = at && smallestAt(kept, at, reach);
+            return "grab";
+          },
+          tap: (at, reach) => {
+            active.tapped = smallestAt(kept, at, reach);
+            this.#workspace.stage.redraw();
+          },
+          paint: (pen, hidden) => paintBoxes(pen, hidden ? [] : kept, Object.values(active)),
+        },
       },
       tools: [slider.element],
       classes: tallies,
