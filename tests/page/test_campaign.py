@@ -11,7 +11,7 @@ from baod_d2.formats.dataset import read_dataset
 from helpers import run_python, shared, words
 from serving import annotate
 
-TRAINING = 400_000
+TRAINING = 900_000
 # A short training, which leaves room for the other tests. Chance gives an mAP of 0.
 SETTINGS = {
     "BAOD.TRAIN.MIN_ITERATIONS": 80,
