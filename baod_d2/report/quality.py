@@ -72,8 +72,9 @@ def in_words(figures: Mapping[str, Any], subject: str) -> str:
     """Return `precision`, `recall` and their intervals as a sentence about `subject`."""
 
     def share(name: str) -> str:
-        low, high = figures[f"{name}_interval"]
-        return f"about {figures[name]:.0f} in 100 (probably {low:.0f} to {high:.0f})"
+        # Halves go up, as in the figures that the page shows beside this sentence.
+        value, low, high = (int(one + 0.5) for one in (figures[name], *figures[f"{name}_interval"]))
+        return f"about {value} in 100 (probably {low} to {high})"
 
     if figures["precision"] is None:
         return f"{subject} finds none of the objects yet."

@@ -10,6 +10,7 @@ from baod_d2.campaign.prediction_log import LOG_FILE, Prediction, PredictionLog
 from baod_d2.cli import main
 from baod_d2.errors import InputError
 from baod_d2.formats.records import Box
+from baod_d2.report.quality import in_words
 from serving import Annotator, box, checked, served
 
 CLASSES = ["circle", "square", "triangle"]
@@ -111,3 +112,9 @@ def test_a_log_that_cannot_be_read_stops_no_annotator(campaign, damage, advice):
     progress, _ = answer_some(campaign, 3)
     assert progress[-1]["recall"] is None
     assert advice in progress[-1]["quality"]["withheld"]
+
+
+def test_the_sentence_rounds_halves_up_as_the_page_does():
+    figures = {"recall": 78.5, "recall_interval": [23.4, 88.0], "precision": 44.0, "precision_interval": [10.5, 65.0]}
+    sentence = in_words(figures, "It")
+    assert "79 in 100 (probably 23 to 88)" in sentence and "44 in 100 (probably 11 to 65)" in sentence
