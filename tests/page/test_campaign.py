@@ -17,6 +17,8 @@ SETTINGS = {
     "BAOD.TRAIN.MIN_ITERATIONS": 80,
     "BAOD.TRAIN.ITERATIONS": 80,
     "BAOD.FINAL.LENGTH": 1.5,
+    "BAOD.FEATURES.WINDOWS": 2,
+    "BAOD.FEATURES.SECOND_LOOK": 3,
     # The scripted person does not see suggestions that arrive while it draws.
     "BAOD.CAMPAIGN.QUICK_LEARNER": False,
 }
