@@ -147,8 +147,10 @@ def test_the_recipe_teaches_itself_after_its_burn_in_and_resumes_exactly(simulat
 def test_cheap_answers_are_bought_charged_and_learned_from_and_the_run_resumes(simulate, tmp_path, monkeypatch):
     # The model is barely trained, and would otherwise have no box worth a verdict.
     monkeypatch.setattr(prospects, "_LEAST_CHANCE_OF_A_YES", 0.1)
-    prices = {"LIST": "by_object", "VERDICT": 0.05, "CLICK": 0.3, "CLASS_TAG": 0.5}
+    prices = {"LIST": "by_object", "VERDICT": 0.05, "CLICK": 0.05}
     settings = {f"BAOD.COST.{name}": value for name, value in prices.items()} | {"BAOD.BUDGETS": (20, 23, 40)}
+    # With more on sale, it would be chance which of them a barely trained model buys.
+    settings["BAOD.STRATEGY.ACTIONS"] = ("box", "verify", "click")
     unbroken = tmp_path / "unbroken"
     assert simulate(settings | {"OUTPUT_DIR": unbroken}, config="baod.yaml") == 0
     last = read_csv(unbroken / "rounds.csv")[-1]
