@@ -72,7 +72,8 @@ def _opened(path: str) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     import av
 
     # Given an open file and no protocols, FFmpeg reads nothing into the name, and follows no playlist.
-    settings: dict[str, Any] = {"options": {"protocol_whitelist": "none"}}
+    # Not `options`, with which PyAV 17 crashes on files whose streams appear only as they are read, such as MPEG.
+    settings: dict[str, Any] = {"container_options": {"protocol_whitelist": "none"}}
     if int(av.__version__.partition(".")[0]) < _PYAV_THAT_TAKES_ANY_METADATA:
         settings["metadata_errors"] = "ignore"
     try:

@@ -1,6 +1,8 @@
 import itertools
 import json
+import math
 import os
+import struct
 from fractions import Fraction
 from pathlib import Path
 
@@ -92,13 +94,17 @@ def encode(path, pictures, seconds, codec="mpeg4", options=None, pixel_aspect=No
         stream = container.add_stream(codec, rate, {"b": "2M", **(options or {})}, width=160, height=120)
         if pixel_aspect:
             stream.codec_context.sample_aspect_ratio = pixel_aspect
-        if rotation:
-            stream.set_display_rotation(rotation)
         for pixels, second in zip(pictures, seconds, strict=False):
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
             frame.pts, frame.time_base = round(second * rate), Fraction(1, rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    if rotation:
+        # PyAV 17 cannot write it. An MP4 has it as a matrix of fixed-point numbers in the track's header.
+        content = bytearray(path.read_bytes())
+        cosine, sine = (round(2**16 * part(math.radians(rotation))) for part in (math.cos, math.sin))
+        struct.pack_into(">5i", content, content.rindex(b"tkhd") + 44, cosine, -sine, 0, sine, cosine)
+        path.write_bytes(content)
     return str(path)
 
 
