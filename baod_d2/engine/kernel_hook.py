@@ -80,7 +80,10 @@ def fit_kernel(cfg: CfgNode, detector: Any, records: Sequence[Record], cached_wi
     boxed = [record for record in records if is_boxed(record) and record["annotations"]]
     views: list[tuple[Record, View]] = []
     for record in _enough_of_each_class(boxed):
-        views += [(record, image_of(record)), *((record, window) for window in training_windows(cfg, record))]
+        windows = training_windows(cfg, record)
+        if cached_windows_only:
+            windows = [window for window in windows if not features.missing([window])]
+        views += [(record, image_of(record)), *((record, window) for window in windows)]
     if not views:
         return
     most, background = kernel.coefficients.shape

@@ -57,3 +57,13 @@ def test_it_learns_objects_from_their_boxes_and_background_only_where_all_is_kno
     assert responses[:, 2, 1].tolist() == pytest.approx([1, 0, 0], abs=0.15)
     assert responses[:, 4, 6].tolist() == pytest.approx([0, 1, 0], abs=0.15)
     assert (responses[:, 0, 6].sum().abs() < 0.15) == background
+
+
+def test_a_quick_fit_encodes_no_window(make_cfg, shape_records, tmp_path):
+    cfg, records = make_cfg({"BAOD.CACHE.DIR": tmp_path / "cache"}), shape_records[:2]
+    detector = build_detector(cfg, "")
+    detector.backbone.features.prepare(list(map(image_of, records)))
+    fit_kernel(cfg, detector, records, cached_windows_only=True)
+    assert detector.backbone.kernel.shares.any() and len(list(tmp_path.rglob("*.npy"))) == 2
+    fit_kernel(cfg, detector, records)
+    assert len(list(tmp_path.rglob("*.npy"))) > 2
