@@ -1,11 +1,9 @@
 """The routes under /api. Each hands its request to the live campaign."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator
 from typing import IO, Annotated, Any
 
-import anyio
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
@@ -14,23 +12,11 @@ from ..annotators.page.errors import OtherCampaignError
 from ..annotators.page.pictures import jpeg_of
 from ..report.results import FINAL_MODEL_FILE
 from . import schemas
+from .label_routes import add_label_routes
+from .route_helpers import FOR_EVER, binary, in_turns, returning
 
 _CHUNK_BYTES = 2**20
-_FOR_EVER = "private, max-age=31536000, immutable"
 _CROP = r"^-?[0-9]{1,9}(,-?[0-9]{1,9}){3}$"
-
-
-def _binary(media_type: str) -> dict[str, Any]:
-    return {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}
-
-
-def _returning(media_type: str) -> dict[str, Any]:
-    return {"response_class": Response, "responses": {200: _binary(media_type)}}
-
-
-def _in_turns(at_once: int) -> Callable[..., Any]:
-    """Return a function that runs slow work in threads of its own, so that it never holds up an answer."""
-    return functools.partial(anyio.to_thread.run_sync, limiter=anyio.CapacityLimiter(at_once))
 
 
 def _download(stream: IO[bytes], name: str, media_type: str) -> Response:
@@ -76,9 +62,9 @@ def _add_annotating(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]
 
 
 def _add_images(api: APIRouter, live: LiveCampaign) -> None:
-    decoding, waiting = _in_turns(min(os.cpu_count() or 1, 4) + 1), _in_turns(32)
+    decoding, waiting = in_turns(min(os.cpu_count() or 1, 4) + 1), in_turns(32)
 
-    @api.get("/images/{key}", **_returning("image/jpeg"))
+    @api.get("/images/{key}", **returning("image/jpeg"))
     async def image(
         key: str,
         size: Annotated[int, Query(ge=16, le=8192)] = 2048,
@@ -86,7 +72,7 @@ def _add_images(api: APIRouter, live: LiveCampaign) -> None:
     ) -> Response:
         corners: Any = crop and tuple(map(int, crop.split(",")))
         content = await decoding(lambda: jpeg_of(live.image(key), size, corners))
-        return Response(content, headers={"Cache-Control": _FOR_EVER}, media_type="image/jpeg")
+        return Response(content, headers={"Cache-Control": FOR_EVER}, media_type="image/jpeg")
 
     @api.post("/images/{key}/warm", status_code=202)
     def warm(key: str) -> None:
@@ -102,33 +88,13 @@ def _add_images(api: APIRouter, live: LiveCampaign) -> None:
 
 
 def _add_results(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]) -> None:
-    summing, detecting, zipping = _in_turns(1), _in_turns(2), _in_turns(1)
+    summing, detecting, zipping = in_turns(1), in_turns(2), in_turns(1)
 
     @api.get("/progress", response_model=schemas.Progress)
     async def progress() -> Any:
         return await summing(live.progress)
 
-    @api.get("/labels", response_model=schemas.Labels)
-    def labels(
-        offset: Annotated[int, Query(ge=0)] = 0,
-        limit: Annotated[int, Query(ge=1, le=200)] = 48,
-        name: str | None = None,
-    ) -> Any:
-        return live.labels(offset, limit, name or None)
-
-    @api.get("/labels/{key}", response_model=schemas.Label)
-    def label(key: str) -> Any:
-        return live.label(key)
-
-    @api.put("/labels/{key}", response_model=schemas.Label)
-    def correct(key: str, body: schemas.Correction) -> Any:
-        return live.correct(key, body.model_dump())
-
-    @api.post("/labels/{key}/undo", response_model=schemas.Label)
-    def undo(key: str, body: schemas.Undoing) -> Any:
-        return live.undo(key, body.annotator, body.version)
-
-    @api.post("/detect", response_model=schemas.Detected, openapi_extra={"requestBody": _binary("image/*")})
+    @api.post("/detect", response_model=schemas.Detected, openapi_extra={"requestBody": binary("image/*")})
     async def detect(request: Request) -> Any:
         content = await request.body()
         return await detecting(live.assistant.detect, live.model_file(), content)
@@ -143,11 +109,11 @@ def _add_results(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]) -
         live.learner.stop_final()
         return state()
 
-    @api.get("/downloads/model", **_returning("application/octet-stream"))
+    @api.get("/downloads/model", **returning("application/octet-stream"))
     def download_model() -> Response:
         return _download(live.model_file().open("rb"), FINAL_MODEL_FILE, "application/octet-stream")
 
-    @api.get("/downloads/labels", **_returning("application/zip"))
+    @api.get("/downloads/labels", **returning("application/zip"))
     async def download_labels(kind: Annotated[str, Query(alias="format")] = "coco") -> Response:
         return _download(await zipping(live.zipped_labels, kind), f"labels_{kind}.zip", "application/zip")
 
@@ -166,5 +132,6 @@ def routes(live: LiveCampaign, shared: bool) -> APIRouter:
     api = APIRouter(prefix="/api", responses=problems, dependencies=[Depends(require_this_campaign)])
     _add_annotating(api, live, state)
     _add_images(api, live)
+    add_label_routes(api, live.labels)
     _add_results(api, live, state)
     return api

@@ -121,8 +121,8 @@ def test_an_earlier_task_cannot_undo_a_correction_on_the_page_after_a_later_task
     first, corrected = one.order("box"), ("cat", 20, 20, 45, 45)
     one.campaign.ingest(one.work(first, CAT))
     with LiveCampaign.open(one.campaign.folder, learn=False) as live:
-        version = live.label(one.key)["version"]
-        live.correct(one.key, {"annotator": "Bo", "version": version, "boxes": [box(*corrected)]})
+        version = live.labels.label(one.key)["version"]
+        live.labels.correct(one.key, {"annotator": "Bo", "version": version, "boxes": [box(*corrected)]})
     one.campaign.set(add_classes="fox")
     one.campaign.ingest(one.work(one.order("upgrade"), corrected, FOX))
     assert "kept aside" in str(one.campaign.ingest(one.work(first, CAT, DOG)))

@@ -225,10 +225,10 @@ class Campaigning(RuleBasedStateMachine):
     def correct_in_labels(self, choice, drawing, person, is_stale):
         key = self.one_of([key for key, image in self.images.items() if image.label], choice)
         content, image = dict(zip(self.names, drawing, strict=False)), self.images[key]
-        seen, version = (0, 0) if is_stale else (len(image.changes), self.live.label(key)["version"])
+        seen, version = (0, 0) if is_stale else (len(image.changes), self.live.labels.label(key)["version"])
         stands = image.take(next(self.serial), seen, content)
         with contextlib.nullcontext() if stands else pytest.raises(ConflictError):
-            self.live.correct(key, {"annotator": person, "version": version, "boxes": self.boxes(content)})
+            self.live.labels.correct(key, {"annotator": person, "version": version, "boxes": self.boxes(content)})
 
     @rule(tool=st.sampled_from([None, "voc"]))
     def order(self, tool):

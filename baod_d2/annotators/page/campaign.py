@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...budget.durations import Amount, seconds_of
-from ...campaign.answering import Outcome
 from ...campaign.asking import Suggester
 from ...campaign.classes import change_classes
 from ...campaign.export import export
@@ -22,7 +21,7 @@ from ...campaign.quick.learner import QuickLearner
 from ...campaign.rounds import last_finished_round
 from ...campaign.settings import change_budget
 from ...campaign.start_from.ahead import RunningAhead
-from ...campaign.status import standing_doubts, write_report
+from ...campaign.status import write_report
 from ...campaign.store import Clock, Store
 from ...errors import InputError
 from ...files import read_json
@@ -33,9 +32,9 @@ from ...jobs import Runner
 from ...modeling.weights_header import read_header
 from ...report.results import FINAL_MODEL_FILE, RESULT_FILE, round_folder
 from ...terminal import duration
-from . import labels
 from .assistant import Assistant
 from .errors import ConflictError, NotFoundError
+from .label_browser import LabelBrowser
 from .progress import progress_of
 from .question_server import QuestionServer, budget_fields
 from .replies import Reply, box_fields, image_of, read_boxes
@@ -64,6 +63,7 @@ class LiveCampaign:
         self.questions = QuestionServer(store, self._queue)
         self.assistant = Assistant(store)
         self.learner = Learner(store, self._queue, learn, run)
+        self.labels = LabelBrowser(store, self._newest, run)
         self._running_ahead = RunningAhead(store, self._queue, run)
         self._newest_stamp: object = None
         self._newest_model: dict[str, Any] = {}
@@ -95,6 +95,7 @@ class LiveCampaign:
             live = cls(store, learn, run, suggesters)
             held.callback(live.learner.close)
             held.callback(live.assistant.close)
+            held.callback(live.labels.close)
             held.callback(live._running_ahead.close)
             held.callback(live.quick.close)
             if learn:
@@ -175,31 +176,6 @@ class LiveCampaign:
             classes, known = state.classes, list(state.labels.known.values())
         quality = quality_of(Answers.of(self.store), last_finished_round(self.folder))
         return progress_of(self.folder, classes, known) | quality
-
-    def _doubts(self) -> labels.Doubts:
-        return {doubt["key"]: doubt for doubt in standing_doubts(self.store, self._newest())}
-
-    def labels(self, offset: int, limit: int, name: str | None) -> dict[str, Any]:
-        with self.store.reading():
-            return labels.browse(self.store, self._doubts(), offset, limit, name)
-
-    def label(self, key: str) -> dict[str, Any]:
-        with self.store.reading():
-            return labels.label_fields(self.store, key, self._doubts().get(key))
-
-    def correct(self, key: str, correction: Reply) -> dict[str, Any]:
-        """Correct a label, and return it. A correction that is in conflict is kept aside, and raises."""
-        with self.store.turn:
-            with self.questions.writing():
-                outcome = labels.correct(self.store, key, correction)
-            if outcome is Outcome.CONFLICT:
-                raise ConflictError(labels.CHANGED_MEANWHILE)
-            return self.label(key)
-
-    def undo(self, key: str, annotator: str, version: int) -> dict[str, Any]:
-        with self.questions.writing():
-            labels.undo(self.store, key, annotator, version)
-            return self.label(key)
 
     def train(self, final: bool, minutes: float | None) -> None:
         """Have a round trained now, or the final fit started."""

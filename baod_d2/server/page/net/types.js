@@ -119,7 +119,6 @@
  * @property {number} version
  * @property {string | null} annotator
  *
- * @typedef {{total: number, doubted: number, labels: Label[]}} Labels
  * @typedef {{width: number, height: number, boxes: Box[], threshold: number}} Detected
  */
 

@@ -2,7 +2,8 @@
 
 import { call } from "../net/api.js";
 
-/** @import { Label, Labels } from "../net/types.js" */
+/** @import { Labels } from "../net/label-types.js" */
+/** @import { Label } from "../net/types.js" */
 
 // How near an end of the known labels the next ones are fetched, and how far to each side of that end.
 const LEAD = 3;

@@ -16,7 +16,8 @@ import { STAGES, aboutCounts } from "./counts.js";
 import { LabelEditor } from "./label-editor.js";
 import { LabelWalk, fetchLabels } from "./label-walk.js";
 
-/** @import { Label, Labels } from "../net/types.js" */
+/** @import { Labels } from "../net/label-types.js" */
+/** @import { Label } from "../net/types.js" */
 
 const ON_A_PAGE = 24;
 const MOST_NAMES = 4;
