@@ -6,10 +6,10 @@ import collections
 import contextlib
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..budget import Question
+from ..budget import Box, Question
 from ..budget.actions import BUILT_IN_ACTIONS, subject_of, task_of
 from ..budget.questions import SECOND_OPINION
 from ..errors import InputError
@@ -23,6 +23,7 @@ from .asking import (
     refusals,
     with_suggestions,
 )
+from .neighbour_frames import NeighbourFrames
 from .plan import PlannedQuestions, page_can_ask, plan_stamp
 from .prediction_log import Prediction, PredictionLog
 from .schedule import FIRST_BOXED_IMAGES
@@ -64,11 +65,17 @@ class Queue:
         self._store = store
         self._suggesters = suggesters
         self.start = StartSuggestions(store)
+        self._frames = NeighbourFrames(store)
         self._streaks = collections.defaultdict[str, _Streak](_Streak)
         self._priced_at = -math.inf
         # For each image that was asked: the model that had the newest suggestions for it then.
         self._suggested_by: dict[str, str | None] = {}
+        # For each frame that was asked: the boxes that had been carried over from its neighbours then.
+        self._carried: dict[str, Mapping[Box, float]] = {}
         self._read_plan()
+
+    def close(self) -> None:
+        self._frames.close()
 
     def _read_plan(self) -> None:
         self._plan = PlannedQuestions(self._store.folder)
@@ -172,14 +179,21 @@ class Queue:
         return newest.model if newest else None
 
     def has_newer_suggestions(self, question: Question) -> bool:
-        """Return whether a model has suggested anew for an open question's image since it was asked."""
+        """Return whether a model or a neighbouring frame has suggested anew for an open question since it was asked."""
         state = self._store.state
-        newest = question.image in state.images.readable and self._newest_model_for(state, question)
+        if question.image not in state.images.readable:
+            return False
+        if self._frames.ready_for(state, question) not in (None, self._carried.get(question.image, {})):
+            return True
+        newest = self._newest_model_for(state, question)
         return bool(newest) and newest != self._suggested_by.get(question.image)
 
     def renewed(self, cancelled: Question) -> Question:
         """Return a question with the newest suggestions, to be asked again."""
-        return self._with_suggestions(self._store.state, replace(cancelled, order=None, number=None))
+        state, again = self._store.state, replace(cancelled, order=None, number=None)
+        # The old suggestions may be merged from several sources, and must not be logged as one model's.
+        bare = on_sale(self._store, state, replace(again, suggested=(), suggestions=None))
+        return self._with_suggestions(state, bare or again)
 
     def _with_suggestions(self, state: State, question: Question, is_random: bool = False) -> Question:
         self._suggested_by[question.image] = self._newest_model_for(state, question)
@@ -188,7 +202,13 @@ class Queue:
         self._log(state, suggested, is_random)
         if suggested is not question:
             question = on_sale(self._store, state, suggested) or question
-        return self.start.added_to(state, question)
+        question = self.start.added_to(state, question)
+        # These come last, so that the log and the handover judge each model by its own boxes.
+        if (carried := self._frames.ready_for(state, question)) is None:
+            carried = self._carried.get(question.image, {})
+        if carried or question.image in self._carried:
+            self._carried[question.image] = carried
+        return self._frames.added_to(state, question, carried)
 
     def upcoming(self, count: int) -> Iterator[Question]:
         """Yield the first questions of each kind that is asked of the pool. The caller is `reading()` meanwhile."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ from .video import Frame, Video, inspect_video, read_frames
 
 FORMAT_VERSION = 2
 _RECORD = ".frames.json"
+_FRAME_FILE = re.compile(r"_(\d{7})\.jpg$")
 _SECONDS_BETWEEN_SAMPLES, _LEAST_SAMPLES = 0.5, 20
 _ROUNDING_SECONDS = 1e-3
 # Frames are compared by the cells of a thumbnail. A perceptual hash would miss a small animal before a fixed camera.
@@ -81,6 +83,13 @@ def _restore(path: str, files: Iterable[Path], problems: Problems) -> None:
 
 def _is_black(picture: PIL.Image.Image) -> bool:
     return picture.getbbox() is None
+
+
+def place_in_video(path: str) -> tuple[str, int] | None:
+    """Return the folder of its video and its frame number, for a file that `draw_frames` has written."""
+    folder, name = os.path.split(path)
+    numbered = _FRAME_FILE.search(name)
+    return (folder, int(numbered[1])) if numbered and os.path.exists(os.path.join(folder, _RECORD)) else None
 
 
 def draw_frames(path: str, folder: Path, problems: Problems) -> list[str]:
