@@ -71,9 +71,8 @@ def test_oversized_and_senseless_requests_are_refused(client, keys):
 def test_the_documented_routes_are_those_of_the_schema(client):
     paths = checked(client.get("/openapi.json"))["paths"]
     offered = {(method.upper(), path) for path, methods in paths.items() for method in methods}
-    documented = re.findall(
-        r"^\| `(GET|PUT|POST|DELETE) ([^?`]+)", (ROOT / "docs" / "api.md").read_text(), re.MULTILINE
-    )
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    documented = re.findall(r"^\| `(GET|PUT|POST|DELETE) ([^?`]+)", manual, re.MULTILINE)
     assert {(method, f"/api{path}") for method, path in documented} == offered
 
 
