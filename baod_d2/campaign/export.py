@@ -19,7 +19,7 @@ from .store import Store
 KINDS = (*LABEL_WRITERS, *MODEL_FORMATS)
 
 
-def _boxed_for_scoring(source: Path) -> list[tuple[Image, Label]]:
+def boxed_for_scoring(source: Path) -> list[tuple[Image, Label]]:
     """Return a campaign's boxed evaluation images or, without any, its other boxed ones. Other sources have none."""
     try:
         with Store.open(source) as store:
@@ -53,7 +53,7 @@ def export(
     if kind in MODEL_FORMATS:
         if all_images or labels_only or min_score is not None:
             raise InputError(f"--all, --labels-only and --min-score are for labels: --to {', '.join(LABEL_WRITERS)}.")
-        boxed = _boxed_for_scoring(source) if small and not val else []
+        boxed = boxed_for_scoring(source) if small and not val else []
         return export_model(Detector.load(source), kind, out, small, val, boxed)
     written = export_labels(
         source,

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
-from ..budget.knowledge import Classes, Knowledge, holds, iou, is_among
+from ..budget.knowledge import NOTHING_KNOWN, Classes, Knowledge, holds, iou, is_among
 from ..detector import Detector
 from ..detector.detector import detect_in_images
 from ..detector.found import scored_boxes
 from ..errors import InputError
 from ..formats.annotations.tags_csv import join_tags
-from ..formats.records import Box, Image, Label, folded
+from ..formats.records import BY_MODEL, Box, Image, Label, folded
+from .image_files import LocatedImages
+from .models import expectation, expected_quality
+from .store import Store
 
 # A detection that overlaps a person's box this much shows the same object: of its class, or mistaken for another.
 _IOU_WITH_ITS_CLASS, _IOU_WITH_ANOTHER_CLASS = 0.5, 0.7
@@ -95,3 +100,74 @@ class Filler:
 def learnable(classes: Classes, known: Collection[Knowledge]) -> Classes:
     """Return the classes of which the training images have an example. Of others, finding nothing says nothing."""
     return classes & frozenset().union(*(facts.present for facts in known))
+
+
+@dataclass(frozen=True)
+class FilledIn:
+    """What a model added to an export.
+
+    Attributes:
+        images: the number of images in which it looked for some class.
+        boxes: the number of its boxes, by class.
+        thresholds: the score from which a detection of each class counted.
+        expected: `precision`, `recall`, their intervals and `quality`, as `expected_quality` gives them.
+    """
+
+    images: int
+    boxes: dict[str, int]
+    thresholds: dict[str, float]
+    expected: dict[str, Any]
+
+    def __str__(self) -> str:
+        total = (
+            f"The model labelled {self.images:,} of them, with {sum(self.boxes.values()):,} boxes marked {BY_MODEL}:"
+        )
+        rows = (f"{self.boxes[name]:>9,}  {name} (score from {least:g})" for name, least in self.thresholds.items())
+        return "\n".join([total, *rows, expectation(self.expected)])
+
+
+@dataclass(frozen=True)
+class Completed:
+    """A label for every image, by its key.
+
+    Attributes:
+        classes: those that a model can label.
+        filled_keys: those of the images where the model looked for some class.
+        filled_in: what it added, or `None` if people have finished every image.
+    """
+
+    labels: dict[str, Label]
+    classes: Classes
+    filled_keys: set[str]
+    filled_in: FilledIn | None
+    warnings: list[str]
+
+
+def complete(
+    store: Store,
+    located: LocatedImages,
+    known: Mapping[str, Knowledge],
+    classes: list[str],
+    min_score: float | None = None,
+    detector: Detector | None = None,
+) -> Completed:
+    """Have a model, by default the published one, label all that people have not."""
+    wanted = learnable(frozenset(classes), [known[image.key] for image in located.pool if image.key in known])
+    if not wanted:
+        raise InputError(f"{store.folder}: has no labelled objects yet, from which a model could label the rest.")
+    warnings = []
+    if unlearnable := [name for name in classes if name not in wanted]:
+        warnings.append(f"the model cannot label {join_tags(unlearnable)}: no training image has an example")
+    labels = {key: Label.boxed(facts.boxes, facts.complete) for key, facts in known.items()}
+    unfinished = [one for one in located.readable.values() if not wanted <= known.get(one.key, NOTHING_KNOWN).complete]
+    if not unfinished:
+        return Completed(labels, wanted, set(), None, warnings)
+    filler = Filler(detector or Detector.load(store.folder), store.class_named(), wanted, min_score)
+    added = Counter[str]()
+    for image, label in filler.labels(unfinished, known):
+        labels[image.key] = label
+        added.update(box.name for box in (label.boxes or ())[len(known.get(image.key, NOTHING_KNOWN).boxes) :])
+    thresholds = {name: filler.thresholds[name] for name in classes if name in wanted}
+    boxes = {name: added[name] for name in thresholds}
+    filled_in = FilledIn(len(unfinished), boxes, thresholds, expected_quality(store, thresholds))
+    return Completed(labels, wanted, {image.key for image in unfinished}, filled_in, warnings)

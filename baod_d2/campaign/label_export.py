@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ..budget.actions import task_of
 from ..budget.knowledge import NOTHING_KNOWN, Classes, Knowledge
@@ -28,48 +26,12 @@ from ..formats.annotations.model_labels import require_score
 from ..formats.annotations.own_exports import COVERAGE_FILE, HELD_OUT, MINED, PARTIAL_FILE
 from ..formats.annotations.tags_csv import join_tags
 from ..formats.records import BY_MODEL, Box, Image, Label
-from ..report.quality import in_words
-from .filling_in import Filler, learnable
+from .filling_in import Completed, FilledIn, complete
 from .image_files import LocatedImages, locate_images
 from .partly_known import TRAIN, write_partly_known
-from .quality import Answers, quality_of
-from .rounds import last_finished_round
 from .store import Store
 
 _VAL = "val"
-
-
-@dataclass(frozen=True)
-class FilledIn:
-    """What a model added to an export.
-
-    Attributes:
-        images: the number of images in which it looked for some class.
-        boxes: the number of its boxes, by class.
-        thresholds: the score from which a detection of each class counted.
-        expected: `precision`, `recall`, their intervals and `quality`, as the status has them, at those thresholds.
-    """
-
-    images: int
-    boxes: dict[str, int]
-    thresholds: dict[str, float]
-    expected: dict[str, Any]
-
-    def __str__(self) -> str:
-        total = (
-            f"The model labelled {self.images:,} of them, with {sum(self.boxes.values()):,} boxes marked {BY_MODEL}:"
-        )
-        rows = (f"{self.boxes[name]:>9,}  {name} (score from {least:g})" for name, least in self.thresholds.items())
-        return "\n".join([total, *rows, self.expectation])
-
-    @property
-    def expectation(self) -> str:
-        """A sentence on how good those boxes probably are."""
-        quality = self.expected["quality"]
-        if quality["withheld"]:
-            return f"Their precision and recall are not known: {quality['withheld']}."
-        subject = f"Expected recall and precision, from {quality['images']} random images: the model"
-        return in_words(self.expected, subject)
 
 
 @dataclass(frozen=True)
@@ -157,26 +119,9 @@ def _peoples_labels(
     return contents
 
 
-def _all_labels(
-    store: Store, located: LocatedImages, known: Mapping[str, Knowledge], classes: list[str], min_score: float | None
-) -> _Contents:
-    contents, everything = _Contents(), [*located.pool, *located.evaluation]
-    wanted = learnable(frozenset(classes), [known[image.key] for image in located.pool if image.key in known])
-    if not wanted:
-        raise InputError(f"{store.folder}: has no labelled objects yet, from which a model could label the rest.")
-    if unlearnable := [name for name in classes if name not in wanted]:
-        contents.warnings.append(f"the model cannot label {join_tags(unlearnable)}: no training image has an example")
-    labels = {key: Label.boxed(facts.boxes, facts.complete) for key, facts in known.items()}
-    if unfinished := [image for image in everything if not wanted <= known.get(image.key, NOTHING_KNOWN).complete]:
-        filler = Filler(Detector.load(store.folder), store.class_named(), wanted, min_score)
-        added = Counter[str]()
-        for image, label in filler.labels(unfinished, known):
-            labels[image.key] = label
-            added.update(box.name for box in (label.boxes or ())[len(known.get(image.key, NOTHING_KNOWN).boxes) :])
-        contents.filled_keys = {image.key for image in unfinished}
-        thresholds = {name: filler.thresholds[name] for name in classes if name in wanted}
-        expected = quality_of(Answers.of(store), last_finished_round(store.folder), thresholds)
-        contents.filled_in = FilledIn(len(unfinished), {name: added[name] for name in thresholds}, thresholds, expected)
+def _all_labels(located: LocatedImages, known: Mapping[str, Knowledge], completed: Completed) -> _Contents:
+    contents = _Contents(filled_keys=completed.filled_keys, filled_in=completed.filled_in, warnings=completed.warnings)
+    labels, wanted = completed.labels, completed.classes
     contents.splits[TRAIN] = [(image, labels[image.key]) for image in located.pool]
     # In `val`, a model's labels would flatter its pupils; in `train`, these images would give `val`'s scenes away.
     for image in located.evaluation:
@@ -189,7 +134,7 @@ def _all_labels(
     return contents
 
 
-def _imported_classes(store: Store) -> dict[str, Classes]:
+def imported_classes(store: Store) -> dict[str, Classes]:
     """Return, by an image's key, the classes whose label is still the one that a model's output gave."""
     histories = ((key, store.ledger.history(key)) for key in store.ledger.images_labelled_by(A_MODEL))
     return {key: classes for key, history in histories if (classes := classes_from_a_model(history.answers))}
@@ -239,6 +184,7 @@ def export_labels(
     mined: bool = False,
     min_score: float | None = None,
     whole_paths: bool = False,
+    detector: Detector | None = None,
 ) -> LabelExport:
     """Write a campaign's labels into a new folder, in one of `LABEL_WRITERS`. Nothing is printed but progress.
 
@@ -248,6 +194,7 @@ def export_labels(
         mined: also write the boxes that the model finds in tagged images, as a data set of their own.
         min_score: with `all_images`, one threshold in place of each class's own.
         whole_paths: name the originals in the tables beside the splits, which is for use on this machine alone.
+        detector: with `all_images`, the model to use in place of the published one.
     """
     require_score(min_score)
     if all_images and mined:
@@ -259,9 +206,9 @@ def export_labels(
         located = locate_images(store)
         with store.ledger.snapshot():
             classes, known = store.classes, store.ledger.knowledge(POOL) | store.ledger.knowledge(EVALUATION)
-            imported = _imported_classes(store)
+            imported = imported_classes(store)
         if all_images:
-            contents = _all_labels(store, located, known, classes, min_score)
+            contents = _all_labels(located, known, complete(store, located, known, classes, min_score, detector))
         else:
             contents = _peoples_labels(store, located, known, frozenset(classes))
         contents.imported = imported

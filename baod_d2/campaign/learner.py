@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import logging
 import math
+import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 from ..errors import InputError
 from ..formats.records import Image
 from ..jobs import Job, Result, Runner, Worker
+from ..settings.encoders import MODEL_KEY
 from . import tasks
 from .campaign import Campaign
 from .queue import Queue
@@ -32,7 +35,6 @@ _LEAST_FIRST_CANDIDATES, _FIRST_CANDIDATES = 20, 100
 _LEAST_CANDIDATES, _MOST_CANDIDATES = 40, 1000
 _IMAGES_CACHED_AHEAD, _CACHED_FOR_EACH_LABELLED = 4000, 4
 _MESSAGES = {
-    "starting": "Starting the detector.",
     "features": "Looking through the images.",
     "training": "Training a new model.",
     "choosing": "Choosing the next questions.",
@@ -41,6 +43,8 @@ _MESSAGES = {
 }
 # For the parts of a training that take long, by what the worker calls them.
 _PARTS = {"Caching features": "Looking closely at the images, before training.", "Evaluating": "Testing the new model."}
+_LOADING = "Loading the model that looks at the images. You can go on drawing; suggestions come when it is ready."
+_DOWNLOADING = "Downloading {}, the model that looks at the images. This happens once, and you can go on drawing."
 _FINAL_FAILED = "The final fit failed. The model is as it was."
 _logger = logging.getLogger("baod_d2")
 
@@ -52,6 +56,20 @@ class _LastPlan:
     answer: int | None = None
     cached: int = 0
     made: float = -math.inf
+
+
+def _about_starting(settings: Mapping[str, Any]) -> str:
+    """Return what the worker's first job spends its time on."""
+    from huggingface_hub import try_to_load_from_cache
+
+    encoder = settings[MODEL_KEY]
+    repository, _, revision = encoder.partition("@")
+    if not settings["BAOD.CACHE.ENABLED"] or os.path.isabs(encoder):
+        return _LOADING
+    with contextlib.suppress(ValueError):  # The worker says what is wrong with the name.
+        if not try_to_load_from_cache(repository, "model.safetensors", revision=revision or None):
+            return _DOWNLOADING.format(repository)
+    return _LOADING
 
 
 class Learner:
@@ -70,6 +88,7 @@ class Learner:
         self._worker = Worker(_NICENESS)
         self._runner = run or self._worker.run
         self._phase = "idle"
+        self._about_starting = _LOADING
         self._errors: dict[str, str] = {}
         self._retry_at = -math.inf
         self._retry_seconds = _FIRST_RETRY_SECONDS
@@ -102,7 +121,9 @@ class Learner:
         idle = "The next model is trained once more answers have come in." if self._has_model else waiting
         message = _FINAL_FAILED if (phase, failed_in) == ("failed", "final") else _MESSAGES.get(phase, idle)
         progress = seconds_left = None
-        if phase == "features" and to_cache:
+        if phase == "starting":
+            message = self._about_starting
+        elif phase == "features" and to_cache:
             progress = min(self._cached / len(to_cache), 1)
             seconds_left = self._seconds_an_image and self._seconds_an_image * max(len(to_cache) - self._cached, 0)
         elif part and phase in ("training", "choosing", "final"):
@@ -210,10 +231,12 @@ class Learner:
             return self._to_cache
 
     def _cache_features(self) -> None:
-        self._enter("features" if self._is_loaded else "starting")
-        images = self._list_for_cache()
         with self._store.reading() as state:
             settings = state.config
+        if not self._is_loaded:
+            self._about_starting = _about_starting(settings)
+        self._enter("features" if self._is_loaded else "starting")
+        images = self._list_for_cache()
         some = images[self._cached : self._cached + _IMAGES_A_JOB]
         started, was_loaded = self._store.clock(), self._is_loaded
         done = self._run(partial(tasks.cache_features, self._folder, settings, some, _SECONDS_OF_FEATURES))

@@ -13,6 +13,7 @@ from ..budget import Question
 from ..formats.records import Image
 from .final_model import FinalRequest
 from .inputs import Inputs
+from .models import record_final_fit
 
 
 def train(inputs: Inputs) -> None:
@@ -22,9 +23,11 @@ def train(inputs: Inputs) -> None:
 
 
 def train_final(inputs: Inputs, request: FinalRequest) -> None:
+    from ..engine.distributed import on_first_rank
     from . import training
 
     training.train_final(inputs, request)
+    on_first_rank(lambda: record_final_fit(inputs.folder, inputs.trained))
 
 
 def propose(inputs: Inputs, seconds: float, retrain: bool, suggest: bool, actions: Collection[str]) -> list[Question]:

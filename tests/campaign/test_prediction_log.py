@@ -8,6 +8,7 @@ from baod_d2.budget import Question
 from baod_d2.campaign import logging_predictions, planning, training
 from baod_d2.campaign.inputs import read_inputs
 from baod_d2.campaign.label_export import export_labels
+from baod_d2.campaign.models import published_models, quality_in_words
 from baod_d2.campaign.plan import PlannedQuestions
 from baod_d2.campaign.prediction_log import PredictionLog
 from baod_d2.campaign.store import Store
@@ -15,6 +16,7 @@ from baod_d2.data.catalog import key_of
 from baod_d2.data.mistakes import Mistakes
 from baod_d2.formats.dataset import read_dataset
 from baod_d2.jobs import run_here
+from baod_d2.report.quality import in_words
 from baod_d2.selection.prospects import Worth
 
 TUNED = {"circle": 0.04, "square": 0.05, "triangle": 0.06}
@@ -84,6 +86,9 @@ def test_models_are_scored_before_they_learn_and_labels_are_bought_by_their_erro
 
     campaign.train(final=True)
     assert Detector.load(campaign.folder).thresholds == TUNED
+    with Store.open(campaign.folder) as store:
+        [final] = published_models(campaign.folder)
+        assert in_words(status.as_dict(), "the model before it") in quality_in_words(store, final)
 
 
 def test_answers_are_worth_more_where_they_address_the_models_mistakes():

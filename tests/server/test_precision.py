@@ -6,7 +6,9 @@ import pytest
 
 from baod_d2 import Campaign
 from baod_d2.budget.questions import Suggestions
+from baod_d2.campaign.models import expectation, expected_quality
 from baod_d2.campaign.prediction_log import LOG_FILE, Prediction, PredictionLog
+from baod_d2.campaign.store import Store
 from baod_d2.cli import main
 from baod_d2.errors import InputError
 from baod_d2.formats.records import Box
@@ -56,6 +58,9 @@ def test_a_new_campaign_holds_nothing_out_and_shows_figures_from_the_third_image
     names = ("precision", "recall", "precision_interval", "recall_interval", "quality")
     assert [status.as_dict()[name] for name in names] == [last[name] for name in names]
     assert "The quick learner finds about 50 in 100" in str(status)
+    with Store.open(campaign.folder) as store:
+        of_an_export = expectation(expected_quality(store, dict.fromkeys(CLASSES, 0.5)))
+    assert "another model, the quick learner" in of_an_export and "that one finds about 50 in 100" in of_an_export
     assert "It does worst on square" in (campaign.folder / "report.html").read_text()
 
 
