@@ -23,9 +23,9 @@ test: $(ENV)/.baod-dev
 test-label-studio: $(ENV)/.baod-dev $(LABEL_STUDIO)
 	BAOD_LABEL_STUDIO=$(LABEL_STUDIO) $(BIN)/python -m pytest tests/campaign/test_label_studio_server.py $(ARGS)
 
-test-tools: $(CONSUMERS)/.installed $(LABELIMG)
+test-tools: $(CONSUMERS)/.installed $(LABELIMG) browser
 	BAOD_LABELIMG=$(LABELIMG) BAOD_CONSUMERS=1 $(CONSUMERS)/bin/python -m pytest \
-		tests/tools tests/formats/test_label_studio_exports.py $(ARGS)
+		tests/tools tests/formats/test_label_studio_exports.py tests/page/test_from_photos.py $(ARGS)
 
 # The whole campaign is collected first, and the other tests run beside it.
 test-page: browser

@@ -122,3 +122,19 @@ def finished_run(small_settings, tmp_path_factory):
         main(["simulate", "--config-file", "paper/opt_us.yaml", *words(small_settings), "OUTPUT_DIR", str(folder)]) == 0
     )
     return folder
+
+
+@pytest.fixture(scope="module")
+def ultralytics(tmp_path_factory):
+    """Without telemetry, installs or downloads."""
+    settings = tmp_path_factory.mktemp("settings")
+    with pytest.MonkeyPatch.context() as patch:
+        for variable, value in {"OFFLINE": "true", "AUTOINSTALL": "false", "CONFIG_DIR": str(settings)}.items():
+            patch.setenv(f"YOLO_{variable}", value)
+        import ultralytics.utils
+
+        ultralytics.settings.update({"sync": False})
+        # It fetches its fonts unless it has files of these names.
+        for font in ("Arial.ttf", "Arial.Unicode.ttf"):
+            (ultralytics.utils.USER_CONFIG_DIR / font).touch()
+        yield ultralytics

@@ -76,7 +76,8 @@ def _add_campaign_commands(add: Callable[..., argparse.ArgumentParser]) -> None:
     _add_encoder(init, " (base on a GPU, else small)")
     _add_config(init)
 
-    annotate = command("annotate", "answer questions in the browser while the detector learns", commands.annotate)
+    annotate = add("annotate", "answer questions in the browser, and download the results", commands.annotate)
+    annotate.add_argument("folder", metavar="DIR", help="a campaign; or photos or a video, which get one beside them")
     annotate.add_argument("--port", type=int, metavar="N", help="8765, or the next that is free; 0 for any")
     annotate.add_argument("--host", metavar="H", help="share it on this address, such as 0.0.0.0, with a token")
     annotate.add_argument("--no-browser", dest="browser", action="store_false", help="only print the address")

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import functools
 import mimetypes
+import secrets
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .. import __version__
 from ..annotators.page.campaign import LiveCampaign
 from ..annotators.page.errors import BusyError, ConflictError, NotFoundError, OtherCampaignError, UnavailableError
+from ..annotators.page.start import Start
 from ..budget.ledger_file import UnwritableError
 from ..errors import InputError
-from .guards import Guards, problem
+from .guards import COOKIE_PREFIX, Guards, problem
 from .routes import routes
+from .start_routes import START_PATH, start_routes
 
 PAGE = Path(__file__).with_name("page")
 _REFUSALS = {
@@ -45,16 +50,39 @@ async def _as_problem(request: Request, error: Exception) -> Response:
     return problem(500, "failed", "BAOD failed at this. Whoever started it can see why.")
 
 
-def create_app(live: LiveCampaign, token: str | None) -> ASGIApp:
-    """Return the application. With a `token`, it is shared, and every request needs that."""
+def _application(api: APIRouter) -> FastAPI:
     # FastAPI's own pages of documentation load their scripts from a CDN.
     app = FastAPI(title="BAOD", version=__version__, docs_url=None, redoc_url=None)
-    app.include_router(routes(live, shared=bool(token)))
+    app.include_router(api)
     for kind in (InputError, RequestValidationError, HTTPException, Exception):
         app.add_exception_handler(kind, _as_problem)
     # Some systems register another type, under which browsers refuse a module.
     mimetypes.add_type("text/javascript", ".js")
     if PAGE.is_dir():
         app.mount("/", StaticFiles(directory=PAGE, html=True))
+    return app
+
+
+def create_app(live: LiveCampaign, token: str | None) -> ASGIApp:
+    """Return the application. With a `token`, it is shared, and every request needs that."""
     # Cookies do not tell ports apart, so each campaign has its own.
-    return Guards(app, token, f"baod_{live.id}")
+    return Guards(_application(routes(live, shared=bool(token))), token, f"{COOKIE_PREFIX}{live.id}")
+
+
+def create_start_app(start: Start, token: str | None) -> ASGIApp:
+    """Return an application that is the start page until the campaign is ready, and from then on the campaign's."""
+    api = start_routes(start)
+
+    @api.get("/")
+    def start_page() -> Response:
+        # A browser that kept this would ask whether it has changed, and index.html is no newer.
+        return HTMLResponse((PAGE / "start.html").read_bytes(), headers={"Cache-Control": "no-store"})
+
+    before = Guards(_application(api), token, f"{COOKIE_PREFIX}{secrets.token_hex(8)}")
+    after = functools.cache(lambda live: create_app(live, token))
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        is_over = start.live and not scope["path"].startswith(START_PATH)
+        await (after(start.live) if is_over else before)(scope, receive, send)
+
+    return app

@@ -20,6 +20,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+COOKIE_PREFIX = "baod_"
 _COOKIE_SECONDS = 30 * 24 * 3600
 _NO_TOKEN = "This needs the link that `baod annotate` printed, with its token. Ask whoever started it."
 
@@ -79,7 +80,9 @@ class Guards:
             )
             return response
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if self._is_token(bearer) or self._is_token(request.cookies.get(self._cookie)):
+        # A cookie that the start page has set outlives it, under a name that the campaign does not know.
+        cookies = (value for name, value in request.cookies.items() if name.startswith(COOKIE_PREFIX))
+        if any(map(self._is_token, (bearer, *cookies))):
             return None
         return PlainTextResponse(_NO_TOKEN, 401) if is_page else problem(401, "token", _NO_TOKEN)
 

@@ -1,34 +1,20 @@
 """The routes under /api. Each hands its request to the live campaign."""
 
 import os
-from collections.abc import Callable, Iterator
-from typing import IO, Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.responses import StreamingResponse
 
 from ..annotators.page.campaign import LiveCampaign
 from ..annotators.page.errors import OtherCampaignError
 from ..annotators.page.pictures import jpeg_of
-from ..report.results import FINAL_MODEL_FILE
 from . import schemas
+from .export_routes import add_export_routes
 from .label_routes import add_label_routes
 from .route_helpers import FOR_EVER, binary, in_turns, returning
 
-_CHUNK_BYTES = 2**20
 _CROP = r"^-?[0-9]{1,9}(,-?[0-9]{1,9}){3}$"
-
-
-def _download(stream: IO[bytes], name: str, media_type: str) -> Response:
-    """Return a download from an open file, which stays whole even if a new model takes its name meanwhile."""
-
-    def chunks() -> Iterator[bytes]:
-        with stream:
-            yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
-
-    size = os.fstat(stream.fileno()).st_size
-    headers = {"Content-Disposition": f'attachment; filename="{name}"', "Content-Length": str(size)}
-    return StreamingResponse(chunks(), headers=headers, media_type=media_type)
 
 
 def _add_annotating(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]) -> None:
@@ -88,16 +74,16 @@ def _add_images(api: APIRouter, live: LiveCampaign) -> None:
 
 
 def _add_results(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]) -> None:
-    summing, detecting, zipping = in_turns(1), in_turns(2), in_turns(1)
+    summing, detecting = in_turns(1), in_turns(2)
 
     @api.get("/progress", response_model=schemas.Progress)
     async def progress() -> Any:
         return await summing(live.progress)
 
     @api.post("/detect", response_model=schemas.Detected, openapi_extra={"requestBody": binary("image/*")})
-    async def detect(request: Request) -> Any:
+    async def detect(request: Request, model: schemas.ModelKind | None = None) -> Any:
         content = await request.body()
-        return await detecting(live.assistant.detect, live.model_file(), content)
+        return await detecting(live.assistant.detect, live.model_file(model), content)
 
     @api.post("/training", status_code=202, response_model=schemas.State)
     def train(body: schemas.TrainingRequest) -> Any:
@@ -108,14 +94,6 @@ def _add_results(api: APIRouter, live: LiveCampaign, state: Callable[[], Any]) -
     def stop_final_fit() -> Any:
         live.learner.stop_final()
         return state()
-
-    @api.get("/downloads/model", **returning("application/octet-stream"))
-    def download_model() -> Response:
-        return _download(live.model_file().open("rb"), FINAL_MODEL_FILE, "application/octet-stream")
-
-    @api.get("/downloads/labels", **returning("application/zip"))
-    async def download_labels(kind: Annotated[str, Query(alias="format")] = "coco") -> Response:
-        return _download(await zipping(live.zipped_labels, kind), f"labels_{kind}.zip", "application/zip")
 
 
 def routes(live: LiveCampaign, shared: bool) -> APIRouter:
@@ -134,4 +112,5 @@ def routes(live: LiveCampaign, shared: bool) -> APIRouter:
     _add_images(api, live)
     add_label_routes(api, live.labels)
     _add_results(api, live, state)
+    add_export_routes(api, live)
     return api

@@ -26,6 +26,7 @@ Name = Annotated[str, AfterValidator(_checked_name), Field(description=f"Of up t
 ClassName = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\p{Cc}]+$")]
 Stage = Literal["boxed", "lacking_classes", "partly_boxed", "tagged"]
 Number = Annotated[int, Field(ge=0, lt=2**53)]
+ModelKind = Literal["round", "final"]
 Action = Literal["box", "upgrade", "correct", "tag", "tag_class", "verify", "pick", "click"]
 
 
@@ -179,11 +180,23 @@ class Learning(BaseModel):
     phase: Literal["starting", "features", "idle", "training", "choosing", "final", "failed"]
     message: str
     error: str | None = Field(description="Why the last training failed, until one succeeds.")
-    round: int | None = Field(description="Of the newest model, which can be tried and downloaded.")
-    is_final: bool = Field(description="Whether that model is a final fit.")
+    round: int | None = Field(
+        description="The number of the last round; 0 with a final fit alone, null without a model."
+    )
+    is_final: bool = Field(description="Whether the published model is a final fit.")
     progress: float | None = Field(description="Of this phase, from 0 to 1, where it is known.")
     seconds_left: float | None = Field(description="Of what `message` names, where it is known.")
     first_boxed_images: int = Field(description="How many boxed images start the first training.")
+
+
+class Model(BaseModel):
+    """The last round's model, or the final fit."""
+
+    kind: ModelKind
+    name: str
+    is_current: bool = Field(description="Whether it has seen all labels, under today's classes and settings.")
+    unseen_labels: int | None = Field(description="How many images were labelled or changed since, if that is known.")
+    other_classes: bool = Field(description="Whether the classes have changed since.")
 
 
 class Counts(BaseModel):
@@ -212,6 +225,7 @@ class State(BaseModel):
     partly_boxed_images: int
     annotators: list[str] = Field(description="Those who hold questions now.")
     learning: Learning
+    models: list[Model] = Field(description="Those that can be tried and downloaded, the one to prefer first.")
     one_click: bool = Field(description="Whether /outlines is on offer.")
     learns_at_once: bool = Field(description="Whether suggestions learn from each answer, and /alike is on offer.")
     label_formats: list[str]
@@ -353,12 +367,13 @@ class Alike(BaseModel):
 
 
 class Detected(BaseModel):
-    """On the upright photo. Boxes under `threshold` are there for a slider."""
+    """On the upright photo. Boxes under their thresholds are there for a slider."""
 
     width: int
     height: int
     boxes: list[Box]
     threshold: float
+    thresholds: dict[str, float] = Field(description="The score from which each class counts, as in the downloads.")
 
 
 class TrainingRequest(_Body):

@@ -8,14 +8,17 @@ import os
 import secrets
 import signal
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from ..annotators.page.campaign import LiveCampaign
+from ..annotators.page.start import Start
+from ..campaign.beside_photos import Unstarted, campaign_for
 from ..errors import InputError
-from .app import create_app
+from .app import create_app, create_start_app
 
 LOOPBACK = "127.0.0.1"
 _USUAL_PORTS = range(8765, 8785)
@@ -42,14 +45,30 @@ def _listen(host: str, port: int | None) -> socket.socket:
     raise InputError(f"Port {candidate} is in use. Choose another with --port.")
 
 
-def _token(folder: Path) -> str:
-    """It is kept, so that links and unsent answers outlive a restart. Deleting its file revokes it."""
+def _token(folder: Path, new: str) -> str:
+    """Return the campaign's token, which is `new` unless it has one.
+
+    It is kept, so that links and unsent answers outlive a restart. Deleting its file revokes it.
+    """
     path = folder / _TOKEN_FILE
     if not (path.exists() and path.read_text().strip()):
         path.parent.mkdir(exist_ok=True)
         path.touch(mode=0o600)
-        path.write_text(secrets.token_urlsafe(24))
+        path.write_text(new)
     return path.read_text().strip()
+
+
+@contextlib.contextmanager
+def _serving(campaign: Path | Unstarted, shared: bool) -> Iterator[tuple[ASGIApp, str | None]]:
+    """Yield the application, and the token that it asks for."""
+    learn, token = os.environ.get("BAOD_LEARN") != "0", secrets.token_urlsafe(24) if shared else None
+    if isinstance(campaign, Unstarted):
+        with contextlib.closing(Start(campaign, learn, lambda: token and _token(campaign.folder, token))) as start:
+            yield create_start_app(start, token), token
+    else:
+        with LiveCampaign.open(campaign, learn) as live:
+            token = token and _token(live.folder, token)
+            yield create_app(live, token), token
 
 
 def _address(host: str, port: int, token: str | None) -> str:
@@ -58,12 +77,16 @@ def _address(host: str, port: int, token: str | None) -> str:
 
 
 def serve(folder: str, host: str | None, port: int | None, announce: Callable[[str], None]) -> None:
-    """Any `host` asks for a token, also a loopback one, behind which a proxy may stand. `announce` gets the link."""
-    learn = os.environ.get("BAOD_LEARN") != "0"
-    with _listen(LOOPBACK if host is None else host, port) as listening, LiveCampaign.open(folder, learn) as live:
-        token = None if host is None else _token(live.folder)
+    """Serve a campaign, or photos that get one beside them. `announce` gets the link.
+
+    Any `host` asks for a token, also a loopback one, behind which a proxy may stand.
+    """
+    with (
+        _listen(LOOPBACK if host is None else host, port) as listening,
+        _serving(campaign_for(folder), shared=host is not None) as (app, token),
+    ):
         config = uvicorn.Config(
-            create_app(live, token),
+            app,
             lifespan="off",
             ws="none",
             log_level="error",

@@ -41,7 +41,7 @@ def baod(*arguments):
 
 
 def download(person, button, path):
-    with person.page.expect_download() as file:
+    with person.page.expect_download(timeout=TRAINING) as file:
         person.button(button).click()
     file.value.save_as(path)
     return path
@@ -74,9 +74,9 @@ def test_a_whole_campaign(visit, assert_accessible, tmp_path):
         expect(page.locator("#learning")).to_have_text(re.compile("Final fit, about .* left"), timeout=TRAINING)
         expect(page.get_by_text("The final fit is done")).to_be_visible(timeout=TRAINING)
         assert_accessible(person)
-        model = download(person, "Download the detector", tmp_path / "model_final.pth")
+        model = download(person, "Weights for BAOD", tmp_path / "model_final.pth")
         page.get_by_label("Format").select_option("coco")
-        labels = download(person, "Download the labels", tmp_path / "labels.zip")
+        labels = download(person, "Only people's labels", tmp_path / "labels.zip")
 
         person.go_to("Try")
         page.locator("input[type=file]").set_input_files(min(unseen.glob("JPEGImages/*")))

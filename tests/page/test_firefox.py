@@ -20,7 +20,7 @@ SETTINGS["BAOD.CAMPAIGN.QUICK_LEARNER"] = False
 def test_a_whole_campaign_in_firefox(make_project, shapes, small_settings, tmp_path):
     settings = {key: value for key, value in small_settings.items() if not key.startswith(("DATASETS", "BAOD.COST"))}
     project = make_project(shapes / "JPEGImages", ["circle", "square", "triangle"], "1h", **settings | SETTINGS)
-    truth, model = read_dataset(shapes).labels, tmp_path / "model_final.pth"
+    truth, model = read_dataset(shapes).labels, tmp_path / "own-model.pth"
     with annotate(project.folder, learn=True) as (_, address), firefox(tmp_path) as driver:
         person, asked = FirefoxPerson(driver, address), []
 
@@ -47,7 +47,7 @@ def test_a_whole_campaign_in_firefox(make_project, shapes, small_settings, tmp_p
         person.choose("Download")
         person.choose("Start the final fit")
         person.sees("The final fit is done", TRAINING)
-        person.choose("Download the detector")
+        person.choose("Weights for BAOD")
         person.wait_until(lambda: model.exists() and model.stat().st_size and not any(tmp_path.glob("*.part")))
         person.choose("Try")
         person.find("css selector", "input[type=file]").send_keys(str(shapes / "JPEGImages/test_0000.jpg"))

@@ -34,16 +34,21 @@ OUT_OF_REACH = """() => {
 def pretend_a_model(page, progress):
     """Stands in for a trained model's replies, with a dozen classes found. test_campaign.py has a real one."""
 
+    model = {"kind": "round", "name": "Model 1", "is_current": False, "unseen_labels": 4, "other_classes": False}
+
     def with_a_model(route):
         state = route.fetch().json()
-        route.fulfill(json=state | {"learning": state["learning"] | {"round": 1}})
+        route.fulfill(json=state | {"models": [model]})
 
     boxes = [box(f"warbler {x}", x, x // 2, x + 16, x // 2 + 20) | {"score": 0.9} for x in range(0, 108, 9)]
     boxes[5]["name"] = "crowded"
-    found = {"width": 128, "height": 96, "threshold": 0.5, "boxes": boxes}
+    # It reaches the others' threshold, and not its own.
+    boxes.append(box("doubtful", 100, 70, 120, 90) | {"score": 0.9})
+    thresholds = {one["name"]: 0.5 for one in boxes} | {"doubtful": 0.95}
+    found = {"width": 128, "height": 96, "threshold": 0.5, "thresholds": thresholds, "boxes": boxes}
     page.route("**/api/state", with_a_model)
     page.route("**/api/progress", lambda route: route.fulfill(json=progress))
-    page.route("**/api/detect", lambda route: route.fulfill(json=found))
+    page.route("**/api/detect?*", lambda route: route.fulfill(json=found))
 
 
 @pytest.mark.parametrize("screen", SCREENS)

@@ -53,9 +53,13 @@ def test_a_restart_leaves_two_people_their_own_questions_and_unfinished_boxes(pr
     with served(project.folder) as client:
         ada = visit(client.base_url)
         ada.question()
+        ada.button("Me").click()
+        with ada.page.expect_navigation():
+            ada.give_name("Ada")
+        ada.question()
         bo = visit(client.base_url)
-        bo.give_name("Me")
-        bo.sees("Me is working now")
+        bo.give_name("Ada")
+        bo.sees("Ada is working now")
         bo.give_name("<i>Bo</i>")
         before = [ada.question(), bo.question()]
         ada.drag(10, 10, 40, 40)
@@ -72,6 +76,13 @@ def test_a_restart_leaves_two_people_their_own_questions_and_unfinished_boxes(pr
         Person(ada.page.context, client.base_url).question()
         ada.sees("You are annotating in another tab")
     assert list(map(project.boxes, before)) == [[("circle", 10, 10, 40, 40)], [("circle", 50, 50, 90, 90)]]
+
+
+def test_someone_who_works_alone_goes_on_in_a_second_browser_without_a_name(project, visit):
+    question = visit(project).question()
+    again = visit(project)
+    assert again.question()["image"] == question["image"]
+    again.sees("from another browser")
 
 
 def test_all_who_open_a_shared_link_give_a_name_and_can_change_it_in_mid_question(project, visit):

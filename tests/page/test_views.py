@@ -46,6 +46,33 @@ def test_a_long_job_says_what_it_does_and_how_long_is_left(project, visit):
     person.page.unroute_all(behavior="wait")
 
 
+def test_a_cold_start_the_first_detector_and_the_fate_of_a_final_fit_are_announced(project, visit):
+    """The server's side of these states is in tests/server/test_exports.py."""
+    learning, models = {"phase": "starting", "message": "Downloading it. You can go on drawing."}, []
+
+    def changed(route):
+        state = route.fetch().json()
+        route.fulfill(json=state | {"learning": state["learning"] | learning, "models": models})
+
+    person = visit(project)
+    person.question()
+    place = person.on_screen((0, 0))
+    person.page.route("**/api/state", changed)
+    person.sees("You can go on drawing")
+    learning = {"is_final": True}
+    models = [{"kind": "final", "name": "The final fit", "is_current": False, "unseen_labels": 4}]
+    person.sees("The first detector is ready")
+    assert person.on_screen((0, 0)) == place
+    person.go_to("Try")
+    person.sees("The final fit runs on it. It is older than the labels")
+    person.go_to("Download")
+    person.sees("4 images were labelled or changed since. Start it again")
+    expect(person.page.get_by_text("The final fit is done")).to_be_hidden()
+    learning, models = {}, [{"kind": "round", "name": "Model 2", "is_current": True}]
+    person.sees("has replaced the final fit")
+    person.page.unroute_all(behavior="wait")
+
+
 def test_the_views_that_need_a_detector_say_when_the_first_one_comes(project, visit):
     person = visit(project)
     for view in "Try", "Download":

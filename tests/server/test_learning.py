@@ -96,6 +96,8 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
         checked(client.post("/api/training", json={"final": True, "minutes": 5}), 202)
         checked(client.post("/api/training", json={"final": True}), 409)
         assert eventually(lambda: (now := learning())["phase"] != "final" and now)["is_final"]
+        final = checked(client.get("/api/exports"))["models"][0]
+        assert (final["kind"], final["is_current"], "its mAP is" in final["quality"]) == ("final", True, True)
         (tmp_path / "downloaded.pth").write_bytes(client.get("/api/downloads/model").content)
 
         exif, photo = PIL.Image.Exif(), io.BytesIO()
@@ -117,6 +119,8 @@ def test_from_a_failure_through_suggestions_to_a_downloaded_detector(
     expected = Detector.load(tmp_path / "downloaded.pth", "cpu").predict(PIL.Image.open(photo))
     assert (found["width"], found["height"]) == (96, 128)
     assert found["boxes"]
+    assert found["thresholds"] == Detector.load(folder).thresholds
+    assert os.fsencode(folder) not in (tmp_path / "downloaded.pth").read_bytes()
     assert [one["x1"] for one in found["boxes"]] == pytest.approx(expected.boxes[: len(found["boxes"]), 2], abs=0.01)
 
 

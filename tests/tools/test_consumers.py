@@ -133,22 +133,6 @@ def test_datumaro_reads_the_suggestions_for_cvat(tmp_path):
     assert list(read_with_datumaro(tmp_path / "annotations.xml", "cvat").values()) == [BOXES["train"]]
 
 
-@pytest.fixture(scope="module")
-def ultralytics(tmp_path_factory):
-    """Without telemetry, installs or downloads."""
-    settings = tmp_path_factory.mktemp("settings")
-    with pytest.MonkeyPatch.context() as patch:
-        for variable, value in {"OFFLINE": "true", "AUTOINSTALL": "false", "CONFIG_DIR": str(settings)}.items():
-            patch.setenv(f"YOLO_{variable}", value)
-        import ultralytics.utils
-
-        ultralytics.settings.update({"sync": False})
-        # It fetches its fonts unless it has files of these names.
-        for font in ("Arial.ttf", "Arial.Unicode.ttf"):
-            (ultralytics.utils.USER_CONFIG_DIR / font).touch()
-        yield ultralytics
-
-
 def read_with_ultralytics(path, split):
     from ultralytics.data.dataset import YOLODataset
     from ultralytics.data.utils import check_det_dataset

@@ -63,6 +63,10 @@ class Assistant:
     def _run(self, work: Callable[[], Result]) -> Result:
         return self._worker.run(Job.under(self._settings(), work))
 
+    def run(self, work: Callable[[], Result]) -> Result:
+        """Run a short job in its turn."""
+        return self._turns.submit(self._run, work).result()
+
     def _segment(self, work: Callable[[str], Result], image: Image) -> Future[Result]:
         """Queue a job of the segmenter. It is turned off for a while if it cannot be loaded, but not for one image."""
         if reason := self._why_no_segmenter():
@@ -116,13 +120,13 @@ class Assistant:
                 self._run, partial(assistant_jobs.detect, model, settings.get("MODEL.DEVICE"), photo.name)
             )
             try:
-                boxes = _within(job, _SECONDS_FOR_A_PHOTO)
+                found = _within(job, _SECONDS_FOR_A_PHOTO)
             except BusyError:
                 raise
             except _FAILURES_OF_A_JOB as error:
                 raise UnavailableError(str(error).strip().rpartition("\n")[2]) from None
         threshold = plain_config(settings).BAOD.CAMPAIGN.SUGGESTION_THRESH
-        return {"width": image.width, "height": image.height, "boxes": boxes, "threshold": threshold}
+        return {"width": image.width, "height": image.height, "threshold": threshold, **found}
 
 
 def _within(job: Future[Any], seconds: float) -> Any:

@@ -50,8 +50,9 @@ def _detector(path: Path, written: int, device: str | None) -> Detector:
     return Detector.load(path, device)
 
 
-def detect(model: Path, device: str | None, photo: str) -> list[dict[str, Any]]:
+def detect(model: Path, device: str | None, photo: str) -> dict[str, Any]:
     from ...detector.found import scored_boxes
 
-    found = _detector(model, model.stat().st_mtime_ns, device).predict(read_upright(photo))
-    return [box_fields(box, score) for box, score in scored_boxes(found[found.scores >= _LEAST_SCORE])]
+    detector = _detector(model, model.stat().st_mtime_ns, device)
+    found = detector.predict(read_upright(photo), min(_LEAST_SCORE, *detector.thresholds.values()))
+    return {"boxes": [box_fields(box, score) for box, score in scored_boxes(found)], "thresholds": detector.thresholds}

@@ -5,16 +5,16 @@ from __future__ import annotations
 import contextlib
 import os
 import tempfile
-import zipfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from ...budget.durations import Amount, seconds_of
 from ...campaign.asking import Suggester
 from ...campaign.classes import change_classes
-from ...campaign.export import export
 from ...campaign.learner import Learner
+from ...campaign.models import published_models
 from ...campaign.quality import Answers, quality_of
 from ...campaign.queue import Queue
 from ...campaign.quick.learner import QuickLearner
@@ -23,6 +23,7 @@ from ...campaign.settings import change_budget
 from ...campaign.start_from.ahead import RunningAhead
 from ...campaign.status import write_report
 from ...campaign.store import Clock, Store
+from ...detector import Detector
 from ...errors import InputError
 from ...files import read_json
 from ...formats.annotations.label_sets import LABEL_WRITERS
@@ -31,9 +32,11 @@ from ...guards import sole_writer
 from ...jobs import Runner
 from ...modeling.weights_header import read_header
 from ...report.results import FINAL_MODEL_FILE, RESULT_FILE, round_folder
-from ...terminal import duration
+from ...terminal import duration, warn
+from . import export_jobs
 from .assistant import Assistant
 from .errors import ConflictError, NotFoundError
+from .exports import Exports, message_without_paths, model_fields, require_format
 from .label_browser import LabelBrowser
 from .progress import progress_of
 from .question_server import QuestionServer, budget_fields
@@ -64,6 +67,7 @@ class LiveCampaign:
         self.assistant = Assistant(store)
         self.learner = Learner(store, self._queue, learn, run)
         self.labels = LabelBrowser(store, self._newest, run)
+        self.exports = Exports(store, self.learner, run)
         self._running_ahead = RunningAhead(store, self._queue, run)
         self._newest_stamp: object = None
         self._newest_model: dict[str, Any] = {}
@@ -98,6 +102,7 @@ class LiveCampaign:
             held.callback(live.labels.close)
             held.callback(live._running_ahead.close)
             held.callback(live.quick.close)
+            held.callback(live.exports.close)
             if learn:
                 live.start_quick_learner()
             yield live
@@ -122,6 +127,7 @@ class LiveCampaign:
     def state(self) -> dict[str, Any]:
         newest = self._newest()
         learning = self.learner.state() | {"round": newest["round"], "is_final": newest["is_final"]}
+        models = published_models(self.folder)
         with self.store.reading() as state:
             lost = len(state.images.located.lost)
             missing = f"{lost} images are missing or have been changed, and are left out. Their labels are kept."
@@ -136,6 +142,7 @@ class LiveCampaign:
                 "counts": state.labels.counts(),
                 "annotators": self.questions.leases.annotators,
                 "learning": learning,
+                "models": [model_fields(model, state) for model in models],
                 "one_click": self.assistant.can_outline,
                 "learns_at_once": self.quick.is_on,
                 "label_formats": list(LABEL_WRITERS),
@@ -184,25 +191,39 @@ class LiveCampaign:
         if refusal := self.learner.request(final, minutes):
             raise ConflictError(refusal)
 
-    def model_file(self) -> Path:
+    def model_file(self, kind: str | None = None) -> Path:
+        """Return the file of the last round's model or of the final fit; by default of the published one."""
+        if kind:
+            return self.exports.model(kind).path
         if not (self.folder / FINAL_MODEL_FILE).exists():
             raise NotFoundError("There is no model yet.")
         return self.folder / FINAL_MODEL_FILE
 
+    @contextlib.contextmanager
+    def _hiding_paths(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise type(error)(message_without_paths(self.store, str(error))) from None
+
+    def weights(self) -> IO[bytes]:
+        """Return the published model as an open file without a name, so that nothing is left behind."""
+        with self._hiding_paths(), tempfile.TemporaryDirectory(prefix="baod-") as work:
+            copy = Path(work, FINAL_MODEL_FILE)
+            self.assistant.run(partial(export_jobs.weights, Detector.load(self.model_file()), copy))
+            return copy.open("rb")
+
     def zipped_labels(self, kind: str) -> IO[bytes]:
-        """Return an open file without a name, so that nothing is left behind however the download ends."""
-        if kind not in LABEL_WRITERS:
-            raise InputError(f"The format cannot be {kind!r:.40}. Choose from {', '.join(LABEL_WRITERS)}.")
+        """Return people's labels as an open file without a name."""
+        require_format(kind)
         with self.store.reading() as state:
             if not state.labels.known:
                 raise ConflictError("There are no labels yet.")
-        zipped = tempfile.TemporaryFile()  # noqa: SIM115
-        with tempfile.TemporaryDirectory(prefix="baod-") as work, zipfile.ZipFile(zipped, "w") as archive:
-            root = export(self.folder, kind, Path(work, "labels"), mined=False)
-            for path in sorted(root.rglob("*")):
-                archive.write(path, path.relative_to(root))
-        zipped.seek(0)
-        return zipped
+        with self._hiding_paths(), tempfile.TemporaryDirectory(prefix="baod-") as work:
+            zipped = Path(work, "labels.zip")
+            for warning in export_jobs.labels(self.folder, kind, False, True, None, zipped).warnings:
+                warn(warning)
+            return zipped.open("rb")
 
 
 def _report_any_work(store: Store, last_event_at_start: int) -> None:

@@ -16,6 +16,7 @@ import { watchHeader } from "./views/header.js";
 import { openKeys } from "./views/keys.js";
 import { LabelsView } from "./views/labels.js";
 import { nameOfAnnotator, openNames } from "./views/names.js";
+import { watchModels } from "./views/news.js";
 import { ProgressView } from "./views/progress.js";
 import { TryView } from "./views/try-photo.js";
 
@@ -43,6 +44,7 @@ const outbox = new Outbox();
 addEventListener("beforeunload", (event) => (outbox.fragile || hasUnstoredWork()) && event.preventDefault());
 watchHeader(outbox);
 watchConflicts(outbox);
+watchModels();
 const annotator = await nameOfAnnotator(main);
 
 /** @type {Record<string, View>} */

@@ -49,6 +49,29 @@
  * @property {number | null} seconds_left
  * @property {number} first_boxed_images
  *
+ * @typedef {object} Model
+ * @property {"round" | "final"} kind
+ * @property {string} name
+ * @property {boolean} is_current
+ * @property {number | null} unseen_labels
+ * @property {boolean} other_classes
+ *
+ * @typedef {object} Export
+ * @property {string} id
+ * @property {"all_labels" | "counts" | "onnx" | "small_onnx" | "labels" | "weights"} kind
+ * @property {"training" | "waiting" | "working" | "ready" | "failed"} phase
+ * @property {string} message
+ * @property {number | null} progress
+ * @property {number | null} seconds_left
+ * @property {string} name
+ * @property {string | null} model
+ * @property {boolean} model_was_older
+ * @property {boolean} is_current
+ * @property {string[]} warnings
+ *
+ * @typedef {Model & {quality: string}} ScoredModel
+ * @typedef {{models: ScoredModel[], final_fit_was_replaced: boolean, exports: Export[]}} Exports
+ *
  * @typedef {"boxed" | "lacking_classes" | "partly_boxed" | "tagged"} Stage
  *
  * @typedef {object} State
@@ -62,6 +85,7 @@
  * @property {boolean} shared
  * @property {Record<string, string>} renamed
  * @property {Learning} learning
+ * @property {Model[]} models
  * @property {boolean} one_click
  * @property {boolean} learns_at_once
  * @property {string[]} label_formats
@@ -119,7 +143,7 @@
  * @property {number} version
  * @property {string | null} annotator
  *
- * @typedef {{width: number, height: number, boxes: Box[], threshold: number}} Detected
+ * @typedef {{width: number, height: number, boxes: Box[], thresholds: Record<string, number>}} Detected
  */
 
 export {};

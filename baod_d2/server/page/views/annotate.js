@@ -10,6 +10,7 @@ import { inSteps, makeTask, picturesOf, suitsGrid } from "../questions/steps.js"
 import { button } from "../ui/commands.js";
 import { byId } from "../ui/dom.js";
 import { hint } from "../ui/notices.js";
+import { newsLine } from "./news.js";
 import { stopNotice } from "./stops.js";
 import { Workspace } from "./workspace.js";
 
@@ -26,7 +27,7 @@ const RENEW_MILLISECONDS_WHILE_LEARNING = 500;
 const idsOf = (step) => step.map(({ id }) => id);
 
 export class AnnotateView {
-  #workspace = new Workspace();
+  #workspace = new Workspace(newsLine);
   element = this.#workspace.element;
   #paused = false;
   #clock = new Clock((paused) => (byId("paused").hidden = !(this.#paused = paused)));

@@ -10,11 +10,11 @@ import { count, duration, messageOf, percent, sentence, timeLeft } from "../ui/f
 import { complain } from "../ui/notices.js";
 import { openBudget } from "./budget.js";
 
-/** @import { Learning } from "../net/types.js" */
+/** @import { Learning, State } from "../net/types.js" */
 /** @import { Outbox } from "../net/outbox.js" */
 
 const BUSY = {
-  starting: "Starting",
+  starting: "Loading the model",
   features: "Reading images",
   training: "Training",
   choosing: "Choosing questions",
@@ -28,14 +28,16 @@ export const steerTraining = (method, body) =>
     (error) => complain(messageOf(error)),
   );
 
-/** @type {(learning: Learning) => [string, string]} the text and the tone */
-function learningGauge({ phase, error, round, is_final: isFinal, progress, seconds_left: left }) {
+/** @type {(state: State) => [string, string]} the text and the tone */
+function learningGauge({ learning: { phase, error, progress, seconds_left: left }, models: [model] }) {
   if (phase === "failed" || (phase === "idle" && error)) return ["Training failed", "bad"];
   if (phase !== "idle") {
     const figure = timeLeft(left) || (progress != null && percent(progress));
     return [figure ? `${BUSY[phase]}, ${figure}` : BUSY[phase], "busy"];
   }
-  return round == null ? ["No model yet", "idle"] : [isFinal ? "Final model" : `Model ${round}`, "good"];
+  if (!model) return ["No model yet", "idle"];
+  if (model.kind === "round") return [model.name, "good"];
+  return model.is_current ? ["Final model", "good"] : ["Final model, outdated", "caution"];
 }
 
 /** @type {(outbox: Outbox) => [string, string]} */
@@ -114,8 +116,8 @@ export function watchHeader(outbox) {
     byId(id).dataset.tone = tone;
   };
   const draw = () => {
-    const { learning, budget } = campaign.state;
-    set("learning", learningGauge(learning));
+    const { budget } = campaign.state;
+    set("learning", learningGauge(campaign.state));
     set("saving", savingGauge(outbox));
     const left = Math.max(budget.left - outbox.seconds, 0);
     byId("budget").textContent = `${duration(left)} left`;

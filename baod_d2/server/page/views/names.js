@@ -6,6 +6,7 @@ import { memory } from "../net/memory.js";
 import { oneFieldForm, openDialog } from "../ui/dialog.js";
 import { fill, h } from "../ui/dom.js";
 import { notice } from "../ui/notices.js";
+import { announce } from "./news.js";
 
 const ALONE = "Me";
 const LOOPBACK = /^(localhost|127\.[\d.]+|\[::1\])$/;
@@ -42,7 +43,12 @@ function nameForm(own, accept) {
  */
 export async function nameOfAnnotator(place) {
   const { shared, annotators } = campaign.state;
-  const alone = !shared && LOOPBACK.test(location.hostname) && !annotators.length;
+  const alone = !shared && LOOPBACK.test(location.hostname) && annotators.every((name) => name === ALONE);
+  // Most likely it is the same person, but two could also reach one server through tunnels.
+  if (alone && annotators.length && !memory.get("name"))
+    announce(
+      `You go on as “${ALONE}” from another browser. If that is someone else, click “${ALONE}” to give your name.`,
+    );
   const known = memory.get("name") ?? (alone ? ALONE : null);
   // Several browsers may have been given that name, each while it was alone.
   const isPlaceholder = known === ALONE && !memory.get("name-was-typed");

@@ -11,7 +11,7 @@ const onwards = () =>
     "p",
     { class: "row" },
     h("a", { class: "button", href: "#progress" }, "See the progress"),
-    h("a", { class: "button", href: "#download" }, "Get the detector"),
+    h("a", { class: "button", href: "#download" }, "Get the results"),
   );
 
 /**

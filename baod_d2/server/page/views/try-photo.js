@@ -1,4 +1,4 @@
-// Runs the newest detector on a photo that is dropped, pasted or chosen. The photo is not kept.
+// Runs the detector on a photo that is dropped, pasted or chosen. The photo is not kept.
 
 import { confidenceSlider } from "../editor/confidence.js";
 import { paintBoxes } from "../editor/paint-boxes.js";
@@ -11,9 +11,10 @@ import { fill, h } from "../ui/dom.js";
 import { count, messageOf } from "../ui/format.js";
 import { notice, waiting } from "../ui/notices.js";
 import { aboutFirstModel } from "./header.js";
+import { aboutAge } from "./models.js";
 import { Workspace } from "./workspace.js";
 
-/** @import { Box, Detected } from "../net/types.js" */
+/** @import { Box, Detected, Model } from "../net/types.js" */
 
 const LARGEST_BYTES = 64e6;
 
@@ -41,6 +42,7 @@ export class TryView {
   #choose = { label: "Choose a photo", keys: ["o"], tone: "primary", run: () => this.#input.click() };
   #tries = 0;
   #hadModel = false;
+  #said = "";
 
   constructor() {
     this.element.append(this.#input);
@@ -51,7 +53,7 @@ export class TryView {
       this.#take(event.dataTransfer?.files[0]);
     });
     addEventListener("paste", (event) => this.element.isConnected && this.#take(event.clipboardData?.files[0]));
-    campaign.addEventListener("change", () => this.element.isConnected && !this.#hadModel && this.open());
+    campaign.addEventListener("change", () => this.element.isConnected && this.open());
   }
 
   get commands() {
@@ -60,17 +62,24 @@ export class TryView {
 
   open() {
     if (this.#tries) return;
-    this.#hadModel = campaign.state.learning.round != null;
+    const { models, learning } = campaign.state;
+    const text = models[0]
+      ? `${models[0].name} runs on it. ${aboutAge(models[0])} The photo is not kept.`
+      : aboutFirstModel(learning);
+    if (text === this.#said) return;
+    this.#said = text;
+    this.#hadModel = models.length > 0;
     const annotate = h("a", { class: "button primary", href: "#annotate" }, "Annotate");
     const content = this.#hadModel
-      ? notice("Drop a photo here", "The newest detector runs on it. The photo is not kept.", button(this.#choose))
-      : notice("There is no detector yet", aboutFirstModel(campaign.state.learning), annotate);
+      ? notice("Drop a photo here", text, button(this.#choose))
+      : notice("There is no detector yet", text, annotate);
     content.classList.toggle("drop", this.#hadModel);
     this.#workspace.say(content);
   }
 
   close() {
     this.#tries = 0;
+    this.#said = "";
     this.#workspace.close();
   }
 
@@ -78,15 +87,16 @@ export class TryView {
   async #take(file) {
     if (!file) return;
     location.hash = "#try";
-    if (campaign.state.learning.round == null) return;
+    const [model] = campaign.state.models;
+    if (!model) return;
     const attempt = ++this.#tries;
     this.#hadModel = true;
     this.#workspace.say(waiting(`Looking at ${file.name}`, "The first photo takes longest, while the detector loads."));
     try {
       if (file.size > LARGEST_BYTES) throw new Error("It is larger than 64 MB. Try a smaller copy.");
-      const found = await callPatiently("POST", "detect", file);
+      const found = await callPatiently("POST", `detect?model=${model.kind}`, file);
       const picture = await decode(file, found);
-      if (attempt === this.#tries) this.#show(file.name, found, picture);
+      if (attempt === this.#tries) this.#show(file.name, model, found, picture);
     } catch (error) {
       if (attempt === this.#tries)
         this.#workspace.say(notice(`${file.name} could not be tried`, messageOf(error), button(this.#choose)));
@@ -94,25 +104,34 @@ export class TryView {
     this.#input.value = "";
   }
 
-  /** @type {(name: string, found: Detected, picture: {bitmap: ImageBitmap, shown: boolean}) => void} */
-  #show(name, { width, height, boxes, threshold }, { bitmap, shown }) {
-    const [total, tallies] = [h("span"), h("div", { class: "tallies" })];
+  /** @type {(name: string, model: Model, found: Detected, picture: {bitmap: ImageBitmap, shown: boolean}) => void} */
+  #show(name, model, { width, height, boxes, thresholds }, { bitmap, shown }) {
+    const [total, rule, tallies] = [h("span"), h("span"), h("div", { class: "tallies" })];
     let kept = boxes;
     /** @type {{hovered: Box | null, tapped: Box | null}} these are named even in a crowd */
     const active = { hovered: null, tapped: null };
-    const filter = (/** @type {number} */ least) => {
-      kept = boxes.filter(({ score }) => (score ?? 1) >= least);
+    /** @param {number | null} least one for all classes, in place of each one's own */
+    const filter = (least) => {
+      kept = boxes.filter((box) => (box.score ?? 1) >= (least ?? thresholds[box.name]));
+      rule.textContent = least == null ? ", with each class's own threshold, as in the downloads" : "";
       total.textContent = kept.length ? `Found ${count(kept.length, "object")}` : "Found nothing at this confidence";
       const times = (/** @type {string} */ found) => kept.filter((box) => box.name === found).length;
       const names = [...new Set(kept.map((box) => box.name))].sort((first, second) => times(second) - times(first));
       fill(tallies, ...names.map((found) => h("span", { class: "found" }, className(found), ` × ${times(found)}`)));
       this.#workspace.stage.redraw();
     };
-    const slider = confidenceSlider(threshold, filter);
+    const own = Object.values(thresholds);
+    const slider = confidenceSlider(own.reduce((sum, one) => sum + one) / own.length, filter);
     /** @type {import("../questions/task.js").Task} */
     const task = {
       prompt: [total],
-      note: shown ? name : `${name} · This browser cannot show the photo, so these are only its boxes.`,
+      note: h(
+        "span",
+        {},
+        `${name} · ${model.name}`,
+        rule,
+        !shown && " · This browser cannot show the photo, so these are only its boxes.",
+      ),
       scene: {
         image: { key: "", name, width, height },
         tool: {
@@ -132,7 +151,7 @@ export class TryView {
       answers: [{ ...this.#choose, label: "Another photo" }],
       keys: slider.commands,
     };
-    filter(threshold);
+    filter(null);
     this.#workspace.show(task, { pictures: bitmap, moves: [] });
   }
 }

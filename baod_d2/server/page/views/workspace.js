@@ -53,7 +53,9 @@ export class Workspace {
   commands = [];
   #shownAt = -Infinity;
 
-  constructor() {
+  /** @param {HTMLElement} [news] a remark that comes before the note, while it has text */
+  constructor(news) {
+    if (news) this.#note.before(news);
     // The second half of a double click must not answer the question that the first half brought up.
     const guard = (/** @type {MouseEvent} */ event) => {
       if (event.detail > 1 && performance.now() - this.#shownAt < DOUBLE_CLICK_MILLISECONDS) event.stopPropagation();
