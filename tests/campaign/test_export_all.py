@@ -7,7 +7,7 @@ import pytest
 from pycocotools.coco import COCO
 
 from baod_d2 import Campaign, Detector, InputError, load_config
-from baod_d2.annotators.page.labels import correct
+from baod_d2.annotators.page.corrections import correct
 from baod_d2.budget import Knowledge, Point
 from baod_d2.campaign.filling_in import fill_in
 from baod_d2.campaign.label_export import export_labels

@@ -1,27 +1,51 @@
-"""Browsing and correcting all labels."""
+"""Reading all labels."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
-from ...budget import Box, Question
-from ...budget.actions import BOX, TAG
-from ...budget.knowledge import NOTHING_KNOWN
-from ...budget.origins import restored
-from ...budget.questions import CONFIRM, SKIP, Answer
-from ...campaign.answering import Outcome, accept, facts_of
+from ...budget import Box
+from ...budget.knowledge import Classes, Knowledge
+from ...budget.questions import SKIP
+from ...campaign.state import Images
 from ...campaign.store import Store
-from ...errors import InputError
-from .errors import ConflictError
-from .replies import Reply, box_fields, image_fields, image_of, point_fields, read_boxes
+from ...formats.records import Image
+from .replies import box_fields, image_fields, image_of, point_fields
 
 # By the image's key.
 Doubts = Mapping[str, Mapping[str, Any]]
-CHANGED_MEANWHILE = "Someone has changed this label meanwhile. Load it again."
-_UNDO = "undo"
+
+
+@dataclass(frozen=True)
+class LabelsNow:
+    """A copy of the campaign's state, so that going through all its objects holds up nobody's answer."""
+
+    classes: Classes
+    settings: Mapping[str, Any]
+    images: Images
+    evaluation: frozenset[str]
+    known: Mapping[str, Knowledge]
+    versions: Mapping[str, int]
+    finished: frozenset[str]
+
+    @classmethod
+    def of(cls, store: Store) -> LabelsNow:
+        with store.reading() as state:
+            labels = state.labels
+            copies = dict(labels.known), dict(labels.versions), frozenset(labels.finished)
+            return cls(state.all_classes, state.config, state.images, state.evaluation, *copies)
+
+    def image(self, key: str) -> Image:
+        image = self.images.get(key)
+        assert image
+        return image
+
+    def unfinished(self) -> list[str]:
+        """Return the keys of the pool's images that may hold an object without a box."""
+        return [key for key in self.images.pool if key not in self.finished]
 
 
 def label_fields(store: Store, key: str, doubt: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -55,41 +79,3 @@ def browse(store: Store, doubts: Doubts, offset: int, limit: int, name: str | No
         "doubted": sum(key in doubts for key in keys[: len(doubts)]),
         "labels": [label_fields(store, key, doubts.get(key)) for key in keys[offset : offset + limit]],
     }
-
-
-def correct(store: Store, key: str, correction: Reply) -> Outcome:
-    """Take a free correction of a whole label. The caller holds a transaction."""
-    state = store.state
-    image, known = image_of(state, key), state.labels.of(key)
-    if (correction.get("boxes") is None) == (correction.get("tags") is None):
-        raise InputError("A correction has either `boxes` or `tags`.")
-    if not known:
-        raise ConflictError("This image has no label to correct. It is labelled when its question comes.")
-    question = Question(key, TAG.name, 0.0, classes=state.all_classes)
-    if (said := correction.get("tags")) is None:
-        question = replace(question, action=BOX.name)
-        # A score says that nobody has checked the box.
-        said = [replace(box, score=None) for box in restored(read_boxes(correction["boxes"], image), known.boxes)]
-    try:
-        facts = facts_of(store.ledger, question, said, image)
-    except InputError as error:
-        raise InputError(str(error).removeprefix(f"{image.path}: ")) from None
-    if (after := known.plus(facts)).present != facts.present:
-        name = min(after.present ^ facts.present)
-        raise InputError(f"Tags cannot overrule what the image's boxes say of {name!r}. Correct its boxes.")
-    is_unchanged = set(after.boxes) == set(known.boxes) and after.present == known.present
-    action = CONFIRM if is_unchanged else question.action
-    answer = Answer(key, action, facts, correction=True, annotator=correction["annotator"], seen=correction["version"])
-    return accept(store.ledger, answer).outcome
-
-
-def undo(store: Store, key: str, annotator: str, version: int) -> None:
-    """Take back the correction that made this version of a label. The caller holds a transaction."""
-    history = store.ledger.history(image_of(store.state, key).key)
-    if version != history.version:
-        raise ConflictError(CHANGED_MEANWHILE)
-    last = history.answers[-1] if history.answers else None
-    if not (last and last.correction and last.question is None and last.source is None):
-        raise ConflictError("Only the last save in Labels can be undone.")
-    answer = Answer(key, _UNDO, NOTHING_KNOWN, question=last.number, annotator=annotator, seen=version)
-    store.ledger.record(replace(answer, correction=True, replaces=True))
