@@ -42,7 +42,7 @@ def write_xml(path, *parts):
 
 
 def read_csv(path):
-    with open(path, encoding="utf-8", newline="") as stream:
+    with open(path, encoding="utf-8-sig", newline="") as stream:
         return list(csv.DictReader(stream))
 
 

@@ -113,13 +113,15 @@ def _as_text(cell: object) -> object:
 
 
 @contextmanager
-def writing_csv(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], None]]:
+def writing_csv(
+    path: Path, columns: Sequence[str], encoding: str = "utf-8"
+) -> Iterator[Callable[[Iterable[object]], None]]:
     """Yield a function that adds a row to a table, which appears once the block succeeds."""
 
     def add_row(cells: Iterable[object]) -> None:
         writer.writerow(map(_as_text, cells))
 
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
+    with replacing(path) as partial, partial.open("w", encoding=encoding, newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n")
         add_row(columns)
         yield add_row

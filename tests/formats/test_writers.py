@@ -160,8 +160,8 @@ def test_counts_have_a_row_for_each_frame_and_keep_text_as_text(tmp_path):
     with writing_counts(tmp_path / "counts.csv", [*CLASSES, "Frame"], video=True) as counts:
         counts.add("=1+1.mp4#0", [SURE, FAINT, FAINT], 0, 0.0)
         counts.add("=1+1.mp4#1", [], 1, 1 / 30)
-    assert (tmp_path / "counts.csv").read_text().splitlines() == [
-        "image,frame,seconds,cat,'=dog,Frame (count)",
+    assert (tmp_path / "counts.csv").read_text("utf-8").splitlines() == [
+        "\ufeffimage,frame,seconds,cat,'=dog,Frame (count)",
         "'=1+1.mp4#0,0,0.0,2,1,0",
         "'=1+1.mp4#1,1,0.033,0,0,0",
     ]

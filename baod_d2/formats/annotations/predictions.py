@@ -130,5 +130,6 @@ def writing_counts(path: Path, classes: Sequence[str], video: bool = False) -> I
     """Yield a table with a row for each image or frame, and a column for each class."""
     leading = ("image", "frame", "seconds") if video else ("image",)
     columns = (f"{name} (count)" if folded(name) in leading else name for name in classes)
-    with writing_csv(path, (*leading, *columns)) as add_row:
+    # Without a byte order mark, Excel reads the names in the computer's own code page.
+    with writing_csv(path, (*leading, *columns), "utf-8-sig") as add_row:
         yield Counts(add_row, video, dict.fromkeys(classes, 0))
