@@ -151,6 +151,17 @@ def test_the_folder_decides_between_a_tracked_box_and_a_triangle(folder, neighbo
     assert read_document(folder.path / "a.txt", Problems())[0].label.boxes[0].score == score
 
 
+@pytest.mark.parametrize(
+    ("ends", "scores"),
+    [((91, 34), [0.91, 0.34]), ((91, 3, 3), [0.91, 0.03, 0.03]), ((91, 1), [None] * 2), ((91, 140), [None] * 2)],
+)
+def test_whole_numbers_after_boxes_are_percentages_or_tracks(folder, ends, scores):
+    folder.images("a.jpg")
+    folder.write("data.yaml", NAMES)
+    folder.write("a.txt", "".join(f"1 0.{row + 2} 0.5 0.25 0.5 {end}\n" for row, end in enumerate(ends)))
+    assert [box.score for box in read_document(folder.path / "a.txt", Problems())[0].label.boxes] == scores
+
+
 def test_polygons_and_oriented_boxes_are_not_taken_for_poses(folder):
     folder.images("a.jpg")
     folder.write("data.yaml", NAMES)

@@ -138,7 +138,7 @@ class YoloReader:
             for file in {path, *files[:: len(files) // _FILES_SAMPLED + 1]}:
                 with contextlib.suppress(InputError):  # A file's own reading reports its fault.
                     if starts_like_yolo(str(file)):
-                        rows += [line.split()[1:] for line in read_text(str(file)).splitlines()]
+                        rows.append([line.split()[1:] for line in read_text(str(file)).splitlines()])
             try:
                 self._layouts[path.parent] = layout_of(rows, classes.layout)
             except ValueError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ _ENOUGH_ROWS = 5
 # People put some keypoints outside their box.
 _LEAST_SHARE_OF_POSES, _BOX_MARGIN = 0.8, 0.1
 _ROUNDING = 0.01
+# Tracks are counted from 0 or 1, so a folder of them has an id below this.
+_LEAST_PERCENTAGE = 10
 _KEYPOINTS_OR_POLYGONS = (
     "the rows in its folder may be boxes with keypoints, or polygons. Say which in data.yaml: `kpt_shape: [NUMBER OF "
     "KEYPOINTS, 2 or 3]` for poses, or `task: segment`"
@@ -36,6 +39,7 @@ class Layout:
     shape: Shape
     keypoint_values: int = 0
     tracked: bool = False
+    in_percent: bool = False
 
 
 def _lies_in_its_box(values: Sequence[float], point: Sequence[float]) -> bool:
@@ -85,15 +89,26 @@ def _is_numeric(row: Row) -> bool:
         return False
 
 
-def layout_of(folder_rows: Iterable[Row], stated: Layout | None) -> Layout:
-    """Return the layout of a folder's rows, given what its data.yaml says. Raises `ValueError` if it is ambiguous."""
-    rows = [row for row in folder_rows if len(row) > _BOX_VALUES and _is_numeric(row)]
+def _end_with_percentages(files: Sequence[Sequence[Row]]) -> bool:
+    """Return whether the whole numbers that end these rows are confidences. No two boxes of an image share a track."""
+    ends = [[float(row[-1]) for row in rows] for rows in files if rows]
+    if not ends or not 1 < max(map(max, ends)) <= 100:
+        return False
+    return min(map(min, ends)) >= _LEAST_PERCENTAGE or any(len(set(own)) < len(own) for own in ends)
+
+
+def layout_of(folder_files: Iterable[Iterable[Row]], stated: Layout | None) -> Layout:
+    """Return the layout of a folder's files, given what its data.yaml says. Raises `ValueError` if it is ambiguous."""
+    files = [[row for row in rows if len(row) > _BOX_VALUES and _is_numeric(row)] for rows in folder_files]
+    rows = list(itertools.chain.from_iterable(files))
     values, lengths = [list(map(float, row)) for row in rows], set(map(len, rows))
     ends_with_id = [_is_id(row[-1]) for row in rows]
     if stated and stated.shape == "pose":
         extra = max(lengths, default=0) - _BOX_VALUES - stated.keypoint_values
         return Layout("pose", stated.keypoint_values, extra > 1 or (extra == 1 and all(ends_with_id)))
     if lengths <= {_BOX_VALUES + 1}:
+        if all(ends_with_id) and _end_with_percentages(files):
+            return Layout("box", in_percent=True)
         return Layout("box", tracked=all(ends_with_id))
     # A tracker gives no id to a box that it has only just seen.
     if max(lengths) == _TRIANGLE_VALUES and all(_is_id(row[-1]) for row in rows if len(row) == _TRIANGLE_VALUES):
@@ -101,7 +116,7 @@ def layout_of(folder_rows: Iterable[Row], stated: Layout | None) -> Layout:
     if not stated and len(lengths) == 1:
         if min(lengths) > _TRIANGLE_VALUES and _has_visibilities(values):
             keypoint_values = (min(lengths) - _BOX_VALUES) // 3 * 3
-            return layout_of(rows, Layout("pose", keypoint_values))
+            return layout_of(files, Layout("pose", keypoint_values))
         if _may_be_poses(values):
             raise ValueError(_KEYPOINTS_OR_POLYGONS)
     counted = any(is_id and row[-1] > 1 for is_id, row in zip(ends_with_id, values, strict=True))
@@ -121,7 +136,7 @@ def box_of(name: str, row: Row, layout: Layout) -> Box:
     if layout.tracked and len(values) > _BOX_VALUES + layout.keypoint_values and _is_id(row[-1]):
         values.pop()
     length = _shape_length(len(values), layout)
-    confidence = values[length:]
+    confidence = [value / 100 if layout.in_percent else value for value in values[length:]]
     if len(values) not in (length, length + 1):
         raise ValueError(f"has {len(row) + 1} numbers, which do not fit the {layout.shape} rows of its folder")
     if not all(0 <= value <= 1 for value in confidence):
