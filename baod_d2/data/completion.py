@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torchvision.ops import box_iou
 
 from .catalog import Record, corners_of
 from .mining import Miner
-from .predictions import Detections
+from .predictions import Detections, overlaps
 
 NO_DETECTIONS = Detections(np.zeros((0, 7), dtype=np.float32))
 _IOU_OF_A_RIVAL, _IOU_OF_THE_SAME_BOX = 0.3, 0.7
 # How far from its object's centre a point lies, in sides of the box; and what another class counts against a box.
 _SCATTER, _PENALTY_OF_ANOTHER_CLASS = 0.15, 2.0
 _LEAST_FITNESS = -5.0
-
-
-def overlaps(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
-    """(n, m) IoUs."""
-    result: NDArray[np.float32] = box_iou(*(torch.tensor(boxes[:, :4]) for boxes in (first, second))).numpy()
-    return result
 
 
 def as_detections(annotations: list[Record]) -> Detections:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .predictions import Detections
+from .predictions import Detections, overlaps
 
 _IOU_OF_A_HIT, _IOU_OF_A_NEAR_MISS = 0.5, 0.1
 
@@ -42,15 +42,6 @@ class Comparison:
     confusions: list[tuple[int, int]]
 
 
-def _overlaps(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Return the IoUs of (n, 4) and (m, 4) boxes, as (n, m)."""
-    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    shared = sides.clip(min=0).prod(axis=2)
-    first_areas, second_areas = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second))
-    overlaps: NDArray[np.float32] = shared / (first_areas[:, None] + second_areas - shared).clip(min=1e-9)
-    return overlaps
-
-
 def compare(found: Detections, objects: Detections, class_count: int) -> Comparison:
     """Pair detections with objects one to one, the surest first: hits, then wrong names, then badly placed boxes.
 
@@ -58,7 +49,7 @@ def compare(found: Detections, objects: Detections, class_count: int) -> Compari
         found: the detections that reach their threshold, of the classes whose objects are all known.
         objects: the person's boxes of those classes.
     """
-    overlaps = _overlaps(found.boxes, objects.boxes)
+    ious = overlaps(found.boxes, objects.boxes)
     same_class = found.classes[:, None] == objects.classes
     unpaired, free = np.ones(len(found), dtype=bool), np.ones(len(objects), dtype=bool)
 
@@ -66,16 +57,16 @@ def compare(found: Detections, objects: Detections, class_count: int) -> Compari
         pairs = []
         for row in np.flatnonzero(unpaired & allowed.any(axis=1)):
             if (candidates := allowed[row] & free).any():
-                column = np.argmax(overlaps[row] * candidates)
+                column = np.argmax(ious[row] * candidates)
                 unpaired[row] = free[column] = False
                 pairs.append((int(objects.classes[column]), int(found.classes[row])))
         return pairs
 
-    pair_off(same_class & (overlaps >= _IOU_OF_A_HIT))
+    pair_off(same_class & (ious >= _IOU_OF_A_HIT))
     hits = np.bincount(found.classes[~unpaired], minlength=class_count)
     wrong = np.bincount(found.classes[unpaired], minlength=class_count)
     unfound = np.bincount(objects.classes[free], minlength=class_count)
-    confusions = pair_off(~same_class & (overlaps >= _IOU_OF_A_HIT))
-    badly_placed = pair_off(same_class & (overlaps >= _IOU_OF_A_NEAR_MISS))
+    confusions = pair_off(~same_class & (ious >= _IOU_OF_A_HIT))
+    badly_placed = pair_off(same_class & (ious >= _IOU_OF_A_NEAR_MISS))
     mistakes = Mistakes(int(free.sum()), len(badly_placed), len(confusions), int(unpaired.sum()))
     return Comparison(hits, wrong, unfound, mistakes, confusions)

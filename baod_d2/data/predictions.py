@@ -56,6 +56,16 @@ class Detections:
         return self.rows[:, 6]
 
 
+def overlaps(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return the IoUs of (n, 4) and (m, 4) boxes, as (n, m). Further columns are ignored. Empty boxes get 0."""
+    first, second = first[:, :4], second[:, :4]
+    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
+    shared = sides.clip(min=0).prod(axis=2)
+    first_areas, second_areas = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second))
+    ious: NDArray[np.float32] = shared / (first_areas[:, None] + second_areas - shared).clip(min=1e-9)
+    return ious
+
+
 def write_predictions(path: Path, predictions: Iterable[tuple[str, Detections]]) -> None:
     with replacing(path) as partial, closing(sqlite3.connect(partial)) as database, database:
         database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

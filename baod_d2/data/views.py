@@ -26,18 +26,24 @@ def _is_taught(annotation: Record, window: np.ndarray) -> bool:
     return visible > 0 if annotation.get("iscrowd") else visible >= _LEAST_VISIBLE_PART
 
 
+def _crop_to(window: Window, annotations: list[Record]) -> list[T.Transform]:
+    """Drop the annotations that a window cuts off, and return the transforms from the image's pixels to its own."""
+    image, (all_rows, all_columns) = window.image, window.grid
+    corners = window.corners(image.width, image.height)
+    annotations[:] = [one for one in annotations if _is_taught(one, corners)]
+    # In pixels, not cells: Detectron2 keeps whole-number corners whole.
+    return [
+        T.ResizeTransform(image.height, image.width, all_rows * STRIDE, all_columns * STRIDE),
+        T.CropTransform(window.left * STRIDE, window.top * STRIDE, window.columns * STRIDE, window.rows * STRIDE),
+    ]
+
+
 def place_window(record: Record, annotations: list[Record], window: Window) -> tuple[T.Transform, tuple[int, int]]:
     """Give the record a `window` to be shown in place of its stored cells. Otherwise as `place_view`."""
-    corners = window.corners(record["width"], record["height"])
-    annotations[:] = [one for one in annotations if _is_taught(one, corners)]
     record.update(window=window, grid=(window.rows, window.columns), flip=False)
     height, width = window.rows * STRIDE, window.columns * STRIDE
-    transforms = [
-        T.ResizeTransform(record["height"], record["width"], window.grid[0] * STRIDE, window.grid[1] * STRIDE),
-        T.CropTransform(window.left * STRIDE, window.top * STRIDE, width, height),
-        T.HFlipTransform(width) if window.mirrored else T.NoOpTransform(),
-    ]
-    return T.TransformList(transforms), (height, width)
+    mirror = T.HFlipTransform(width) if window.mirrored else T.NoOpTransform()
+    return T.TransformList([*_crop_to(window, annotations), mirror]), (height, width)
 
 
 def place_view(
@@ -60,12 +66,8 @@ def place_view(
         top = start_around(place[1], rows, whole[0], np.random.rand())
         left = start_around(place[0], columns, whole[1], np.random.rand())
         record["crop"] = top, left, rows, columns
-        window = np.array([left, top, left + columns, top + rows]) * np.tile(cell, 2)
-        annotations[:] = [one for one in annotations if _is_taught(one, window)]
-        # In pixels, not cells: Detectron2 keeps whole-number corners whole.
-        resize = T.ResizeTransform(height, width, whole[0] * STRIDE, whole[1] * STRIDE)
+        transforms = _crop_to(Window(image_of(record), whole, top, left, rows, columns), annotations)
         height, width = rows * STRIDE, columns * STRIDE
-        transforms = [resize, T.CropTransform(left * STRIDE, top * STRIDE, width, height)]
     if annotations is not None:
         least, most = np.log(scales)
         scale = np.exp(least + (most - least) * record.get("scale_quantile", np.random.rand()))

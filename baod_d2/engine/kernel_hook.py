@@ -129,5 +129,6 @@ class KernelHook(HookBase):
         detector = unwrapped(self.trainer.model)
         if getattr(detector.backbone, "kernel", None) is not None:
             records = records_of(self.cfg.DATASETS.TRAIN)
+            # Each hook caches what it reads, since a trainer may have either alone. Nothing is encoded twice.
             prepare_training_features(self.cfg, list(filter(is_boxed, records)))
             fit_kernel(self.cfg, detector, records)

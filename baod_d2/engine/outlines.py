@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ..budget.actions.pick import MOST_CANDIDATES
 from ..data.catalog import Record, corners_of, image_of, is_boxed
-from ..data.completion import detection_at, off_centre, overlaps
-from ..data.predictions import Detections
+from ..data.completion import detection_at, off_centre
+from ..data.predictions import Detections, overlaps
 from ..modeling.segmenter import open_segmenter
 
 _logger = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 from baod_d2.data.catalog import corners_of, image_of
-from baod_d2.data.completion import overlaps
+from baod_d2.data.predictions import overlaps
 from baod_d2.engine import outlines
 from baod_d2.engine.outlines import Outliner
 from baod_d2.formats.images.reading import inspect_image

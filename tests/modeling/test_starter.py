@@ -45,7 +45,7 @@ def test_the_shipped_starter_boxes_playing_cards_without_any_training(tmp_path):
         pytest.skip(f"needs the small encoder: {error}")
 
     def share_found():
-        from baod_d2.data.completion import overlaps
+        from baod_d2.data.predictions import overlaps
 
         best = [
             overlaps(torch.tensor([known["bbox"] for known in record["annotations"]]).numpy(), found.boxes[:10]).max(1)
