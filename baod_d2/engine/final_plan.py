@@ -183,6 +183,15 @@ def _encoders(cfg: CfgNode) -> list[str]:
     return [BASE, own]
 
 
+def require_time_to_finish(deadline: float) -> None:
+    """Refuse a deadline that no plan could keep, without timing one."""
+    if deadline - time.time() < _SECONDS_TO_FINISH:
+        raise InputError(
+            "That is too little time: it is over before a final fit can start. Give at least a minute, and BAOD "
+            "says how many it needs."
+        )
+
+
 def make_plan(
     cfg: CfgNode,
     snapshot: Snapshot,

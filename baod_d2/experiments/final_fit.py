@@ -20,7 +20,7 @@ from ..campaign.final_model import FinalRequest
 from ..campaign.rounds import LATEST_MODEL_FILE, fingerprint
 from ..data.catalog import Record, to_records
 from ..engine.distributed import on_first_rank
-from ..engine.final_plan import FinalPlan, Times, describe, make_plan, time_of
+from ..engine.final_plan import FinalPlan, Times, describe, make_plan, require_time_to_finish, time_of
 from ..engine.inference import prepare_features
 from ..engine.resolution import with_resolution
 from ..engine.round import evaluate_model, train_round, training_length
@@ -38,6 +38,27 @@ from .simulation_data import open_test_set
 
 FORMAT_VERSION = 1
 _PLAN_FILE = "plan.json"
+# The settings that the first release with a final fit lacked, at the values with which it trained.
+_ADDED_SETTINGS = {
+    "BAOD.TRAIN.STARTER": False,
+    "BAOD.FEATURES.WINDOWS": 0,
+    "BAOD.FEATURES.SECOND_LOOK": 0,
+    "BAOD.FEATURES.BOX_PASSES": 1,
+    "BAOD.FEATURES.KERNEL_PATCHES": 0,
+    "BAOD.FEATURES.PRESENCE_IMAGES": 0,
+}
+
+
+def _name_of_fit(cfg: CfgNode, snapshot: Snapshot, request: FinalRequest) -> Path:
+    """Return the fit's folder within `OUTPUT_DIR`, which is named after all that decides its result."""
+    settings = affecting_training(settings_of(cfg))
+    earlier = {key: value for key, value in settings.items() if (key, value) not in _ADDED_SETTINGS.items()}
+    asked = dict(cfg.BAOD.FINAL), request.minutes, request.encoder
+    name, earlier_name = (
+        Path("final", fingerprint(snapshot.known, snapshot.classes, some, asked)[:12]) for some in (settings, earlier)
+    )
+    home = Path(cfg.OUTPUT_DIR)
+    return earlier_name if (home / earlier_name).exists() and not (home / name).exists() else name
 
 
 def _stored_plan(folder: Path) -> FinalPlan | None:
@@ -79,11 +100,10 @@ def fit_final(
     thresholds: Mapping[str, float] | None = None,
 ) -> None:
     """Publish into `OUTPUT_DIR`, whose lock the caller holds. `length` is that of a round on these labels."""
-    home, settings = Path(cfg.OUTPUT_DIR), affecting_training(settings_of(cfg))
+    home = Path(cfg.OUTPUT_DIR)
     if request.encoder and cfg.MODEL.BACKBONE.NAME != "build_frozen_backbone":
         raise InputError(f"{home}: its detector has a backbone of its own, and takes no --encoder.")
-    asked = dict(cfg.BAOD.FINAL), request.minutes, request.encoder
-    name = Path("final", fingerprint(snapshot.known, snapshot.classes, settings, asked)[:12])
+    name = on_first_rank(lambda: _name_of_fit(cfg, snapshot, request))
     folder = home / name
 
     def finish(stage: CfgNode, result: dict[str, Any]) -> None:
@@ -97,6 +117,7 @@ def fit_final(
         if stored := on_first_rank(lambda: _stored_plan(folder)):
             plan, times = stored, time_of(stored, cfg, snapshot, test)
         else:
+            on_first_rank(lambda: require_time_to_finish(request.deadline))
             terminal.say("Timing a few steps, to see how long the final fit takes here.")
             plan, times = make_plan(cfg, snapshot, test, length, request.encoder, request.started, request.deadline)
             on_first_rank(lambda: write_json(folder / _PLAN_FILE, {"version": FORMAT_VERSION, **asdict(plan)}))
