@@ -219,6 +219,7 @@ def export_model(
     small: bool,
     val: Location | None,
     boxed: Sequence[tuple[Image, Label]] = (),
+    trained_on_them: bool = False,
 ) -> Path:
     """Write an export into a new folder. What `small` loses is measured on the images at `val`, or else on `boxed`."""
     target = _absolute(out)
@@ -230,7 +231,7 @@ def export_model(
             data = boxed_images(val, detector.classes)
             boxed = [(image, data.labels[key]) for key, image in data.images.items()]
         if to == "onnx":
-            export_to_onnx(detector, folder, small, boxed)
+            export_to_onnx(detector, folder, small, boxed, trained_on_them)
         else:
             export_detector(detector, folder, target)
     return target

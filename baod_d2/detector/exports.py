@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from .. import terminal
+from ..data.predictions import Detections
 from ..errors import InputError
 from ..files import write_json
 from ..formats.records import Image, Label
@@ -37,15 +39,20 @@ _CHECKED_SIZES = ((310, 150), (701, 1600))
 _BOXES_CHECKED, _SHARE_THAT_AGREES = 10, 0.7
 
 
-def _require_same_boxes(network: Network, run: Run) -> None:
+def _detect_in_patterns(network: Network) -> list[tuple[NDArray[np.uint8], Detections]]:
+    """Return each test pattern with the best detections in it."""
+    images = [example_image(*size).numpy() for size in _CHECKED_SIZES]
+    found = network.detect_in_pictures(list(map(PIL.Image.fromarray, images)))
+    return [(image, own[:_BOXES_CHECKED]) for image, own in zip(images, found, strict=True)]
+
+
+def _require_same_boxes(expected: Sequence[tuple[NDArray[np.uint8], Detections]], run: Run) -> None:
     """A trace silently freezes whatever it cannot follow, so the written file is compared with the detector.
 
     Rounding may tip a suppression the other way, which is why a few boxes may differ.
     """
-    images = [example_image(*size).numpy() for size in _CHECKED_SIZES]
-    for image, expected in zip(images, network.detect_in_pictures(list(map(PIL.Image.fromarray, images))), strict=True):
+    for image, best in expected:
         boxes, scores, classes = run(image)
-        best = expected[:_BOXES_CHECKED]
         near = np.abs(best.boxes[:, None] - boxes).max(axis=2) < 0.005 * max(image.shape)
         alike = np.isclose(best.scores[:, None], scores, rtol=0.03) & (best.classes[:, None] == classes)
         if not len(best) or (near & alike).any(axis=1).mean() < _SHARE_THAT_AGREES:
@@ -53,14 +60,20 @@ def _require_same_boxes(network: Network, run: Run) -> None:
 
 
 def _export_traced(detector: Detector, network: Network, exporter: Exporter, name: str, folder: Path) -> None:
-    # A good detector finds nothing in a test pattern, so the comparison is made on a copy that has no threshold.
-    unfiltered = Network(detector, _ON_CPU | {"MODEL.ROI_HEADS.SCORE_THRESH_TEST": 0.0})
+    checked, expected = network, _detect_in_patterns(network)
+    # A good detector may find nothing in a test pattern. Then a copy that has no threshold is traced and compared.
+    if any(len(best) < _BOXES_CHECKED for _, best in expected):
+        checked = Network(detector, _ON_CPU | {"MODEL.ROI_HEADS.SCORE_THRESH_TEST": 0.0})
+        expected = _detect_in_patterns(checked)
     try:
         with logging_to(None), tempfile.TemporaryDirectory() as trial:
-            _require_same_boxes(unfiltered, exporter(unfiltered.model, detector.thresholds, Path(trial)))
-        folder.mkdir(parents=True, exist_ok=True)
-        with logging_to(None):
-            exporter(network.model, detector.thresholds, folder)
+            _require_same_boxes(expected, exporter(checked.model, detector.thresholds, Path(trial)))
+            folder.mkdir(parents=True, exist_ok=True)
+            if checked is network:
+                for path in Path(trial).iterdir():
+                    shutil.move(path, folder / path.name)
+            else:
+                exporter(network.model, detector.thresholds, folder)
     except (InputError, OSError):
         raise
     except Exception as error:  # noqa: BLE001  (the tracer, the exporter and the runtimes share no base class)
@@ -95,7 +108,9 @@ def export_detector(detector: Detector, folder: Path, final_folder: Path) -> lis
     return _finish(detector, folder)
 
 
-def _export_small(detector: Detector, network: Network, folder: Path, boxed: Sequence[tuple[Image, Label]]) -> None:
+def _export_small(
+    detector: Detector, network: Network, folder: Path, boxed: Sequence[tuple[Image, Label]], trained_on_them: bool
+) -> None:
     """Quantise the encoder, which is nearly all of the file and of the time, and report what that did."""
     from ..modeling.export.onnx_rewrites import linear_shapes, quantise
 
@@ -106,13 +121,17 @@ def _export_small(detector: Detector, network: Network, folder: Path, boxed: Seq
     with tempfile.TemporaryDirectory(dir=folder) as aside:
         whole = (folder / ONNX_FILE).rename(Path(aside, ONNX_FILE))
         quantise(whole, folder / ONNX_FILE, shapes)
-        comparison = compare(whole, folder / ONNX_FILE, boxed)
+        comparison = compare(whole, folder / ONNX_FILE, boxed, trained_on_them=trained_on_them)
     write_json(folder / "quantisation.json", dataclasses.asdict(comparison))
     terminal.say(str(comparison))
 
 
 def export_to_onnx(
-    detector: Detector, folder: Path, small: bool = False, boxed: Sequence[tuple[Image, Label]] = ()
+    detector: Detector,
+    folder: Path,
+    small: bool = False,
+    boxed: Sequence[tuple[Image, Label]] = (),
+    trained_on_them: bool = False,
 ) -> list[str]:
     """Write the ONNX export, and return the names of its files. What `small` loses is measured on `boxed`."""
     network = _network_to_export(detector)
@@ -122,7 +141,7 @@ def export_to_onnx(
             "stock Detectron2, which has exporters of its own."
         )
     if small:
-        _export_small(detector, network, folder, boxed)
+        _export_small(detector, network, folder, boxed, trained_on_them)
     else:
         _export_traced(detector, network, export_onnx, "ONNX", folder)
     return _finish(detector, folder)

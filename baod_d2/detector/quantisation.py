@@ -39,6 +39,7 @@ class Comparison:
     whole: Measured
     small: Measured
     boxed_images: int
+    trained_on_them: bool
 
     def __str__(self) -> str:
         rows = [
@@ -51,11 +52,17 @@ class Comparison:
             loss = "What it lost is not measured, for lack of boxed images. Name some with --val."
         else:
             loss = f"On {self.boxed_images} boxed images its mAP differs by {self.small.map - self.whole.map:+.1f}."
+            if self.trained_on_them:
+                loss += " They are training images, so both scores flatter it. Name others with --val."
         return f"{text_table(['model', 'MB', 'ms an image', 'mAP', 'COCO AP'], rows)}\n{speed} {loss}"
 
 
 def compare(
-    whole: Path, small: Path, boxed: Sequence[tuple[Image, Label]], at_most: int = _IMAGES_COMPARED
+    whole: Path,
+    small: Path,
+    boxed: Sequence[tuple[Image, Label]],
+    at_most: int = _IMAGES_COMPARED,
+    trained_on_them: bool = False,
 ) -> Comparison:
     """Run both files on a sample of the boxed images or, without any, on a test pattern."""
     detectors = [Detector.load(whole), Detector.load(small)]
@@ -81,4 +88,4 @@ def compare(
         megabytes = detectors[number].path.stat().st_size / 1e6
         return Measured(megabytes, statistics.median(seconds[number]), scores.get("map"), scores.get("coco_ap"))
 
-    return Comparison(measured(0), measured(1), len(sample))
+    return Comparison(measured(0), measured(1), len(sample), trained_on_them and bool(sample))

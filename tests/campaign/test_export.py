@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import PIL.Image
 import pytest
 from globox import AnnotationSet
@@ -103,9 +104,18 @@ def test_the_exported_detector_gives_the_same_boxes_without_baod(player, shapes,
             assert np.abs(theirs - row).max(axis=1).min() < 0.2
 
 
-def test_a_small_model_is_measured_on_the_campaigns_evaluation_images(player, shapes, tmp_path):
+def test_a_small_model_holds_the_encoder_once_in_8_bits_and_is_measured_on_the_campaigns_evaluation_images(
+    player, shapes, tmp_path
+):
     splits = shapes / "ImageSets/Main"
     player.init(splits / "train.txt", "--labels", splits / "train.txt", "--val", splits / "test.txt")
     player.run("train")
     assert "On 8 boxed images" in player.run("export", "--to", "onnx", "--small", "--out", tmp_path / "small")
     assert "--to onnx" in player.run("export", "--to", "coco", "--small", "--out", tmp_path / "labels", expect=1)
+    graph = onnx.load(tmp_path / "small/model.onnx").graph
+    # Both looks run the encoder. It has two layers, each with six matrix products. One widens 32 channels to 128.
+    assert [node.op_type for node in graph.node].count("MatMulInteger") >= 2 * 2 * 6
+    assert [one.data_type for one in graph.initializer if list(one.dims) == [32, 128]].count(onnx.TensorProto.INT8) >= 2
+    assert not [
+        one.name for one in graph.initializer if list(one.dims) == [128, 32] and one.data_type == onnx.TensorProto.FLOAT
+    ]

@@ -2,7 +2,6 @@ import json
 import re
 
 import numpy as np
-import onnx
 import onnxruntime
 import PIL.Image
 import pytest
@@ -91,16 +90,6 @@ def test_an_onnx_export_scores_as_its_detector_and_small_reports_what_it_lost(de
         Detector.load(tmp_path / "small").export("onnx", tmp_path / "again")
 
 
-def test_small_holds_the_encoder_once_in_8_bits_for_both_looks(untrained, tmp_path):
-    graph = onnx.load(untrained().export("onnx", tmp_path / "out", small=True) / "model.onnx").graph
-    # The encoder has two layers, each with six matrix products, of which one widens 32 channels to 128.
-    assert [node.op_type for node in graph.node].count("MatMulInteger") >= 2 * 2 * 6
-    assert [one.data_type for one in graph.initializer if list(one.dims) == [32, 128]].count(onnx.TensorProto.INT8) >= 2
-    assert not [
-        one.name for one in graph.initializer if list(one.dims) == [128, 32] and one.data_type == onnx.TensorProto.FLOAT
-    ]
-
-
 def test_small_is_refused_where_it_cannot_apply(untrained, small_timm, tmp_path):
     detector = untrained({"BAOD.FEATURES.MODEL": small_timm("test_resnet")})
     for to, options, cause in (
@@ -115,7 +104,9 @@ def test_small_is_refused_where_it_cannot_apply(untrained, small_timm, tmp_path)
 
 
 def test_a_timm_backbone_exports_and_may_find_nothing(untrained, small_timm, photo, tmp_path):
-    detector = untrained({"BAOD.FEATURES.MODEL": small_timm("test_resnet"), "MODEL.ROI_HEADS.SCORE_THRESH_TEST": 1})
+    # It is traced twice, and a second pass of the heads has nothing to do with the backbone.
+    settings = {"MODEL.ROI_HEADS.SCORE_THRESH_TEST": 1, "BAOD.FEATURES.BOX_PASSES": 1}
+    detector = untrained(settings | {"BAOD.FEATURES.MODEL": small_timm("test_resnet")})
     assert main(["export", str(detector.path), "--to", "onnx", "--out", str(tmp_path / "out")]) == 0
     outputs = onnxruntime.InferenceSession(tmp_path / "out/model.onnx").run(
         None, {"image": np.array(PIL.Image.open(photo))}
