@@ -16,6 +16,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
+
+# Its functions take the process group as a default argument. Imported once there is one, they would keep it alive.
+import torch.distributed.nn.functional
 from detectron2.utils import comm
 from torch import distributed
 from torch.multiprocessing.spawn import ProcessException, start_processes

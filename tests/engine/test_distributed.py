@@ -1,22 +1,20 @@
 """Real processes on gloo."""
 
-import contextlib
 import functools
 import os
 import shutil
 import signal
-import subprocess
 import sys
-import time
-from pathlib import Path
 
 import pytest
 import torch
 from torch.multiprocessing import start_processes
 
 from baod_d2 import Campaign
+from baod_d2.cli import main
 from baod_d2.engine import distributed
 from baod_d2.engine.distributed import launch
+from baod_d2.engine.trainer import HybridTrainer
 from helpers import child_environment, read_csv, run_python, words
 
 TORCHRUN = ("-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc-per-node", 2)
@@ -39,45 +37,48 @@ def test_two_processes_give_the_order_of_one_from_the_same_weights(small_setting
     assert len(list((tmp_path / "cold cache").rglob("*.npy"))) == 48 and result.stderr.count("Report:") == 1
 
 
-def test_launch_returns_what_the_first_rank_did(monkeypatch):
+def fork_the_ranks(patch):
+    """Forked ranks need not import torch again."""
+    patch.setattr(distributed, "start_processes", functools.partial(start_processes, start_method="fork"))
+
+
+@pytest.fixture
+def gloo_on_loopback(monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", child_environment()["GLOO_SOCKET_IFNAME"])
-    # Forked workers need not import torch again.
-    monkeypatch.setattr(distributed, "start_processes", functools.partial(start_processes, start_method="fork"))
+
+
+def test_launch_returns_what_the_first_rank_did(gloo_on_loopback, monkeypatch):
+    fork_the_ranks(monkeypatch)
     rank = functools.partial(os.getenv, "RANK", "alone")
     assert [launch(rank, processes, "cpu") for processes in (1, 2)] == ["alone", "0"]
 
 
-def last_child_of(parent):
-    children = []
-    for status in Path("/proc").glob("[0-9]*/status"):
-        with contextlib.suppress(OSError):
-            if f"PPid:\t{parent}\n" in status.read_text() and "spawn_main" in status.with_name("cmdline").read_text():
-                children.append(int(status.parent.name))
-    return max(children)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
-def test_a_killed_worker_stops_the_run_and_it_resumes(small_settings, tmp_path):
-    run = tmp_path / "run"
+def test_a_killed_worker_stops_the_run_and_it_resumes(small_settings, gloo_on_loopback, tmp_path, monkeypatch, capfd):
+    run, step = tmp_path / "run", HybridTrainer.run_step
     # One image for each rank: in the second round, one rank has only boxed images and the other only tagged ones,
     # some with nothing to mine.
-    more = {"OUTPUT_DIR": run, "SOLVER.IMS_PER_BATCH": 2, "SOLVER.MAX_ITER": 40, "BAOD.MINING.SCORE_THRESH": 0.15}
-    arguments = ["-m", "baod_d2", "simulate", "--num-gpus", "2", "--resume", *words(small_settings | more)]
-    with subprocess.Popen(
-        [sys.executable, *arguments], env=child_environment(), stderr=subprocess.PIPE, text=True
-    ) as process:
-        while not (run / "rounds/002/checkpoint.pth").exists() and process.poll() is None:
-            time.sleep(0.005)
-        assert process.poll() is None, process.stderr.read()
-        os.kill(last_child_of(process.pid), signal.SIGKILL)
-        message = process.communicate(timeout=120)[1]
-    assert process.returncode == 1 and "--resume" in message and "Traceback" not in message
-    result = run_python(*arguments)
-    assert result.returncode == 0, result.stderr
+    more = {"OUTPUT_DIR": run, "SOLVER.IMS_PER_BATCH": 2, "SOLVER.MAX_ITER": 20, "BAOD.MINING.SCORE_THRESH": 0.15}
+    arguments = ["simulate", "--num-gpus", "2", "--resume", *words(small_settings | more)]
+
+    def step_or_die(trainer):
+        if os.environ["RANK"] == "1" and (run / "rounds/002/checkpoint.pth").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        step(trainer)
+
+    with monkeypatch.context() as patch:
+        fork_the_ranks(patch)
+        patch.setattr(HybridTrainer, "run_step", step_or_die)
+        assert main(arguments) == 1
+    message = capfd.readouterr().err
+    assert "--resume" in message and "Traceback" not in message and len(read_csv(run / "rounds.csv")) == 1
+    assert main(arguments) == 0
     rows = read_csv(run / "rounds.csv")
     assert len(rows) == 3 and int(rows[1]["tagged_images"]) > 0 and float(rows[2]["spent_percent"]) <= 54
+    assert int(rows[1]["mined_boxes"]) > 0
 
 
+# Runs a command, and checks that no thread of gloo outlives it. One that does aborts its process now and then, when
+# it frees a tensor while Python shuts down.
 WATCH_THREADS = """
 import os, sys, time
 from torch import distributed
@@ -103,16 +104,6 @@ while left := of_the_group & threads():
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the threads in /proc")
-def test_no_thread_of_gloo_outlives_the_run(small_settings, tmp_path):
-    """One that does aborts its process now and then, when it frees a tensor while Python shuts down."""
-    script = tmp_path / "watch_threads.py"
-    script.write_text(WATCH_THREADS)
-    settings = small_settings | {"OUTPUT_DIR": tmp_path / "run", "BAOD.BUDGETS": (20, 37)}
-    result = run_python(*TORCHRUN, script, "simulate", *words(settings))
-    assert result.returncode == 0, result.stderr
-
-
 def test_gpus_get_a_backend_that_detectron2_can_gather_over(monkeypatch):
     backends = []
     for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2"}.items():
@@ -129,10 +120,17 @@ def test_gpus_get_a_backend_that_detectron2_can_gather_over(monkeypatch):
 def test_a_campaign_trains_and_orders_once_on_two_processes(small_settings, shapes, tmp_path, launcher):
     labels = shapes / "ImageSets/Main/test.txt"
     campaign = Campaign.create(
-        tmp_path, shapes / "JPEGImages", "circle,square,triangle", "1h", labels, settings=small_settings
+        tmp_path / "campaign", shapes / "JPEGImages", "circle,square,triangle", "1h", labels, settings=small_settings
     )
-    command = ["-m", "baod_d2", "next", tmp_path, "--spend", "3m", "--to", "voc"]
-    result = run_python(*TORCHRUN, *command) if launcher == "torchrun" else run_python(*command, launcher, 2)
+    program, command = ["-m", "baod_d2"], ["next", campaign.folder, "--spend", "3m", "--to", "voc"]
+    if launcher == "--num-gpus":
+        result = run_python(*program, *command, launcher, 2)
+    else:
+        # The threads are found in /proc.
+        if sys.platform == "linux":
+            program = [tmp_path / "watch_threads.py"]
+            program[0].write_text(WATCH_THREADS)
+        result = run_python(*TORCHRUN, *program, *command)
     assert result.returncode == 0 and result.stdout.count("Order 1, for voc") == 1, result.stderr
     assert list(campaign.status().open_orders) == ["1"] and campaign.status().model["round"] == 1
     assert 180 - 34.5 <= campaign.status().ordered_seconds <= 180
