@@ -6,6 +6,35 @@ from helpers import words
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+# Among many processes these start first, so that none is left running alone at the end.
+LONGEST_FILES = (
+    "tests/engine/test_distributed.py",
+    "tests/experiments/test_simulation.py",
+    "tests/campaign/test_kills.py",
+    "tests/detector/test_exports.py",
+    "tests/campaign/test_final_fit.py",
+    "tests/experiments/test_study.py",
+    "tests/test_quality.py",
+    "tests/campaign/test_whole_campaign.py",
+    "tests/campaign/test_python_api.py",
+    "tests/server/test_learning.py",
+    "tests/campaign/test_export.py",
+    "tests/campaign/test_state_machine.py",
+    "tests/engine/test_resolution.py",
+    "tests/test_install.py",
+)
+
+
+def pytest_configure(config):
+    # xdist would start the files with the most tests first, and those are the quick ones.
+    config.option.loadscopereorder = False
+
+
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        places = {name: place for place, name in enumerate(LONGEST_FILES)}
+        items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0], len(places)))
+
 
 @pytest.fixture(scope="session")
 def shapes(tmp_path_factory):
@@ -54,6 +83,7 @@ def small_settings(shapes, small_encoder, tmp_path_factory):
         "MODEL.DEVICE": "cpu",
         "MODEL.ROI_HEADS.NUM_CLASSES": 3,
         "MODEL.ROI_BOX_HEAD.FC_DIM": 32,
+        "MODEL.ROI_BOX_HEAD.CONV_DIM": 12,
         "MODEL.RPN.POST_NMS_TOPK_TEST": 20,
         "SOLVER.MAX_ITER": 12,
         "SOLVER.WARMUP_ITERS": 2,

@@ -2,6 +2,7 @@
 
 from annotators import true_boxes
 from baod_d2 import Campaign
+from baod_d2.jobs import run_here
 from baod_d2.report.results import read_results
 
 
@@ -25,7 +26,7 @@ def test_a_small_campaign_gets_an_estimate_and_an_answer_on_its_target(started):
 
 def test_crowded_evaluation_images_do_not_eat_the_budget(player, shapes):
     player.init(shapes / "ImageSets/Main/train.txt", "BAOD.COST.LIST", "by_object", budget="45m")
-    campaign = Campaign.open(player.folder)
+    campaign = Campaign(player.folder, run_here)
     for _ in range(3):
         for question in campaign.place(campaign.propose("8m", to="cvat")).questions:
             is_for_evaluation = question.value == 0

@@ -89,6 +89,8 @@ def test_the_ledger_changes_whole_and_once(started, monkeypatch, command, count)
     # The report's pictures take longer than all the rest, and have their own file.
     monkeypatch.setattr("baod_d2.campaign.status.order_galleries", lambda ledger, number: {})
     started.run("set", "SOLVER.MAX_ITER", "3", "SOLVER.CHECKPOINT_PERIOD", "1", "BAOD.STRATEGY.COVER_FIRST", "false")
+    # These change what is computed between two writes, and not what is written when.
+    started.run("set", "BAOD.FEATURES.WINDOWS", 0, "BAOD.FEATURES.SECOND_LOOK", 0, "BAOD.FEATURES.BOX_PASSES", 1)
     order = started.next("5m")
     work = started.work(order / "box", truth_for(order))
     if command == "next":

@@ -64,7 +64,9 @@ def test_no_network_for_the_weights(small_settings, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path / "hub")}
-        result = run_python("-m", "baod_d2", "simulate", *words(settings), env=child_environment(**hub, NO_PROXY="*"))
+        # The hub's client would pause for 23 seconds between its attempts.
+        script = "import runpy, time; time.sleep = lambda seconds: None; runpy.run_module('baod_d2', None, '__main__')"
+        result = run_python("-c", script, "simulate", *words(settings), env=child_environment(**hub, NO_PROXY="*"))
     assert result.stderr.count("\n") == 1, result.stderr
     message = result.stderr
     assert result.returncode == 1 and "could not be downloaded" in message and "BAOD.FEATURES.MODEL" in message

@@ -61,9 +61,12 @@ def test_the_report_stands_alone(finished_run):
 
 
 @pytest.mark.parametrize("config", ["paper/opt_us.yaml", "baod.yaml"])
-def test_no_unpaid_box_and_no_test_label_reaches_training_or_selection(simulate, shapes, tmp_path, config):
-    finished_run = tmp_path / "original"
-    assert simulate({"OUTPUT_DIR": finished_run}, config=config) == 0
+def test_no_unpaid_box_and_no_test_label_reaches_training_or_selection(
+    simulate, shapes, finished_run, tmp_path, config
+):
+    if config != "paper/opt_us.yaml":
+        finished_run = tmp_path / "original"
+        assert simulate({"OUTPUT_DIR": finished_run}, config=config) == 0
     changed = shutil.copytree(shapes, tmp_path / "changed")
     with Ledger(finished_run / "ledger.sqlite") as ledger:
         paid = {Path(ledger.image(key).path).stem: facts.as_label() for key, facts in ledger.knowledge(POOL, 2).items()}
@@ -229,6 +232,9 @@ def test_another_seed_gives_another_start(simulate, finished_run, tmp_path):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_a_fine_tuned_resnet_runs_the_same_loop(simulate, small_resnet, tmp_path, precision):
     settings = small_resnet | {"BAOD.BUDGETS": (20, 37), "BAOD.PRECISION": precision, "BAOD.TRAIN.WARM_START": True}
+    # Most CPUs only emulate bfloat16, and slowly.
+    if precision == "bfloat16":
+        settings |= {"INPUT.MIN_SIZE_TRAIN": (24,), "INPUT.MIN_SIZE_TEST": 24, "SOLVER.MAX_ITER": 2}
     assert simulate(settings, config="faster_rcnn_R_50_FPN.yaml") == 0
     assert int(read_csv(tmp_path / "run/rounds.csv")[1]["mined_boxes"]) > 0
 
