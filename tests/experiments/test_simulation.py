@@ -234,7 +234,7 @@ def test_a_fine_tuned_resnet_runs_the_same_loop(simulate, small_resnet, tmp_path
     settings = small_resnet | {"BAOD.BUDGETS": (20, 37), "BAOD.PRECISION": precision, "BAOD.TRAIN.WARM_START": True}
     # Most CPUs only emulate bfloat16, and slowly.
     if precision == "bfloat16":
-        settings |= {"INPUT.MIN_SIZE_TRAIN": (24,), "INPUT.MIN_SIZE_TEST": 24, "SOLVER.MAX_ITER": 2}
+        settings |= {"INPUT.MIN_SIZE_TRAIN": (32,), "INPUT.MIN_SIZE_TEST": 32, "SOLVER.MAX_ITER": 2}
     assert simulate(settings, config="faster_rcnn_R_50_FPN.yaml") == 0
     assert int(read_csv(tmp_path / "run/rounds.csv")[1]["mined_boxes"]) > 0
 

@@ -65,6 +65,7 @@ def test_an_images_losses_do_not_depend_on_the_others_in_its_batch(make_cfg, sha
     regions = {"MODEL.ROI_HEADS.POSITIVE_FRACTION": 0, "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE": 60}
     cfg = make_cfg(regions | {"BAOD.FEATURES.DROPOUT": 0, "BAOD.FEATURES.SCALES": (0.6, 1.6)})
     np.random.seed(0)
+    torch.manual_seed(1)
     model, views = build_model(cfg), list(map(PseudoLabelMapper(cfg, True), shape_records[:12]))
     small = min(views, key=lambda view: view["grid"])
     large = max((view for view in views if len(view["instances"]) > 1), key=lambda view: view["grid"])
