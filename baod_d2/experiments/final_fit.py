@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
+from dataclasses import asdict, astuple, fields, make_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 
 from .. import terminal
+from ..budget import Box, Knowledge
 from ..budget.ledger import POOL, Ledger
 from ..budget.snapshot import Snapshot
 from ..campaign.final_model import FinalRequest
@@ -47,18 +48,33 @@ _ADDED_SETTINGS = {
     "BAOD.FEATURES.KERNEL_PATCHES": 0,
     "BAOD.FEATURES.PRESENCE_IMAGES": 0,
 }
+# In that release, a box ended before its score.
+_FIELDS_BEFORE_THE_SCORE = [field.name for field in fields(Box)[:8]]
+_EarlierBox = make_dataclass("_EarlierBox", _FIELDS_BEFORE_THE_SCORE)
+
+
+def _without_scores(known: Knowledge) -> Knowledge:
+    def earlier(boxes: Sequence[Box]) -> tuple[Any, ...]:
+        return tuple(_EarlierBox(*astuple(box)[: len(_FIELDS_BEFORE_THE_SCORE)]) for box in boxes)
+
+    return replace(known, boxes=earlier(known.boxes), rejected=earlier(known.rejected), loose=earlier(known.loose))
 
 
 def _name_of_fit(cfg: CfgNode, snapshot: Snapshot, request: FinalRequest) -> Path:
     """Return the fit's folder within `OUTPUT_DIR`, which is named after all that decides its result."""
+    home, asked = Path(cfg.OUTPUT_DIR), (dict(cfg.BAOD.FINAL), request.minutes, request.encoder)
+
+    def name_for(known: Mapping[str, Knowledge], settings: Mapping[str, Any]) -> Path:
+        return Path("final", fingerprint(known, snapshot.classes, settings, asked)[:12])
+
     settings = affecting_training(settings_of(cfg))
-    earlier = {key: value for key, value in settings.items() if (key, value) not in _ADDED_SETTINGS.items()}
-    asked = dict(cfg.BAOD.FINAL), request.minutes, request.encoder
-    name, earlier_name = (
-        Path("final", fingerprint(snapshot.known, snapshot.classes, some, asked)[:12]) for some in (settings, earlier)
+    if (home / (name := name_for(snapshot.known, settings))).exists():
+        return name
+    earlier_name = name_for(
+        {key: _without_scores(known) for key, known in snapshot.known.items()},
+        {key: value for key, value in settings.items() if (key, value) not in _ADDED_SETTINGS.items()},
     )
-    home = Path(cfg.OUTPUT_DIR)
-    return earlier_name if (home / earlier_name).exists() and not (home / name).exists() else name
+    return earlier_name if (home / earlier_name).exists() else name
 
 
 def _stored_plan(folder: Path) -> FinalPlan | None:

@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import sys
+from dataclasses import astuple
 
 import numpy as np
 import onnxruntime
@@ -104,6 +105,7 @@ def test_a_fit_from_before_newer_settings_is_not_done_again(boxed, monkeypatch):
     boxed.run("set", *words({f"BAOD.{key}": value for key, value in newer.items()}))
     settings_of = final_fit.settings_of
     with monkeypatch.context() as earlier:
+        earlier.setattr("baod_d2.campaign.rounds.astuple", lambda box: astuple(box)[:8])  # Boxes had no score.
         earlier.setattr(
             final_fit,
             "settings_of",
