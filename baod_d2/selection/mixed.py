@@ -44,6 +44,8 @@ class MixedSampling:
         if BOX.name in listed:
             # That is what boxing is called on an image that has been tagged.
             listed += (UPGRADE.name,)
+        if cfg.BAOD.STRATEGY.TAG_SHARE:
+            listed += (TAG.name,)
         if unknown := [action for action in listed if action not in _ACTIONS]:
             raise InputError(f"MixedSampling cannot value {unknown[0]!r}. Choose from {', '.join(_ACTIONS)}.")
         # One price for an image says nothing of what its parts cost.
