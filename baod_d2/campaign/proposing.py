@@ -17,6 +17,7 @@ from ..terminal import duration
 from . import tasks
 from .asking import evaluation_questions, left_for_evaluation, refusals
 from .inputs import Inputs, read_inputs
+from .neighbour_frames import NeighbourFrames
 from .rounds import published_round
 from .start_from.suggesting import StartSuggestions
 from .store import Store
@@ -75,7 +76,7 @@ def propose(store: Store, request: Request, run: Runner) -> Proposal:
         )
     if request.suggest:
         start = StartSuggestions(store)
-        questions = start.added_to_order(questions, run)
+        questions = NeighbourFrames(store).added_to_order(start.added_to_order(questions, run))
         warnings += start.warnings
     paths = {image.key: image.path for image in (*inputs.snapshot.pool, *inputs.evaluation_images)}
     return Proposal([replace(one, path=paths[one.image]) for one in questions + evaluation], warnings)

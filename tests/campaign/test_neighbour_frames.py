@@ -175,3 +175,16 @@ def test_objects_of_one_colour_are_followed_before_a_plain_background_in_large_f
     for source, target in ((0, 1), (1, 0)):
         [(found, score)] = tracking.find_again([boxes[source]], frames[source], frames[target])
         assert iou(found, boxes[target]) > 0.75 and score > 0.6
+
+
+def test_a_tools_order_has_the_carried_boxes(folder):
+    with LiveCampaign.open(folder, learn=False) as live:
+        page = Page(live)
+        page.answer(4)
+        live.questions.leave("Ada")
+    campaign = Campaign.open(folder)
+    campaign.set(settings={"BAOD.STRATEGY.COVER_FIRST": False})
+    for suggest in (True, False):
+        questions = campaign.propose("1h", suggest=suggest).questions
+        [suggested] = (one.suggested for one in questions if one.image == page.keys[5])
+        assert fit(suggested, objects_in(5) * suggest) and all(one.by_model for one in suggested)

@@ -97,6 +97,7 @@ class LiveCampaign:
             held.enter_context(store.ledger.serving())
             held.callback(_report_any_work, store, store.ledger.last_event())
             live = cls(store, learn, run, suggesters)
+            held.callback(live._queue.close)
             held.callback(live.learner.close)
             held.callback(live.assistant.close)
             held.callback(live.labels.close)

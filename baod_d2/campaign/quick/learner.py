@@ -106,6 +106,9 @@ class QuickLearner:
         history, objects = self._store.ledger.history(key), state.labels.of(key).boxes
         answered = (history.question(answer.question) for answer in reversed(history.answers))
         given = next((one.suggestions for one in answered if one and task_of(one.action) == "box"), None)
+        if given and f"+ {_MODEL_NAME}" in given.model:
+            # They were merged with boxes from elsewhere, which say nothing of this model.
+            _, given = self._found.get(key, (0, None))
         is_own = given and given.model.startswith(_MODEL_NAME)
         return fates(given.scores if given and is_own else {}, objects), fates(self._found_alike.get(key, {}), objects)
 
