@@ -20,6 +20,7 @@ def add_baod_config(cfg: CfgNode) -> None:
         ".modeling.vgg",
         ".engine.allocation_hook",
         ".engine.kernel_hook",
+        ".engine.pixel_stage_hook",
         ".engine.presence_hook",
     ):
         import_module(module, __package__)

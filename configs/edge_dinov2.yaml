@@ -22,11 +22,12 @@ SOLVER:
   BASE_LR: 0.004
   WEIGHT_DECAY: 0.1
 BAOD:
-  HOOKS: [KernelHook, PresenceHook, PseudoLabelHook, HybridLossHook, BudgetAllocationHook]
+  HOOKS: [KernelHook, PixelStageHook, PresenceHook, PseudoLabelHook, HybridLossHook, BudgetAllocationHook]
   FEATURES:
     WINDOWS: 12
     SECOND_LOOK: 12
     BOX_PASSES: 2
+    PIXEL_STAGE: true
     KERNEL_PATCHES: 2000
     DROPOUT: 0.2
     MAX_TILES: 4

@@ -3,7 +3,12 @@
 from quality import scores_on_blood_cells
 
 # Each of these would hide a broken loss, by doing some of its work.
-UNAIDED = {"BAOD.TRAIN.STARTER": False, "BAOD.FEATURES.KERNEL_PATCHES": 0, "BAOD.FEATURES.BOX_PASSES": 1}
+UNAIDED = {
+    "BAOD.TRAIN.STARTER": False,
+    "BAOD.FEATURES.PIXEL_STAGE": False,
+    "BAOD.FEATURES.KERNEL_PATCHES": 0,
+    "BAOD.FEATURES.BOX_PASSES": 1,
+}
 AS_THE_LIMITS_WERE_MEASURED = {
     "BAOD.FEATURES.WINDOWS": 0,
     "BAOD.FEATURES.SECOND_LOOK": 0,

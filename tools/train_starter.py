@@ -2,6 +2,7 @@
 
     python tools/train_starter.py VOC2007/ImageSets/Main/train.txt FOLDER --encoder small --images 1000 --steps 2500
     python tools/train_starter.py VOC2007/ImageSets/Main/train.txt FOLDER --encoder base --images 100 --steps 200
+    python tools/train_starter.py VOC2007/ImageSets/Main/train.txt FOLDER --pixel-stage --images 1000 --steps 2500
 
 Any encoder but the small one inherits the small one's heads, and so needs far fewer images and steps.
 """
@@ -10,6 +11,7 @@ from __future__ import annotations
 
 import argparse
 import random
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +21,12 @@ from detectron2.config import CfgNode
 from baod_d2 import load_config
 from baod_d2.budget.knowledge import Knowledge
 from baod_d2.budget.snapshot import Snapshot
+from baod_d2.data.catalog import to_records
 from baod_d2.engine.inference import build_detector
+from baod_d2.engine.pixel_stage_hook import fit_pixel_stage
 from baod_d2.engine.round import train_round
 from baod_d2.formats.dataset import read_dataset
-from baod_d2.modeling.starter import load_starter, save_starter
+from baod_d2.modeling.starter import load_starter, save_pixel_starter, save_starter
 from baod_d2.modeling.weights import save_weights
 from baod_d2.settings.encoders import SMALL, encoder_named
 
@@ -70,13 +74,20 @@ def main() -> None:
     parser.add_argument("pool", help="boxed everyday photos, in any format")
     parser.add_argument("folder", type=Path, help="for checkpoints")
     parser.add_argument("--encoder", default="small")
+    parser.add_argument("--pixel-stage", action="store_true", help="fit that alone, which serves every encoder")
     parser.add_argument("--images", type=int, required=True)
     parser.add_argument("--steps", type=int, required=True)
     options = parser.parse_args()
     snapshot, encoder = boxed_images(options.pool, options.images), encoder_named(options.encoder)
     cfg = load_config("edge_dinov2.yaml", ["OUTPUT_DIR", str(options.folder / options.encoder), "SEED", "0"])
     cfg.MODEL.ROI_HEADS.NUM_CLASSES, cfg.SOLVER.MAX_ITER = len(snapshot.classes), options.steps
-    cfg.BAOD.FEATURES.update(MODEL=encoder, WINDOWS=1, PRESENCE=False, KERNEL_PATCHES=0)
+    if options.pixel_stage:
+        untrained: Any = build_detector(cfg, "")
+        records = to_records(snapshot.pool, snapshot.known, snapshot.classes)
+        fit_pixel_stage(untrained, records, options.steps, seed=0, most_objects=sys.maxsize)
+        print(save_pixel_starter(untrained.pixel_stage))
+        return
+    cfg.BAOD.FEATURES.update(MODEL=encoder, WINDOWS=1, PRESENCE=False, KERNEL_PATCHES=0, PIXEL_STAGE=False)
     cfg.BAOD.TRAIN.STARTER = False
     if encoder != SMALL:
         inherited = options.folder / f"{options.encoder}-inherited.pth"

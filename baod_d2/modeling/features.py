@@ -107,9 +107,9 @@ class Features:
         rows, columns, channels = self.shape(view)
         return 2 * rows * columns * channels
 
-    def pixels(self, view: View) -> Tensor:
-        """Return what the encoder is shown, as uint8 (rows x patch, columns x patch, 3)."""
-        height, width = (side * self.encoder.patch for side in self.shape(view)[:2])
+    def pixels(self, view: View, magnification: int = 1) -> Tensor:
+        """Return what the encoder is shown, as uint8 (rows x patch, columns x patch, 3), or that much larger."""
+        height, width = (magnification * side * self.encoder.patch for side in self.shape(view)[:2])
         if isinstance(view, Window):
             # Rounded up to a power of two, as a JPEG is decoded anyway, so that windows of like zooms share a picture.
             picture = _decoded_for_windows(view.image, 1 << (max(view.grid) * self.encoder.patch - 1).bit_length())
@@ -120,9 +120,19 @@ class Features:
     def _to_device(self, tensor: Tensor) -> Tensor:
         return tensor.pin_memory().to(self.encoder.device, non_blocking=True) if self._on_gpu else tensor
 
+    def normalised(self, pixels: Tensor) -> Tensor:
+        """Turn uint8 (N, H, W, 3) into the encoder's input (N, 3, H, W), on its device."""
+        return ((self._to_device(pixels) - self._mean) / self._std).permute(0, 3, 1, 2)
+
+    def pictures(self, images: Sequence[Image], magnification: int) -> Iterator[Tensor]:
+        """Yield each image's normalised `pixels` (1, 3, H, W), while threads decode the next."""
+        cores = torch.get_num_threads()
+        with ThreadPoolExecutor(cores) as threads:
+            for job in _ahead((threads.submit(self.pixels, image, magnification) for image in images), cores):
+                yield self.normalised(job.result()[None])
+
     def _encode(self, pixels: Iterable[Tensor], tiles: int) -> Tensor:
-        batch = self._to_device(torch.stack(list(pixels)))
-        return in_tiles(self.encoder, ((batch - self._mean) / self._std).permute(0, 3, 1, 2), tiles)
+        return in_tiles(self.encoder, self.normalised(torch.stack(list(pixels))), tiles)
 
     def _computed(self, views: Sequence[View]) -> Iterator[tuple[View, Tensor]]:
         return self._computed_in_batches(views) if self._on_gpu else self._computed_side_by_side(views)

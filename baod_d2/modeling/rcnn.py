@@ -22,6 +22,7 @@ from .coverage import with_hints, with_unknown_classes
 from .edge import DenseProposals, EdgeROIHeads
 from .edge.found import Found
 from .edge.geometry import areas, intersections, row_numbers, sizes_of
+from .edge.pixel_stage import LEAST_SCORE, MAGNIFICATION, PixelStage
 from .edge.second_look import Windows, choose_windows, merged
 from .edge.truth import Truth, padded
 
@@ -106,7 +107,7 @@ class HybridRCNN(GeneralizedRCNN):
             return super().inference(batched_inputs, detected_instances, do_postprocess)
         images, features = self._extract(batched_inputs)
         if self.has_edge_heads:
-            found = self._detect(batched_inputs, images, features)
+            found = self._tightened(self._detect(batched_inputs, images, features), batched_inputs, images)
             if not do_postprocess:
                 return found.as_instances(images.image_sizes)
             return [{"instances": own} for own in _at_output_sizes(found, batched_inputs, images)]
@@ -118,6 +119,12 @@ class HybridRCNN(GeneralizedRCNN):
     def has_edge_heads(self) -> bool:
         """Whether both stages are the default detector's, which take a whole batch at once."""
         return isinstance(self.proposal_generator, DenseProposals) and isinstance(self.roi_heads, EdgeROIHeads)
+
+    @property
+    def pixel_stage(self) -> PixelStage | None:
+        """The default detector's last stage, if it has one."""
+        is_default = self.has_edge_heads and isinstance(self.backbone, FrozenBackbone)
+        return self.roi_heads.pixel_stage if is_default else None
 
     def look(self, features: dict[str, Tensor], sizes: Tensor) -> tuple[Found, Tensor, Tensor]:
         """Run both stages on views of `sizes` (B, 2). Returns the detections, the proposals, and their chances."""
@@ -153,6 +160,24 @@ class HybridRCNN(GeneralizedRCNN):
                 second = self.look_in_windows(some, self.backbone.forward_cached(_window_records(inputs, some)))
             seconds.append(second._replace(images=second.images + start))
         return self.both_looks(found, functools.reduce(Found.joined, seconds), windows, sizes) if seconds else found
+
+    def _tightened(self, found: Found, inputs: list[Record], images: ImageList) -> Found:
+        """Return the detections with the pixel stage's boxes in place of all but the faint ones."""
+        if (stage := self.pixel_stage) is None or not stage.is_fitted:
+            return found
+        rows = (found.scores > LEAST_SCORE).nonzero()[:, 0]
+        rows = rows[found.images[rows].argsort(stable=True)]
+        counts = found.images[rows].bincount(minlength=len(inputs)).tolist()
+        if not (numbers := [number for number, count in enumerate(counts) if count]):
+            return found
+        if "image" in inputs[0]:
+            pictures: Iterator[Tensor] = (images[number][None].float() for number in numbers)
+        else:
+            pictures = self.backbone.features.pictures([image_of(inputs[number]) for number in numbers], MAGNIFICATION)
+        sizes = sizes_of(images, self.device).repeat(1, 2)[found.images[rows]]
+        shares = (found.boxes[rows] / sizes).split([counts[number] for number in numbers])
+        tight = [stage(stage.strips(picture, own), own) for picture, own in zip(pictures, shares, strict=True)]
+        return found._replace(boxes=found.boxes.index_copy(0, rows, torch.cat(tight) * sizes))
 
     def forward(self, batched_inputs: list[Record]) -> Any:
         if not self.training:

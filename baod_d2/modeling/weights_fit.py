@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 # The layers with an output for each class.
 _PER_CLASS = re.compile(r"\.(cls_score|bbox_pred|presence|evidence|kernel)\.")
-# What a detector works without: the presence and kernel classifiers change no score until they are fitted, and the
+# What a detector works without: the two classifiers and the pixel stage change nothing until they are fitted, and the
 # rest serve other tasks, or come from the config.
 _OPTIONAL = re.compile(
-    r"\.(presence|kernel)\.|^roi_heads\.(mask|keypoint)_|^sem_seg_head\.|^pixel_|num_batches_tracked$"
+    r"\.(presence|kernel|pixel_stage)\.|^roi_heads\.(mask|keypoint)_|^sem_seg_head\.|^pixel_|num_batches_tracked$"
 )
 # What an ImageNet classifier can fill: the backbone, and in some detectors the box head.
 _FROM_IMAGENET = ("backbone.", "roi_heads.res5.", "roi_heads.box_head.")

@@ -96,6 +96,7 @@ def baod_defaults() -> CfgNode:
     features.DROPOUT = 0.1  # the part of the frozen channels dropped in training
     features.SCALES = (0.75, 1.3)  # feature maps are rescaled in training by a factor from this range
     features.BOX_PASSES = 1  # with 2, the default detector's box head runs again on its own boxes
+    features.PIXEL_STAGE = False  # the default detector tightens its boxes on the image's pixels; see PixelStageHook
     features.KERNEL_PATCHES = 0  # above 0, a kernel regression on so many paid patches names boxes too; see KernelHook
     features.PRESENCE = False  # rescore detections by an image classifier, which PresenceHook fits to the tags
     features.PRESENCE_IMAGES = 0  # it is fitted only once so many images have answers

@@ -36,6 +36,7 @@ def main(path, *settings):
     trainer = Trainer(cfg)
     hooks = (
         baod_d2.KernelHook,
+        baod_d2.PixelStageHook,
         baod_d2.PresenceHook,
         baod_d2.PseudoLabelHook,
         baod_d2.HybridLossHook,

@@ -25,7 +25,7 @@ def untrained(make_cfg, tmp_path):
         cfg = make_cfg(more, config)
         model = build_detector(cfg, "")
         for name, tensor in model.state_dict().items():
-            if re.search("presence|cls_score|bbox_pred|objectness", name):
+            if re.search("presence|cls_score|bbox_pred|objectness|pixel_stage.bids", name):
                 tensor.normal_(std=0.1)
         save_weights(tmp_path / "model.pth", model, ["a", "b", "ç"])
         publish(tmp_path / "model.pth", tmp_path / "model.pth", cfg, thresholds={"ç": 0.3, "a": 0.12})

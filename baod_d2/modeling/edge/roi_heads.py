@@ -30,6 +30,7 @@ from .geometry import (
     surviving,
 )
 from .losses import Matches, box_loss, class_loss, hint_loss
+from .pixel_stage import PixelStage
 from .truth import Marks, Truth, padded
 
 _LEAST_JITTER, _MOST_JITTER = 0.03, 0.23
@@ -70,14 +71,17 @@ class EdgeROIHeads(nn.Module):
         nms_thresh: float,
         most_detections: int,
         passes: int = 1,
+        pixel_stage: PixelStage | None = None,
     ) -> None:
         """
         Args:
             regions: how many each image trains on, of which `jittered_share` are made from its objects' boxes.
             passes: how often the box head runs in inference, each time on its last boxes. The results are averaged.
+            pixel_stage: tightens the detections. `HybridRCNN` runs it, since the heads get no pixels.
         """
         super().__init__()
         self.passes = passes
+        self.pixel_stage = pixel_stage
         self.in_feature, self.box_predictor = in_feature, box_predictor
         self.jittered = round(regions * jittered_share)
         self.proposed = max(regions - self.jittered, 1)
@@ -96,6 +100,7 @@ class EdgeROIHeads(nn.Module):
             "nms_thresh": heads.NMS_THRESH_TEST,
             "most_detections": cfg.TEST.DETECTIONS_PER_IMAGE * cfg.BAOD.FEATURES.TILES,
             "passes": cfg.BAOD.FEATURES.BOX_PASSES,
+            "pixel_stage": PixelStage() if cfg.BAOD.FEATURES.PIXEL_STAGE else None,
         }
 
     def _regions(self, proposals: Tensor, real: Tensor, truth: Truth) -> tuple[Tensor, Tensor]:

@@ -19,6 +19,7 @@ from ...formats.images.grid import STRIDE
 from ..backbone import OUTPUT
 from ..edge import DenseProposals, EdgeROIHeads
 from ..edge.found import Found
+from ..edge.pixel_stage import LEAST_SCORE, MAGNIFICATION
 from ..edge.second_look import choose_windows, cut_windows
 from ..encoder import IMAGENET_MEAN, IMAGENET_STD, in_tiles
 from ..pooler import SeparablePooler
@@ -49,6 +50,8 @@ class Graph(nn.Module):
         self.backbone, self.rpn, self.heads = detector.backbone, detector.proposal_generator, detector.roi_heads
         self.encoder, self.patches, self.resize = self.backbone.features.encoder, self.backbone.features.patches, resize
         self.tiles = self.backbone.features.tiles
+        stage = detector.pixel_stage
+        self.pixel_stage = stage if stage is not None and stage.is_fitted else None
         # A trace takes in only the weights of submodules.
         self.encoder_network = self.encoder.network
         if not isinstance(self.heads, EdgeROIHeads):
@@ -83,11 +86,22 @@ class Graph(nn.Module):
             found = self.detector.both_looks(found, self.detector.look_in_windows(windows, closer), windows, sizes)
         return found
 
+    def _tightened(self, image: Tensor, found: Found, sizes: Tensor) -> Found:
+        """What `HybridRCNN` does with the pixel stage."""
+        if (stage := self.pixel_stage) is None:
+            return found
+        width, height = ((sizes[0] / STRIDE).long() * self.encoder.patch * MAGNIFICATION).unbind()
+        count, scale = (found.scores > LEAST_SCORE).sum(), sizes.repeat(1, 2)
+        # A trace cannot skip the stage, and fails without any box, so one is added for the time being.
+        shares = torch.cat([found.boxes[:count] / scale, torch.tensor([[0.0, 0, 1, 1]])])
+        tight = stage(stage.strips(self._pixels(image, height, width), shares), shares)
+        return found._replace(boxes=torch.cat([tight[:-1] * scale, found.boxes[count:]]))
+
     def _detect(self, image: Tensor, pixels: Tensor, features: dict[str, Tensor], size: Tensor) -> tuple[Tensor, ...]:
         """Return boxes, scores and classes at `size`, the height and width of the feature map in pixels."""
         sizes = size.flip(0).float()[None]
         if self.detector.has_edge_heads:
-            return self._look_twice(image, features, sizes)[1:4]
+            return self._tightened(image, self._look_twice(image, features, sizes), sizes)[1:4]
         if isinstance(self.rpn, DenseProposals):
             proposals, _, real = self.rpn.propose(features, sizes)
             proposals = proposals[real]
