@@ -14,7 +14,12 @@ from baod_d2 import load_config
 from baod_d2.engine.inference import build_detector, predict
 from baod_d2.engine.resolution import with_resolution
 
-ONE_LOOK = {"BAOD.FEATURES.SECOND_LOOK": 0, "BAOD.FEATURES.KERNEL_PATCHES": 0, "BAOD.FEATURES.BOX_PASSES": 1}
+ONE_LOOK = {
+    "BAOD.FEATURES.PIXEL_STAGE": False,
+    "BAOD.FEATURES.SECOND_LOOK": 0,
+    "BAOD.FEATURES.KERNEL_PATCHES": 0,
+    "BAOD.FEATURES.BOX_PASSES": 1,
+}
 
 
 def seconds_an_image(weights, settings, snapshot, records):

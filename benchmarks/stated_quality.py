@@ -1,0 +1,28 @@
+"""Comparing the precision and recall that BAOD states with those that true boxes give."""
+
+import numpy as np
+
+import common  # noqa: F401  (puts the package on the path)
+from baod_d2.data.completion import as_detections
+from baod_d2.data.mistakes import compare
+
+
+def comparisons(detector, records, detections):
+    """Compare each image's detections, at the detector's thresholds, with its true boxes."""
+    least = np.array([*detector.thresholds.values()])
+    return [
+        compare(found[found.scores >= least[found.classes]], as_detections(record["annotations"]), len(least))
+        for record, found in zip(records, detections, strict=True)
+    ]
+
+
+def against_truth(stated, detector, records, detections):
+    """Return a line with the true precision and recall, and whether the stated intervals hold them."""
+    compared = comparisons(detector, records, detections)
+    hits, wrong, unfound = np.sum([[one.hits.sum(), one.wrong.sum(), one.unfound.sum()] for one in compared], axis=0)
+    parts = []
+    for name, total in (("precision", hits + wrong), ("recall", hits + unfound)):
+        true, interval = 100 * hits / max(total, 1), stated[f"{name}_interval"]
+        verdict = interval and f"{interval}, which {'holds' if interval[0] <= true <= interval[1] else 'fails'}"
+        parts.append(f"{name} {true:.0f}, stated as {verdict}")
+    return "; ".join(parts)
