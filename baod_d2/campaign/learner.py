@@ -256,8 +256,8 @@ class Learner:
             self._succeeded_in("training")
         with self._store.reading() as state:
             training_due = training_is_due(state, trained, now)
-            can_plan = self._has_model and state.budget.left_for_the_page and now > last.made + _SECONDS_BETWEEN_PLANS
-            is_outdated = can_plan and last.answer != state.labels.last_answer
+            can_plan = state.budget.left_for_the_page and now > last.made + _SECONDS_BETWEEN_PLANS
+            is_outdated = can_plan and self._has_model and last.answer != state.labels.last_answer
             is_running_out = is_outdated and self._queue.share_of_plan_left() < _LOW_PLAN
         self._succeeded_in("idle")
         # Plans that keep running out must not keep the training from its turn.

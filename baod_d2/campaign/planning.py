@@ -24,15 +24,17 @@ from ..formats.records import Image
 from ..modeling.features import open_features
 from ..report.results import round_folder
 from . import training
+from .first_questions import first_questions
 from .image_files import locate_images
 from .inputs import Inputs, read_inputs
 from .plan import page_actions, write_plan
 from .prediction_log import PredictionLog
 from .rounds import last_finished_round, published_round
+from .schedule import FIRST_BOXED_IMAGES
 from .store import Store
 
 _LEAST_FIRST_ITERATIONS = 150
-_UNANSWERED = "BAOD.TRAIN.UNANSWERED"
+_UNANSWERED, _RANDOM_SHARE = "BAOD.TRAIN.UNANSWERED", "BAOD.CAMPAIGN.RANDOM_SHARE"
 _LEAST_SCORE_SHOWN, _MOST_HIDDEN = 0.15, 30
 _SAME_OBJECT = 0.5
 # Order at most this share of the candidates, so that there is something to choose between.
@@ -140,12 +142,17 @@ def _with_scores(question: Question, found: Detections | None, inputs: Inputs, t
 
 
 def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool:
-    """Write the plan of the newest model, from `least` to `most` candidates. Returns whether there is a model."""
+    """Write the next plan, from `least` to `most` candidates. Returns whether there is a model that chose it."""
     inputs = _inputs_without_skipped(folder)
-    if not (current := published_round(inputs)):
-        return False
     cfg, snapshot = _config(folder, inputs.settings), inputs.snapshot
     candidates, are_all = _candidates(cfg, inputs, least, most, seed)
+    if not (current := published_round(inputs)):
+        if not last_finished_round(folder):
+            write_plan(folder, first_questions(cfg, inputs, candidates))
+        return False
+    if inputs.settings.get(_RANDOM_SHARE) and len(snapshot.labelled) < FIRST_BOXED_IMAGES:
+        # So few images give a precision and a recall only if many of them are random.
+        inputs = replace(inputs, settings={**inputs.settings, _RANDOM_SHARE: 0.5})
     if not are_all:
         seconds = min(seconds, _PART_OF_CANDIDATES * len(candidates) * inputs.costs.box)
     keys = {image.key for image in candidates}

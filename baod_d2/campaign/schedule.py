@@ -9,11 +9,14 @@ from pathlib import Path
 
 from ..files import read_json, require_version, write_json
 from ..settings.scope import affecting_training
+from .quick.lesson import learns_at_once
 from .state import State
 
 FORMAT_VERSION = 1
-# Nothing else is asked until so many images have boxes, since the first suggestions wait for them.
+# The first model is trained once so many images have boxes, and no evaluation image is asked before that.
 FIRST_BOXED_IMAGES = 15
+# Where images are crowded, a short sitting never gets that far, and must still end with a detector that was scored.
+_FIRST_CROWDED_IMAGES, _FIRST_WORTH = 3, 45
 _FILE = Path("live", "trained.json")
 _GROWTH = 1.25
 _SECONDS_OF_A_BREAK, _SECONDS_AFTER_THE_END = 120, 2
@@ -56,5 +59,6 @@ def training_is_due(state: State, trained: TrainedState, now: float) -> bool:
     if now - state.answered_at > (_SECONDS_AFTER_THE_END if is_over else _SECONDS_OF_A_BREAK):
         return True
     if not trained.detector:
-        return state.labels.to_learn_from >= FIRST_BOXED_IMAGES
+        starts_early = learns_at_once(state.config) and current.worth >= _FIRST_WORTH
+        return state.labels.to_learn_from >= (_FIRST_CROWDED_IMAGES if starts_early else FIRST_BOXED_IMAGES)
     return current.detector != trained.detector or current.worth >= _GROWTH * trained.worth

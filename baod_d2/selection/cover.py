@@ -50,11 +50,15 @@ class Novelty:
         return _LEAST_NOVELTY + (1 - _LEAST_NOVELTY) * relative
 
 
-def covering(vectors: NDArray[np.float32], count: int) -> list[int]:
-    """Greedy facility location: each choice most raises the rows' summed likeness to their nearest chosen one."""
+def covering(vectors: NDArray[np.float32], count: int, taken: int = 0) -> list[int]:
+    """Choose rows by greedy facility location: each most raises the rows' summed likeness to their nearest chosen one.
+
+    The first `taken` rows count as chosen already, and are not returned.
+    """
     directions = _directions(vectors)
-    likeness, covered = directions @ directions.T, np.zeros(len(vectors), dtype=np.float32)
-    queue = [(-np.inf, row) for row in range(len(vectors))]
+    likeness = directions @ directions.T
+    covered = likeness[:taken].max(axis=0, initial=0)
+    queue = [(-np.inf, row) for row in range(taken, len(vectors))]
     chosen: list[int] = []
     while queue and len(chosen) < count:
         _, row = heapq.heappop(queue)

@@ -3,6 +3,7 @@ import collections
 import numpy as np
 import pytest
 
+from baod_d2 import load_config
 from baod_d2.budget.actions import WITH_SUGGESTIONS
 from baod_d2.campaign.proposing import Request
 from baod_d2.selection.calibration import Calibration
@@ -144,3 +145,13 @@ def test_without_suggestions_the_default_actions_need_none(order, varied):
 def test_boxing_alone_also_boxes_a_tagged_image(order):
     pool = [image(number, (0.6, 0), tags=[0], annotations=[]) for number in range(5)]
     assert {question.action for question in order(pool, 60, {"BAOD.STRATEGY.ACTIONS": ("box",)})} == {"upgrade"}
+
+
+def test_the_recipe_buys_only_boxes_and_corrections_unless_more_is_named(order, varied):
+    recipe = {"BAOD.STRATEGY.ACTIONS": load_config("baod.yaml").BAOD.STRATEGY.ACTIONS, "BAOD.COST.TAG": 0.1}
+
+    def bought(more):
+        return {question.action for question in order(varied, 300, recipe | more)}
+
+    assert bought({}) <= {"box", "correct"}
+    assert "tag" in bought({"BAOD.STRATEGY.TAG_SHARE": 0.3}) & bought({"BAOD.STRATEGY.ACTIONS": ("box", "tag")})
