@@ -19,19 +19,23 @@ from .store import Store
 KINDS = (*LABEL_WRITERS, *MODEL_FORMATS)
 
 
-def boxed_for_scoring(source: Path) -> list[tuple[Image, Label]]:
-    """Return a campaign's boxed evaluation images or, without any, its other boxed ones. Other sources have none."""
+def boxed_for_scoring(source: Path) -> tuple[list[tuple[Image, Label]], bool]:
+    """Return a campaign's boxed evaluation images or else its boxed training images, and whether they are the latter.
+
+    Other sources have none.
+    """
     try:
         with Store.open(source) as store:
             located, known = locate_images(store), store.ledger.knowledge(POOL) | store.ledger.knowledge(EVALUATION)
     except InputError:
-        return []
+        return [], False
 
     def boxed(images: list[Image]) -> list[tuple[Image, Label]]:
         answered = ((image, known[image.key]) for image in images if image.key in known)
         return [(image, Label.boxed(facts.boxes, facts.complete)) for image, facts in answered if facts.boxed]
 
-    return boxed(located.evaluation) or boxed(located.pool)
+    held_out = boxed(located.evaluation)
+    return held_out or boxed(located.pool), not held_out
 
 
 def export(
@@ -53,8 +57,8 @@ def export(
     if kind in MODEL_FORMATS:
         if all_images or labels_only or min_score is not None:
             raise InputError(f"--all, --labels-only and --min-score are for labels: --to {', '.join(LABEL_WRITERS)}.")
-        boxed = boxed_for_scoring(source) if small and not val else []
-        return export_model(Detector.load(source), kind, out, small, val, boxed)
+        boxed, trained_on = boxed_for_scoring(source) if small and not val else ([], False)
+        return export_model(Detector.load(source), kind, out, small, val, boxed, trained_on)
     written = export_labels(
         source,
         kind,

@@ -13,6 +13,7 @@ from detectron2.config import CfgNode
 
 from .. import terminal
 from ..budget.snapshot import Snapshot
+from ..modeling.edge.second_look import SMALL_SIDE
 from ..modeling.weights_header import read_header
 
 # The patches wanted across an object, and the fewest pixels across a patch for which they are taken. An object needs
@@ -20,8 +21,8 @@ from ..modeling.weights_header import read_header
 _AIMS = ((2, 9), (4, 14))
 # Where windows will show the small objects better, the first look need only suspect them.
 _AIMS_BEFORE_A_SECOND_LOOK = ((0.5, 9), (0.5, 14))
-# Windows suffice unless an image has more objects under this side, in patches, than they can hold.
-_SMALL_SIDE, _OBJECTS_IN_A_WINDOW = 3.5, 2
+# Windows suffice unless an image has more small objects than they can hold.
+_OBJECTS_IN_A_WINDOW = 2
 _WINDOWS_ON_A_LONE_IMAGE = 40
 # Of all that a training draws. A window that is hardly ever drawn does not repay its encoding.
 _DRAWS_FOR_EACH_WINDOW = 3
@@ -46,7 +47,7 @@ def _tiles_for(features: CfgNode, snapshot: Snapshot, boxed_images: int) -> int:
     # mAP counts every class alike, so a class of small objects matters even if it has few.
     small = float(np.quantile(list(map(statistics.median, sides_by_class.values())), 0.25))
     patch = statistics.median(patch_sides)
-    small_objects = sum(side < _SMALL_SIDE for sides in sides_by_class.values() for side in sides)
+    small_objects = sum(side < SMALL_SIDE for sides in sides_by_class.values() for side in sides)
     windows_suffice = small_objects < _OBJECTS_IN_A_WINDOW * features.SECOND_LOOK * boxed_images
     aims = _AIMS_BEFORE_A_SECOND_LOOK if windows_suffice else _AIMS
     needed, useful = (min(math.ceil(across / small), patch // fewest) for across, fewest in aims)
@@ -81,7 +82,7 @@ def with_resolution(cfg: CfgNode, snapshot: Snapshot) -> CfgNode:
 def windows_in_a_second_look(cfg: CfgNode, snapshot: Snapshot) -> float:
     """Guess how many windows an image will get, from the small objects of those that are boxed."""
     features, boxed = cfg.BAOD.FEATURES, sum(known.has_boxes for known in snapshot.known.values())
-    small = sum(side * features.TILES < _SMALL_SIDE for _, side, _ in _sides(snapshot, features.PATCHES))
+    small = sum(side * features.TILES < SMALL_SIDE for _, side, _ in _sides(snapshot, features.PATCHES))
     return float(min(small / max(boxed, 1), features.SECOND_LOOK))
 
 

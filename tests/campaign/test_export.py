@@ -7,6 +7,8 @@ import PIL.Image
 import pytest
 from globox import AnnotationSet
 
+from baod_d2.campaign.export import boxed_for_scoring
+from baod_d2.detector.quantisation import Comparison, Measured
 from baod_d2.formats.dataset import read_dataset
 from helpers import read_csv, run_python
 
@@ -119,3 +121,13 @@ def test_a_small_model_holds_the_encoder_once_in_8_bits_and_is_measured_on_the_c
     assert not [
         one.name for one in graph.initializer if list(one.dims) == [128, 32] and one.data_type == onnx.TensorProto.FLOAT
     ]
+
+
+def test_a_small_model_that_is_measured_on_training_images_says_so(player, shapes):
+    splits, scores = shapes / "ImageSets/Main", Measured(1, 1, 50, 30)
+    player.init(splits / "train.txt", "--labels", splits / "train.txt", "BAOD.CAMPAIGN.EVALUATION_SHARE", 0)
+    boxed, trained_on = boxed_for_scoring(player.folder)
+    assert len(boxed) == 40 and "training images" in str(Comparison(scores, scores, 40, trained_on))
+    player.run("add", "--val", splits / "test.txt")
+    boxed, trained_on = boxed_for_scoring(player.folder)
+    assert len(boxed) == 8 and "training images" not in str(Comparison(scores, scores, 8, trained_on))

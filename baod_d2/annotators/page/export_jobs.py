@@ -84,16 +84,16 @@ def _about_small(comparison: dict[str, Any]) -> str:
     )
     if whole["map"] is None or small["map"] is None:
         return summary
-    return (
-        f"{summary} On {comparison['boxed_images']} boxed images its mAP differs by {small['map'] - whole['map']:+.1f}."
-    )
+    kind = "training" if comparison["trained_on_them"] else "boxed"
+    difference = small["map"] - whole["map"]
+    return f"{summary} On {comparison['boxed_images']} {kind} images its mAP differs by {difference:+.1f}."
 
 
 def onnx(campaign: Path, small: bool, detector: Detector, target: Path) -> Made:
     """Write a zip of the ONNX export."""
     with tempfile.TemporaryDirectory(dir=target.parent) as work:
-        boxed = boxed_for_scoring(campaign) if small else []
-        folder = export_model(detector, "onnx", Path(work, "model"), small, None, boxed)
+        boxed, trained_on = boxed_for_scoring(campaign) if small else ([], False)
+        folder = export_model(detector, "onnx", Path(work, "model"), small, None, boxed, trained_on)
         _pack(folder, target)
         if small:
             return Made(_about_small(read_json(folder / "quantisation.json")))

@@ -22,6 +22,8 @@ WINDOW_SIDE = 14
 _SMALL = 7.0
 # The zoom lies in this range, and aims to give the small objects so many cells along a side.
 _LEAST_ZOOM, _MOST_ZOOM, _WANTED_SIDE = 2, 3, 3.0
+# The mean side of a small object in cells of the image itself.
+SMALL_SIDE = _SMALL / _LEAST_ZOOM
 # A window is worth encoding when the chances of the small proposals in it add up to this.
 _LEAST_WORTH = 0.3
 # A box that comes within so many cells of a window's edge may go on beyond it.
@@ -61,7 +63,7 @@ def _held(boxes: Tensor, corners: Tensor, grids: Tensor) -> Tensor:
 def _zooms(boxes: Tensor, chances: Tensor) -> Tensor:
     """Return each image's zoom (B, 1), from the typical size of its small proposals (B, N, 4), which are in cells."""
     sides = areas(boxes).clamp(min=1e-4).sqrt()
-    weights = chances.square() * (sides < _SMALL / _LEAST_ZOOM)
+    weights = chances.square() * (sides < SMALL_SIDE)
     typical = ((weights * sides.log()).sum(dim=1) / weights.sum(dim=1).clamp(min=1e-12)).exp()
     return (_WANTED_SIDE / typical).round().clamp(_LEAST_ZOOM, _MOST_ZOOM)[:, None]
 
