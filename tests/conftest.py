@@ -90,6 +90,7 @@ def small_settings(shapes, small_encoder, tmp_path_factory):
         "SOLVER.CHECKPOINT_PERIOD": 4,
         "BAOD.PRECISION": "float32",
         "BAOD.COST.LIST": "paper",
+        "BAOD.STRATEGY.ACTIONS": (),
         "BAOD.BUDGETS": (20, 37, 54),
         "BAOD.FEATURES.MODEL": small_encoder,
         "BAOD.FEATURES.LAYERS": (1, 2),
