@@ -55,7 +55,7 @@ def _inputs_without_skipped(folder: Path) -> Inputs:
     return replace(inputs, snapshot=snapshot, next_at_random=at_random)
 
 
-def _config(folder: Path, settings: Mapping[str, Any], as_trained: bool = True) -> CfgNode:
+def campaign_config(folder: Path, settings: Mapping[str, Any], as_trained: bool = True) -> CfgNode:
     """Return the campaign's whole config; with `as_trained`, at the resolution of the newest model."""
     cfg = build_config([(key, value, folder) for key, value in settings.items()])
     newest = last_finished_round(folder)
@@ -64,7 +64,7 @@ def _config(folder: Path, settings: Mapping[str, Any], as_trained: bool = True) 
 
 def cache_features(folder: Path, settings: Mapping[str, Any], images: Sequence[Image], seconds: float) -> int | None:
     """Cache features for about so long. Returns how many images are done, or `None` if no more can be cached."""
-    cfg = _config(folder, settings)
+    cfg = campaign_config(folder, settings)
     return open_features(cfg).fill(images, seconds) if cfg.BAOD.CACHE.ENABLED else None
 
 
@@ -77,7 +77,7 @@ def _with_at_most(inputs: Inputs, most: Mapping[str, int]) -> Inputs:
 def _without_waiting_for_features(inputs: Inputs) -> Inputs:
     """Return inputs in which the unanswered images that training takes are those whose features are cached."""
     snapshot = inputs.snapshot
-    cfg = with_resolution(_config(inputs.folder, inputs.settings, as_trained=False), snapshot)
+    cfg = with_resolution(campaign_config(inputs.folder, inputs.settings, as_trained=False), snapshot)
     if not (cfg.BAOD.CACHE.ENABLED and inputs.settings.get(_UNANSWERED)):
         return inputs
     unanswered = [image for image in snapshot.pool if image.key not in snapshot.known]
@@ -144,7 +144,7 @@ def _with_scores(question: Question, found: Detections | None, inputs: Inputs, t
 def plan(folder: Path, seconds: float, least: int, most: int, seed: int) -> bool:
     """Write the next plan, from `least` to `most` candidates. Returns whether there is a model that chose it."""
     inputs = _inputs_without_skipped(folder)
-    cfg, snapshot = _config(folder, inputs.settings), inputs.snapshot
+    cfg, snapshot = campaign_config(folder, inputs.settings), inputs.snapshot
     candidates, are_all = _candidates(cfg, inputs, least, most, seed)
     if not (current := published_round(inputs)):
         if not last_finished_round(folder):

@@ -68,11 +68,11 @@ def detect(
 
 @functools.lru_cache(maxsize=1)
 def _oddness_model(folder: Path, settings: str, examples: Examples) -> OddnessModel:
-    from ...campaign.planning import _config
+    from ...campaign.planning import campaign_config
     from ...modeling.features import open_features
     from ...modeling.oddness import OddnessModel
 
-    features = open_features(_config(folder, json.loads(settings)))
+    features = open_features(campaign_config(folder, json.loads(settings)))
     readable = {
         image: boxes for image, boxes in examples if _unless_unreadable(image, functools.partial(features.get, [image]))
     }
