@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from ..formats.listing import Listing
 from ..formats.locations import list_images
 from ..formats.records import Entry, Problems
 from ..formats.video import VIDEO_SUFFIXES
+from ..formats.video_sampling import draw_frames
 from ..report.results import LEDGER_FILE
 from .campaign import Campaign
 from .image_files import locate_images, stamp_of
@@ -74,12 +74,17 @@ def _unstarted(photos: Path, folder: Path) -> Unstarted:
     return Unstarted(photos, folder, listing, problems.warnings)
 
 
-def undamaged(paths: Iterable[str]) -> list[str]:
-    """Return the image files that can be read, and warn of the others."""
-    problems = Problems()
-    opened = open_images((Entry(path, path, None, path=path) for path in paths), problems)
+def undamaged(files: Listing, campaign: Path) -> list[str]:
+    """Return the images and videos that can be read, and warn of the others. The campaign keeps the videos' frames."""
+    problems, of_videos = Problems(), Problems()
+    opened = open_images((Entry(path, path, None, path=path) for path in files.images), problems)
     sound = [image.path for image, _ in opened if image]
-    terminal.warn_all([f"left out: {error}" for error in problems.errors], "`baod check` lists them all")
+    for video in files.videos:
+        with problems.collecting():
+            draw_frames(video, campaign / FRAMES, of_videos)
+            sound.append(video)
+    left_out = [f"left out: {error}" for error in problems.errors]
+    terminal.warn_all(left_out + of_videos.warnings, "`baod check` lists them all")
     return sound
 
 
@@ -96,7 +101,7 @@ def _add_new_photos(photos: Path, folder: Path) -> None:
         listed = list_images(photos, Problems()).images
         if new := [path for path in listed if (path, stamp_of(path)) not in known]:
             terminal.say(f"Reading {len(new):,} files that are new in {photos}.")
-        if new := undamaged(new):
+        if new := undamaged(Listing(images=new), folder):
             changes = Campaign(folder).add(images=new)
             terminal.say(" ".join(changes.done))
             terminal.warn_all(changes.warnings, "`baod check` lists them all")

@@ -12,6 +12,8 @@ from ..formats.records import clean_name, folded, mark_of
 from .store import Store
 
 Names = str | Iterable[str]
+# The most characters that an answer from the page can give a class.
+LONGEST_CLASS_NAME = 500
 
 
 def is_visible(name: str) -> bool:

@@ -40,7 +40,8 @@ def write_counts(source: Path, path: Path, detector: Detector | None = None) -> 
 
     names, rows = ExportNames(located.readable.values(), copies=False, home=source), Counter[str]()
     headings = (f"{name} (count)" if folded(name) in (_IMAGE, _COUNTED_BY) else name for name in classes)
-    with writing_csv(path, (_IMAGE, *headings, _COUNTED_BY)) as add_row:
+    # Without a byte order mark, Excel reads the names in the computer's own code page.
+    with writing_csv(path, (_IMAGE, *headings, _COUNTED_BY), "utf-8-sig") as add_row:
         for image in sorted(located.readable.values(), key=names.original):
             label = completed.labels[image.key]
             counts = Counter(box.name for box in label.boxes or ())

@@ -117,7 +117,7 @@ class Learner:
         phase, part, to_cache = self._phase, self._worker.progress, self._to_cache
         failed_in, error = next(reversed(self._errors.copy().items()), (None, None))
         phase = "failed" if phase == "idle" and error else phase
-        waiting = f"The first model is trained once {FIRST_BOXED_IMAGES} images have boxes."
+        waiting = f"The first model is trained once {FIRST_BOXED_IMAGES} images have boxes, at the latest."
         idle = "The next model is trained once more answers have come in." if self._has_model else waiting
         message = _FINAL_FAILED if (phase, failed_in) == ("failed", "final") else _MESSAGES.get(phase, idle)
         progress = seconds_left = None

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
-from ..campaign.classes import is_visible
+from ..campaign.classes import LONGEST_CLASS_NAME, is_visible
 
 MOST_BOXES = 5000
 MOST_QUESTIONS = 100
@@ -23,7 +23,7 @@ def _checked_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_checked_name), Field(description=f"Of up to {_LONGEST_NAME} characters.")]
-ClassName = Annotated[str, StringConstraints(min_length=1, max_length=500, pattern=r"^[^\p{Cc}]+$")]
+ClassName = Annotated[str, StringConstraints(min_length=1, max_length=LONGEST_CLASS_NAME, pattern=r"^[^\p{Cc}]+$")]
 Stage = Literal["boxed", "lacking_classes", "partly_boxed", "tagged"]
 Number = Annotated[int, Field(ge=0, lt=2**53)]
 ModelKind = Literal["round", "final"]
@@ -186,7 +186,7 @@ class Learning(BaseModel):
     is_final: bool = Field(description="Whether the published model is a final fit.")
     progress: float | None = Field(description="Of this phase, from 0 to 1, where it is known.")
     seconds_left: float | None = Field(description="Of what `message` names, where it is known.")
-    first_boxed_images: int = Field(description="How many boxed images start the first training.")
+    first_boxed_images: int = Field(description="How many boxed images start the first training, at the latest.")
 
 
 class Model(BaseModel):

@@ -18,7 +18,7 @@ class TypedClasses(BaseModel):
 class StartRequest(TypedClasses):
     budget: str = Field(max_length=40, description='As in "30m".')
     goal: Literal["detector", "labels"] = "detector"
-    skip_damaged: bool = Field(False, description="Leave out the images that cannot be read, in place of failing.")
+    skip_damaged: bool = Field(False, description="Leave out the files that cannot be read, in place of failing.")
 
 
 def start_routes(start: Start) -> APIRouter:

@@ -1,4 +1,4 @@
-"""From a bare folder to the three downloads, which other programs then read. `make test-tools` runs it."""
+"""From a bare folder to the three downloads, which other programs then read. `make test-tools` runs that."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from playwright.sync_api import expect
 from baod_d2 import Campaign, Detector
 from baod_d2.formats.dataset import read_dataset
 from browser import Person
-from helpers import read_csv
+from helpers import read_csv, write_image
 from serving import annotate
 
 CLASSES = ["circle", "square", "triangle"]
@@ -33,6 +33,16 @@ def saved(person, act, folder):
     with zipfile.ZipFile(path) as archive:
         archive.extractall(path.with_suffix(""))
     return path.with_suffix("")
+
+
+def test_a_start_that_fails_before_it_was_seen_to_begin_says_why(visit, tmp_path):
+    with annotate(write_image(tmp_path / "photos/a.jpg").parent) as (_, address):
+        person = visit(address)
+        person.sees("1 image in photos")
+        failure = {"error": "photos: holds no images"}
+        person.page.route("**/api/start", lambda route: route.fulfill(json=route.fetch().json() | failure))
+        person.sees("holds no images")
+        person.page.unroute_all(behavior="wait")
 
 
 @pytest.mark.skipif(not os.environ.get("BAOD_CONSUMERS"), reason="run `make test-tools`")

@@ -77,7 +77,10 @@ def test_the_views_that_need_a_detector_say_when_the_first_one_comes(project, vi
     person = visit(project)
     for view in "Try", "Download":
         person.go_to(view)
-        person.sees("once 15 images have boxes")
+        person.sees("once 15 images have boxes, or")
+    person.page.route("**/api/state", lambda route: route.fulfill(json=route.fetch().json() | {"learns_at_once": True}))
+    person.sees("fewer if they are crowded")
+    person.page.unroute_all(behavior="wait")
 
 
 def test_progress_draws_what_the_server_says(project, visit, assert_accessible, full_progress):

@@ -1,5 +1,6 @@
 """The downloads that are made as jobs, and what is said of their models. tests/page/test_from_photos.py has ONNX."""
 
+import codecs
 import csv
 import io
 import threading
@@ -60,7 +61,9 @@ def test_each_download_says_which_model_made_it_and_how_old_that_is(shapes, smal
         counts = made(client, "counts")
         assert (counts["model"], models()) == ("Model 1", [("Model 1", True, 0)])
         assert "cannot label image" in counts["warnings"][0]
-        rows = {row.pop("image"): row for row in csv.DictReader(io.StringIO(content_of(client, counts).decode()))}
+        table = content_of(client, counts)
+        assert table.startswith(codecs.BOM_UTF8)
+        rows = {row.pop("image"): row for row in csv.DictReader(io.StringIO(table.decode("utf-8-sig")))}
         assert rows[boxed["image"]["name"]] == {"circle": "2", "image (count)": "0", "counted_by": "people"}
         assert Counter((row["counted_by"], row["image (count)"]) for row in rows.values())["model", ""] == 7
         files = unzipped(content_of(client, made(client, "all_labels", format="voc", images=False)))

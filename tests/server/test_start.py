@@ -1,5 +1,6 @@
 """`baod annotate` on photos that have no campaign yet."""
 
+import contextlib
 import os
 import shutil
 import time
@@ -8,7 +9,7 @@ import PIL.Image
 import pytest
 
 from baod_d2 import Campaign, InputError
-from baod_d2.annotators.page.start import typed_classes
+from baod_d2.annotators.page.start import Start, typed_classes
 from baod_d2.campaign.beside_photos import Unstarted, campaign_for
 from baod_d2.formats.video import Video, writing_video
 from helpers import write_image
@@ -44,10 +45,26 @@ def start(client, **answers):
         "gull\tsea eagle",
         "gull\N{FULLWIDTH COMMA}sea eagle",
         '"gull", "sea eagle", Gull',
+        pytest.param("gull\nsea eagle" + "\n" * 2**20, id="a spreadsheet's whole column"),
     ],
 )
 def test_classes_are_read_as_people_type_them(typed):
     assert typed_classes(typed) == ["gull", "sea eagle"]
+
+
+def test_a_class_that_no_answer_could_name_is_refused():
+    with pytest.raises(InputError, match="Put commas"):
+        typed_classes("gull " * 101)
+
+
+def test_a_campaign_that_was_started_meanwhile_is_not_passed_off_as_the_one_asked_for(photos):
+    unstarted = campaign_for(photos)
+    Campaign.create(unstarted.folder, photos, "tern", "1h")
+    with contextlib.closing(Start(unstarted, False, lambda: None)) as late:
+        late.begin("gull", "10m", "detector")
+        while late.state()["phase"] == "reading":
+            time.sleep(0.01)
+        assert late.state()["error"].startswith("my photos-baod is a campaign by now")
 
 
 def test_every_spelling_of_a_folder_leads_to_one_campaign_beside_it(photos, tmp_path, monkeypatch):
@@ -120,6 +137,7 @@ def test_what_cannot_be_started_is_refused_with_its_cause(photos, tmp_path, monk
 
 def test_a_shared_start_is_guarded_and_its_link_and_cookie_outlive_it(photos, tmp_path):
     (photos / "torn.jpg").write_bytes(b"no image")
+    (photos / "cut.mp4").write_bytes(b"no video")
     (photos / "film.gif").write_bytes(b"GIF")
     with annotate(photos, "--host", "127.0.0.1") as (process, link), client_for(link.split("?")[0]) as client:
         assert [client.get(route).status_code for route in ("/", "/api/start", "/start.js")] == [401] * 3
@@ -135,7 +153,8 @@ def test_a_shared_start_is_guarded_and_its_link_and_cookie_outlive_it(photos, tm
         ):
             assert cause in checked(client.post("/api/start", json=answers | wrong), 400)["message"]
         failed = start(client)
-        assert (failed["phase"], failed["error"].split(":")[0]) == ("asking", "torn.jpg")
+        assert failed["phase"] == "asking"
+        assert [line.split(":")[0] for line in failed["error"].splitlines()] == ["cut.mp4", "torn.jpg"]
         assert failed["warnings"][0].startswith("film.gif: not read")
         before = contents(photos)
         assert start(client, goal="labels", skip_damaged=True)["phase"] == "ready"

@@ -45,6 +45,8 @@ _WORKING = {
     "small_onnx": "Converting the model, and making it small.",
     "weights": "Copying the model.",
     "labels": "Writing the labels.",
+    "all_labels": "Preparing the labels of all images.",
+    "counts": "Counting the objects.",
 }
 # By what the worker calls them.
 _PARTS = {
@@ -80,7 +82,7 @@ def require_format(kind: str) -> None:
 
 @dataclass
 class _Export:
-    """One download. `labels` are those at the time when its making began."""
+    """One download. `labels` stands for the labels at the time of its request."""
 
     kind: str
     format: str
@@ -270,7 +272,7 @@ class Exports:
         part = self._worker.progress if self._in_worker is export else None
         if part and part.description in _PARTS:
             return {"message": _PARTS[part.description], "progress": part.share, "seconds_left": part.seconds_left}
-        return {"message": _WORKING.get(export.kind, "Loading the model.")}
+        return {"message": _WORKING[export.kind]}
 
     def _fields(self, export: _Export, labels: TrainedState) -> dict[str, Any]:
         phase = export.phase

@@ -14,7 +14,7 @@ from ... import terminal
 from ...budget.durations import seconds_of
 from ...campaign.beside_photos import Unstarted, undamaged
 from ...campaign.campaign import Campaign
-from ...campaign.classes import checked_classes, listed_names
+from ...campaign.classes import LONGEST_CLASS_NAME, checked_classes, listed_names
 from ...errors import InputError
 from ...formats.locations import list_images
 from ...formats.records import Problems, folded, readable
@@ -26,7 +26,7 @@ from .export_jobs import without_paths
 _OTHER_SEPARATORS = re.compile(
     "[\n\r\t\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}\N{IDEOGRAPHIC COMMA}\N{ARABIC COMMA}]"
 )
-_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
+_BULLET = re.compile(r"^[^\S\n]*(?:[-*•]|\d+[.)])\s+", re.MULTILINE)
 _WARNINGS_SHOWN = 5
 _logger = logging.getLogger("baod_d2")
 
@@ -34,6 +34,8 @@ _logger = logging.getLogger("baod_d2")
 def typed_classes(text: str) -> list[str]:
     """Return the classes of a list as it is typed or pasted: with commas or on lines, with bullets, with repeats."""
     names = listed_names(_OTHER_SEPARATORS.sub(",", _BULLET.sub("", text)))
+    if too_long := next((name for name in names if len(name) > LONGEST_CLASS_NAME), None):
+        raise InputError(f"{too_long[:30]!r}... has over {LONGEST_CLASS_NAME} characters. Put commas between classes.")
     first_spellings = {folded(name): name for name in reversed(names)}
     return checked_classes(list(first_spellings.values())) if names else []
 
@@ -107,22 +109,20 @@ class Start:
             self._thread.start()
 
     def _create(self, classes: list[str], seconds: float, goal: str, skip_damaged: bool) -> None:
-        sources: list[Any] = [self._unstarted.photos]
-        if skip_damaged:
-            listing = list_images(self._unstarted.photos, Problems())
-            sources = [*undamaged(listing.images), *listing.videos]
-        created = Campaign.create(self._unstarted.folder, sources, classes, seconds, goal=goal).created
+        photos, folder = self._unstarted.photos, self._unstarted.folder
+        if (folder / LEDGER_FILE).exists():
+            raise InputError(f"{folder} is a campaign by now. To go on with it, run `baod annotate` again.")
+        sources = undamaged(list_images(photos, Problems()), folder) if skip_damaged else photos
+        created = Campaign.create(folder, sources, classes, seconds, goal=goal).created
         assert created
         terminal.say(" ".join(created.done))
         terminal.warn_all(created.warnings, "`baod check` lists them all")
 
     def _serve(self, create: Callable[[], None]) -> None:
-        folder = self._unstarted.folder
         try:
-            if not (folder / LEDGER_FILE).exists():
-                create()
+            create()
             self._on_created()
-            with LiveCampaign.open(folder, self._learn) as live:
+            with LiveCampaign.open(self._unstarted.folder, self._learn) as live:
                 self.live = live
                 self._closing.wait()
         except Exception as error:  # noqa: BLE001  Whatever it is, the page shows it, and can try again.

@@ -33,7 +33,7 @@ const understood = h("p", { class: "row understood", "aria-live": "polite" });
 const budget = h("input", { id: "budget-total", required: true, value: "30m", maxlength: 40, autocomplete: "off" });
 const problem = h("p", { class: "problem", role: "alert" });
 const submit = h("button", { class: "primary" }, "Start annotating");
-const skip = h("button", { hidden: true }, "Start without damaged images");
+const skip = h("button", { hidden: true }, "Start without damaged files");
 const heading = h("div", { class: "stack" });
 const form = h(
   "form",
@@ -100,8 +100,9 @@ function show({ phase, photos, campaign, images, videos, warnings, error, second
   if (phase === "ready") return location.reload();
   const contents = [images && count(images, "image"), videos && count(videos, "video")].filter(Boolean).join(" and ");
   elapsed.textContent = seconds > 3 ? `${duration(seconds)} so far.` : "";
-  if (phase === shown) return;
-  shown = phase;
+  // A start can fail so soon that "reading" is never seen.
+  if (`${phase} ${error}` === shown) return;
+  shown = `${phase} ${error}`;
   if (phase === "reading") {
     const work = videos ? "The distinct frames of a video are picked, and each image" : "Each";
     const notice = waiting(`Reading ${contents}`, `${work} is opened once, to find damaged files and copies.`);
@@ -116,7 +117,7 @@ function show({ phase, photos, campaign, images, videos, warnings, error, second
     ...warnings.map((warning) => h("p", { class: "warning" }, warning)),
   );
   problem.textContent = error && `Nothing was started.\n${error}`;
-  skip.hidden = !(error && images);
+  skip.hidden = !(error && images + videos > 1);
   fill(byId("main"), sheet);
   (error ? submit : classes).focus();
 }

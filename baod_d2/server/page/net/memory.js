@@ -5,6 +5,9 @@
 //   draft                     the question in hand
 //   revision/QUESTION         an unfinished change to an earlier answer
 //   correction/IMAGE          an unfinished change under Labels
+//   correction/batch/TIME     a change to many objects that the server does not have yet
+//   batches-to-undo           the last such changes
+//   awaited-exports           the downloads to save once they are ready
 //   the other names           the person's name and settings
 //
 // A change that older items cannot be read under takes a new version, and a step in `upgrade`.

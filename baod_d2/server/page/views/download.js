@@ -108,13 +108,13 @@ export class DownloadView {
     if (listing) this.#choice.show(listing.models);
     const wasReplaced = listing?.final_fit_was_replaced;
     // Drawing the same again would have a screen reader say it again.
-    const shown = JSON.stringify([learning, counts, models, wasReplaced]);
+    const shown = JSON.stringify([learning, counts, models, wasReplaced, aboutFirstModel()]);
     if (shown === this.#shown) return;
     this.#shown = shown;
     for (const [kind, button] of this.#buttons) button.disabled = !(kind === "labels" ? counts.labelled : counts.boxes);
     this.#choice.element.hidden = !counts.boxes;
     this.#aboutLabels.textContent = counts.labelled ? `People have labelled ${aboutCounts()}` : aboutCounts();
-    const first = `Box some images first. There is no detector yet. ${aboutFirstModel(learning)}`;
+    const first = `Box some images first. There is no detector yet. ${aboutFirstModel()}`;
     refill(this.#aboutModels, !counts.boxes && h("p", {}, first));
 
     const running = learning.phase === "final";

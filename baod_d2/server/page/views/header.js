@@ -64,11 +64,13 @@ function aboutSaving(outbox) {
 export const aboutLearning = ({ message, seconds_left: left }) =>
   [message, timeLeft(left)].filter(Boolean).map(sentence).join(" ");
 
-/** @type {(learning: Learning) => string} returns what the first detector waits for */
-export const aboutFirstModel = (learning) =>
-  learning.phase === "training" || learning.phase === "final"
-    ? aboutLearning(learning)
-    : `The first is trained once ${learning.first_boxed_images} images have boxes, or when you take a break.`;
+/** Returns what the first detector waits for. */
+export function aboutFirstModel() {
+  const { learning, learns_at_once: startsEarly } = campaign.state;
+  if (learning.phase === "training" || learning.phase === "final") return aboutLearning(learning);
+  const sooner = startsEarly ? " (fewer if they are crowded)" : "";
+  return `The first is trained once ${learning.first_boxed_images} images have boxes${sooner}, or when you take a break.`;
+}
 
 /** Says so if answers wait in this browser for a campaign that had this address before. */
 function mentionOtherCampaigns() {

@@ -62,10 +62,10 @@ export class TryView {
 
   open() {
     if (this.#tries) return;
-    const { models, learning } = campaign.state;
+    const { models } = campaign.state;
     const text = models[0]
       ? `${models[0].name} runs on it. ${aboutAge(models[0])} The photo is not kept.`
-      : aboutFirstModel(learning);
+      : aboutFirstModel();
     if (text === this.#said) return;
     this.#said = text;
     this.#hadModel = models.length > 0;
