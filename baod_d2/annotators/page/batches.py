@@ -19,7 +19,7 @@ from ...campaign.filling_in import fill_in
 from ...campaign.store import Store
 from ...errors import InputError
 from .corrections import UNDO, require_budget, taking_back
-from .question_server import _bounded
+from .question_server import chargeable_seconds
 from .replies import Reply, image_of, read_boxes
 
 # The action with which a batch takes back an earlier verdict.
@@ -121,7 +121,7 @@ def change(store: Store, batch: Reply) -> dict[str, Any]:
     if any(shown["suggested"] for shown in objects):
         require_budget(store.state)
 
-    seconds = _bounded(batch["seconds"] / len(objects), VERIFY.name, NOTHING_KNOWN)
+    seconds = chargeable_seconds(batch["seconds"] / len(objects), VERIFY.name, NOTHING_KNOWN)
     conflicts, charged = [], 0.0
     for key, history in histories.items():
         changes = {}

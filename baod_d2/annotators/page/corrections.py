@@ -14,7 +14,7 @@ from ...campaign.state import State
 from ...campaign.store import Store
 from ...errors import InputError
 from .errors import ConflictError
-from .question_server import _bounded
+from .question_server import chargeable_seconds
 from .replies import Reply, image_of, read_boxes
 
 CHANGED_MEANWHILE = "Someone has changed this label meanwhile. Load it again."
@@ -62,7 +62,7 @@ def correct(store: Store, key: str, correction: Reply) -> Outcome:
     # One that is in conflict is charged when it is sent again to overrule the other, and so only once.
     if is_paid and decide(store.ledger, store.ledger.history(key), answer).outcome is not Outcome.CONFLICT:
         require_budget(state)
-        seconds = _bounded(correction["seconds"], CORRECT.name, facts)
+        seconds = chargeable_seconds(correction["seconds"], CORRECT.name, facts)
         answer = replace(answer, action=CORRECT.name, correction=False, seconds=seconds)
     return accept(store.ledger, answer).outcome
 

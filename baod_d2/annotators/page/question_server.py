@@ -23,7 +23,7 @@ from .replies import Asked, Reply, facts_from, image_of, question_fields, reply_
 _LEAST_SECONDS, _MINUTE = 0.1, 60.0
 
 
-def _bounded(seconds: float, action: str, facts: Knowledge) -> float:
+def chargeable_seconds(seconds: float, action: str, facts: Knowledge) -> float:
     """Return the seconds to charge. A night that a client mistakes for work must not spend the budget."""
     takes_one_key = subject_of(action) != "image"
     most = _MINUTE if takes_one_key else _MINUTE * (2 + len(facts.boxes) + len(facts.points))
@@ -92,14 +92,14 @@ class QuestionServer:
             names = {one.annotator for one in asked.history.replies_to(entry.number) if not one.set_aside}
             if annotator not in {self._ledger.lease(entry.order or 0).annotator, *names}:
                 raise InputError("This question was put to someone else, so it is not yours to skip.")
-            return replace(answer, seconds=_bounded(reply["seconds"], asked.shown.action, NOTHING_KNOWN))
+            return replace(answer, seconds=chargeable_seconds(reply["seconds"], asked.shown.action, NOTHING_KNOWN))
         image = image_of(self._store.state, entry.image)
         seen = asked.shown.number or 0 if asked.is_second_opinion else version_seen(answer, asked.history)
         try:
             facts = facts_from(self._ledger, asked, reply, image, seen)
         except InputError as error:
             raise InputError(str(error).removeprefix(f"{image.path}: ")) from None
-        seconds = _bounded(reply["seconds"], asked.shown.action, facts)
+        seconds = chargeable_seconds(reply["seconds"], asked.shown.action, facts)
         took = None if asked.is_second_opinion else seconds
         return replace(answer, action=entry.action, facts=facts, seconds=seconds, took=took)
 
