@@ -153,7 +153,13 @@ def test_the_folder_decides_between_a_tracked_box_and_a_triangle(folder, neighbo
 
 @pytest.mark.parametrize(
     ("ends", "scores"),
-    [((91, 34), [0.91, 0.34]), ((91, 3, 3), [0.91, 0.03, 0.03]), ((91, 1), [None] * 2), ((91, 140), [None] * 2)],
+    [
+        ((91, 34), [0.91, 0.34]),
+        ((91, 3, 3), [0.91, 0.03, 0.03]),
+        ((91, 1), [None] * 2),
+        ((91, 140), [None] * 2),
+        ((1, 2, 2), [None] * 3),
+    ],
 )
 def test_whole_numbers_after_boxes_are_percentages_or_tracks(folder, ends, scores):
     folder.images("a.jpg")

@@ -24,7 +24,7 @@ _ENOUGH_ROWS = 5
 # People put some keypoints outside their box.
 _LEAST_SHARE_OF_POSES, _BOX_MARGIN = 0.8, 0.1
 _ROUNDING = 0.01
-# Tracks are counted from 0 or 1, so a folder of them has an id below this.
+# Tracks are counted from 0 or 1, so a folder of them has an id below this. A model's best confidence is above it.
 _LEAST_PERCENTAGE = 10
 _KEYPOINTS_OR_POLYGONS = (
     "the rows in its folder may be boxes with keypoints, or polygons. Say which in data.yaml: `kpt_shape: [NUMBER OF "
@@ -92,7 +92,7 @@ def _is_numeric(row: Row) -> bool:
 def _end_with_percentages(files: Sequence[Sequence[Row]]) -> bool:
     """Return whether the whole numbers that end these rows are confidences. No two boxes of an image share a track."""
     ends = [[float(row[-1]) for row in rows] for rows in files if rows]
-    if not ends or not 1 < max(map(max, ends)) <= 100:
+    if not ends or not _LEAST_PERCENTAGE <= max(map(max, ends)) <= 100:
         return False
     return min(map(min, ends)) >= _LEAST_PERCENTAGE or any(len(set(own)) < len(own) for own in ends)
 
