@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -76,7 +77,8 @@ def propose(store: Store, request: Request, run: Runner) -> Proposal:
         )
     if request.suggest:
         start = StartSuggestions(store)
-        questions = NeighbourFrames(store).added_to_order(start.added_to_order(questions, run))
+        with closing(NeighbourFrames(store)) as frames:
+            questions = frames.added_to_order(start.added_to_order(questions, run))
         warnings += start.warnings
     paths = {image.key: image.path for image in (*inputs.snapshot.pool, *inputs.evaluation_images)}
     return Proposal([replace(one, path=paths[one.image]) for one in questions + evaluation], warnings)
