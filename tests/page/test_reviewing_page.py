@@ -71,6 +71,25 @@ def test_by_touch_a_batch_waits_for_the_server_and_outlives_a_reload(project, ad
     assert person.page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+def test_the_page_after_confirmed_boxes_of_the_model_skips_no_object(address, visit):
+    def as_the_models(route):
+        page = route.fetch().json()
+        for one in page["objects"]:
+            one["suggested"], one["box"]["score"] = True, 0.5
+        route.fulfill(json=page)
+
+    person, crops = open_grid(visit, address)
+    person.page.route("**/api/objects?*", as_the_models)
+    person.page.route("**/api/objects/batches", lambda route: route.abort())
+    person.press("r")
+    expect(person.page.locator(".crop[data-state=model]")).to_have_count(60)
+    crops.nth(0).click()
+    person.press("1")
+    with person.page.expect_request("**/api/objects?*") as turning:
+        person.press("n")
+    assert "offset=59" in turning.value.url
+
+
 def test_the_models_boxes_become_a_paid_answer(project, address, visit, finished_run, shapes, assert_accessible):
     give_boxes(project.folder, {project.keys[0]: [("square", 1, 1, 30, 30), ("triangle", 40, 40, 70, 70)]})
     give_model(project.folder, finished_run, shapes)

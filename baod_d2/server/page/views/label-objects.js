@@ -138,11 +138,14 @@ export class ObjectsView {
     this.#showChosen();
   }
 
-  /** The objects that have left the list no longer count, so that the next page skips none. */
+  /**
+   * The objects that have left their places no longer count, so that the next page skips none. A model's box leaves
+   * its place also when it is confirmed, since it is then sorted by its looks.
+   */
   get #nextOffset() {
-    const stays = (/** @type {string | null} */ name) => name === this.#class.value && this.#source.value !== "model";
-    const gone = [...this.#grid.changes.values()].filter(({ name }) => !stays(name));
-    return this.#offset + this.#grid.objects.length - gone.length;
+    const { objects, changes } = this.#grid;
+    const gone = [...changes].filter(([at, { name }]) => name !== this.#class.value || objects[at].suggested);
+    return this.#offset + objects.length - gone.length;
   }
 
   /** @param {number} wanted the offset */
