@@ -17,6 +17,8 @@ SECOND_OPINION = "second_opinion"
 SKIP = "skip"
 # The action of a label that is saved unchanged, which ends the model's doubts about it.
 CONFIRM = "confirm"
+# The action of a change to single objects of boxed classes. It repeats their other boxes, which nobody has looked at.
+EDIT = "edit"
 # The annotator of a file's label that is a model's output. It marks also the images in which the model found nothing.
 A_MODEL = "a model"
 
@@ -138,9 +140,16 @@ def classes_from_a_model(answers: Sequence[Answer]) -> Classes:
     """Return the classes whose label was taken from a model's output, and which no person has finished since."""
     classes = NO_CLASSES
     for answer in _standing(answers):
-        is_models = answer.annotator == A_MODEL and answer.source
-        classes = classes | answer.facts.searched if is_models else classes - answer.facts.complete
+        if answer.annotator == A_MODEL and answer.source:
+            classes |= answer.facts.searched
+        elif answer.action != EDIT:
+            classes -= answer.facts.complete
     return classes
+
+
+def edited_classes(answers: Sequence[Answer]) -> Classes:
+    """Return the boxed classes in which a person has changed single objects."""
+    return NO_CLASSES.union(*(answer.facts.boxed for answer in _standing(answers) if answer.action == EDIT))
 
 
 @dataclass

@@ -12,7 +12,7 @@ from pycocotools.coco import COCO
 from baod_d2 import Campaign, InputError
 from baod_d2.budget import Box, Knowledge, Question
 from baod_d2.budget.ledger import EVALUATION
-from baod_d2.campaign.label_export import export_labels
+from baod_d2.campaign.label_export import export_labels, imported_classes
 from baod_d2.campaign.plan import write_plan
 from baod_d2.campaign.store import Store
 from baod_d2.formats.dataset import read_dataset
@@ -158,6 +158,30 @@ def test_batches_are_free_count_once_and_are_undone_whole(client, folder, keys):
     assert send(client, renaming)["repeated"]
     assert (boxes(), spent(client)) == ([[FIRST, SECOND, SQUARE], [FIRST]], 0)
     send(client, batch_of(client, "gull", (keys[0], FIRST)), 400)
+
+
+def test_a_batch_reaches_a_difficult_box_and_one_copy_of_a_repeated_one(client, folder, keys):
+    give_boxes(folder, {keys[0]: [(*FIRST, True), SECOND, SECOND, SQUARE, SQUARE]})
+    assert send(client, batch_of(client, "triangle", (keys[0], FIRST)))["conflicts"] == []
+    send(client, batch_of(client, None, (keys[0], SECOND), (keys[0], SQUARE), (keys[0], SQUARE)))
+    assert sorted(history(folder, keys[0]).known.boxes) == [Box(*SECOND), Box("triangle", *FIRST[1:], difficult=True)]
+
+
+def test_a_models_output_stays_the_models_after_a_batch_which_a_newer_output_leaves(client, folder, keys, tmp_path):
+    with Store.open(folder) as store:
+        path = store.ledger.image(keys[0]).path
+
+    def take_in(name, *boxes):
+        rows = (",".join(map(str, (path, *one, 0.9))) for one in boxes)
+        (tmp_path / name).write_text("\n".join(["image,class,xmin,ymin,xmax,ymax,score", *rows]))
+        Campaign.open(folder).add(labels=tmp_path / name, accept_model_labels=True)
+
+    take_in("model.csv", FIRST, SECOND)
+    send(client, batch_of(client, None, (keys[0], SECOND)))
+    with Store.open(folder) as store:
+        assert imported_classes(store) == {keys[0]: {"circle"}}
+    take_in("better.csv", FIRST, SECOND, SQUARE)
+    assert plain(label(client, keys[0])["boxes"]) == [FIRST, SQUARE]
 
 
 def test_a_batch_leaves_what_someone_else_has_changed(client, folder, keys):

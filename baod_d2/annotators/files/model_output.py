@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ...budget.knowledge import Classes
-from ...budget.questions import History, classes_from_a_model, known_from
+from ...budget.questions import History, classes_from_a_model, edited_classes, known_from
 from ...errors import InputError
 from ...formats.annotations.model_labels import DEFAULT_MIN_SCORE, above_threshold, require_score
 from ...formats.records import Entry, Label, Problems
@@ -49,6 +49,7 @@ def beside_peoples_work(returned: Returned, history: History, classes: Classes) 
     known = known_from(answers)
     from_a_model = classes_from_a_model(answers) | {box.name for box in known.boxes if box.score is not None}
     checked = {box.name for box in known.boxes if not (box.by_model and box.name in from_a_model)}
+    checked |= edited_classes(answers)
     settled = (known.complete - from_a_model) | checked | (known.present - from_a_model - label.tags)
     # A file may hold people's own corrections beside the model's boxes.
     settled -= {box.name for box in boxes if not box.by_model}

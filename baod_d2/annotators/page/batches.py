@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...budget import Box, Knowledge, Question
-from ...budget.actions import BOX, VERIFY
-from ...budget.knowledge import NOTHING_KNOWN
-from ...budget.questions import Answer, History
+from ...budget.actions import VERIFY
+from ...budget.knowledge import NOTHING_KNOWN, Classes
+from ...budget.questions import EDIT, Answer, History
 from ...campaign.answering import accept, facts_of
 from ...campaign.filling_in import fill_in
 from ...campaign.store import Store
@@ -52,16 +52,21 @@ def _put_in_by_others(history: History, annotator: str, seen: int) -> set[Box]:
     return {box for at in unseen for box in set(states[at + 1].boxes).difference(states[at].boxes)}
 
 
-def _as_it_stands(store: Store, shown: Reply, history: History, annotator: str) -> Box | None:
-    """Return the box that an object of a batch stands for, or `None` if someone has settled or changed it since."""
+def _as_it_stands(store: Store, shown: Reply, answered: Sequence[Box], history: History, annotator: str) -> Box | None:
+    """Return the box that an object of a batch stands for, or `None` if someone has settled or changed it since.
+
+    Args:
+        answered: the boxes of its image's label for which no other object of the batch stands.
+    """
     state, key = store.state, shown["image"]
     image, known = image_of(state, key), state.labels.of(key)
     if not (name := store.ledger.renaming().names.get(shown["box"]["name"])):
         return None
     box = Box(name, *(shown["box"][side] for side in ("x0", "y0", "x1", "y1")))
     if not shown["suggested"]:
-        is_as_seen = box not in _put_in_by_others(history, annotator, shown["version"])
-        return next((one for one in known.boxes if one == box and is_as_seen), None)
+        # The page does not know which boxes are difficult or crowds.
+        same = next((one for one in answered if (one.name, one.corners) == (name, box.corners)), None)
+        return None if same in _put_in_by_others(history, annotator, shown["version"]) else same
     if key in state.evaluation:
         raise InputError("An evaluation image gets no boxes from a model.")
     [within] = read_boxes([shown["box"]], image)
@@ -80,19 +85,19 @@ def _verdict_on(box: Box, history: History) -> Answer | None:
 
 
 def _answers(
-    key: str, changes: Sequence[_Change], known: Knowledge, history: History, seconds: float
+    key: str, changes: Sequence[_Change], kept: Sequence[Box], boxed: Classes, history: History, seconds: float
 ) -> Iterator[Answer]:
     """Yield the answers that make these changes to an image's label, and claim nothing else about it.
 
-    The classes that are boxed get their boxes anew. Of any other class, only single objects are known, so each change
-    is a verdict, which takes the place of an earlier one.
+    The classes that are `boxed` get their boxes anew, with those that are `kept`. Of any other class, only single
+    objects are known, so each change is a verdict, which takes the place of an earlier one.
     """
     gone = {change.old for change in changes if not change.is_suggested}
     added = [change.new for change in changes if change.new]
-    if boxed := known.boxed.intersection(box.name for box in (*gone, *added)):
-        boxes = dict.fromkeys((*(box for box in known.boxes if box not in gone), *added))
-        facts = Knowledge(tuple(box for box in boxes if box.name in boxed), boxed=boxed)
-        yield Answer(key, BOX.name, facts, correction=True)
+    if edited := boxed.intersection(box.name for box in (*gone, *added)):
+        boxes = (*kept, *dict.fromkeys(box for box in added if box not in kept))
+        facts = Knowledge(tuple(box for box in boxes if box.name in edited), boxed=edited)
+        yield Answer(key, EDIT, facts, correction=True)
     for change in changes:
         rejected: tuple[Box, ...] = () if change.old.name in boxed else (change.old,)
         if rejected and (earlier := _verdict_on(change.old, history)):
@@ -124,14 +129,18 @@ def change(store: Store, batch: Reply) -> dict[str, Any]:
     seconds = chargeable_seconds(batch["seconds"] / len(objects), VERIFY.name, NOTHING_KNOWN)
     conflicts, charged = [], 0.0
     for key, history in histories.items():
-        changes = {}
+        known = store.state.labels.of(key)
+        changes, kept = [], list(known.boxes)
         for position in positions[key]:
-            if old := _as_it_stands(store, objects[position], history, annotator):
-                new = replace(old, name=name, score=None) if name else None
-                changes[old] = _Change(old, new, objects[position]["suggested"])
-            else:
+            shown = objects[position]
+            if not (old := _as_it_stands(store, shown, kept, history, annotator)):
                 conflicts.append(position)
-        for answer in _answers(key, list(changes.values()), store.state.labels.of(key), history, seconds):
+                continue
+            changes.append(_Change(old, replace(old, name=name, score=None) if name else None, shown["suggested"]))
+            if not shown["suggested"]:
+                # Of a box that the label has twice, the other copy stays.
+                kept.remove(old)
+        for answer in _answers(key, changes, kept, known.boxed, history, seconds):
             # The changes are made to the label as it is now, so they undo nobody's work on other objects.
             answer = replace(
                 answer, annotator=annotator, edited=batch["made_at"], seen=store.state.labels.versions.get(key, 0)

@@ -59,7 +59,7 @@ def correct(store: Store, key: str, correction: Reply) -> Outcome:
     is_unchanged = set(after.boxes) == set(known.boxes) and after.present == known.present
     action = CONFIRM if is_unchanged else question.action
     answer = Answer(key, action, facts, correction=True, annotator=correction["annotator"], seen=correction["version"])
-    # One that is in conflict is charged when it is sent again to overrule the other, and so only once.
+    # One that is in conflict is not charged, since it may be sent again to overrule the other.
     if is_paid and decide(store.ledger, store.ledger.history(key), answer).outcome is not Outcome.CONFLICT:
         require_budget(state)
         seconds = chargeable_seconds(correction["seconds"], CORRECT.name, facts)
