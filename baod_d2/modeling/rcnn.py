@@ -238,7 +238,7 @@ class HybridRCNN(GeneralizedRCNN):
             if "crowds" in record:
                 inside = pairwise_ioa(record["crowds"].to(self.device), proposals[position].proposal_boxes)
                 outside = inside.amax(dim=0) <= _MOST_IN_A_CROWD
-                outside[-1] = True  # The heads need at least one proposal.
+                outside[-1] |= ~outside.any()  # The heads need at least one proposal.
                 proposals[position] = proposals[position][outside]
         _, head_losses = self.roi_heads(images, features, proposals, targets)
         return {**rpn_losses, **head_losses}

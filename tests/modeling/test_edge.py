@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 from detectron2.modeling import build_model
-from detectron2.structures import Boxes
 from detectron2.utils.events import EventStorage
 from torch.nn import functional
 from torchvision.ops import box_iou, generalized_box_iou_loss
@@ -15,6 +14,11 @@ from baod_d2.modeling.edge.geometry import giou_loss, overlaps, pool
 
 CLASSES = ["circle", "square", "triangle"]
 CIRCLE = Box("circle", 8, 8, 40, 40)
+
+
+def trained(model):
+    """The pixel stage is fitted apart from the other weights."""
+    return [weight for name, weight in model.named_parameters() if ".pixel_stage." not in name]
 
 
 @pytest.mark.parametrize("bins", [1, 4])
@@ -65,11 +69,13 @@ def test_an_images_losses_do_not_depend_on_the_others_in_its_batch(make_cfg, sha
     regions = {"MODEL.ROI_HEADS.POSITIVE_FRACTION": 0, "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE": 60}
     cfg = make_cfg(regions | {"BAOD.FEATURES.DROPOUT": 0, "BAOD.FEATURES.SCALES": (0.6, 1.6)})
     np.random.seed(0)
-    torch.manual_seed(1)
+    torch.manual_seed(0)
     model, views = build_model(cfg), list(map(PseudoLabelMapper(cfg, True), shape_records[:12]))
     small = min(views, key=lambda view: view["grid"])
     large = max((view for view in views if len(view["instances"]) > 1), key=lambda view: view["grid"])
-    small |= {"point_rows": torch.tensor([[20.0, 30, 1]]), "crowds": Boxes(torch.tensor([[0.0, 0, 50, 50]]))}
+    # A crowd on the weakest proposal, which `_in_turn` keeps only if it has no other.
+    [proposals], _ = model.proposal_generator(*model._extract([small]))
+    small |= {"point_rows": torch.tensor([[20.0, 30, 1]]), "crowds": proposals.proposal_boxes[-1:]}
     large |= {"weak": True, "unknown_classes": [2], "rejected_rows": torch.tensor([[9.0, 9, 70, 60, 1]])}
     assert small["grid"] != large["grid"] and len(small["instances"]) != len(large["instances"])
     with EventStorage():
@@ -91,7 +97,7 @@ def pushes(make_cfg, shape_records):
         [record] = to_records([image], {image.key: known}, CLASSES)
         with EventStorage():
             sum(model([PseudoLabelMapper(cfg, True)(record)]).values()).backward()
-        assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in model.parameters())
+        assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in trained(model))
         classes, first_stage = model.roi_heads.box_predictor.cls_score, model.proposal_generator.output
         return dict(zip([*CLASSES, "any"], [*-classes.bias.grad[:3], -first_stage.bias.grad[0]], strict=True))
 
@@ -122,7 +128,7 @@ def test_each_stage_trains_beside_detectron2s_other(make_cfg, shape_records, con
     model = build_model(cfg)
     with EventStorage():
         sum(model(list(map(PseudoLabelMapper(cfg, True), shape_records[:3]))).values()).backward()
-    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in model.parameters())
+    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in trained(model))
 
 
 def test_the_neck_of_a_gpu_gives_the_maps_of_a_cpus(make_cfg):

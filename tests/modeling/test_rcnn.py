@@ -58,7 +58,7 @@ def test_every_batch_gives_every_key_and_every_gradient(model_and_inputs, kind):
     assert list(losses) == list(losses_of(model, [inputs[0], inputs[1] | {"weak": True}]))
     assert {name.rpartition("_")[2] for name, loss in losses.items() if loss} == {kind} - {"nothing mined"}
     sum(losses.values()).backward()
-    assert all(weight.grad is not None for weight in model.parameters())
+    assert all(weight.grad is not None for weight in model.parameters() if weight.requires_grad)
 
 
 @pytest.mark.parametrize("config", ["baod_rpn.yaml"])
