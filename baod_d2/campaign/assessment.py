@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from detectron2.config import CfgNode
@@ -15,7 +16,7 @@ from ..engine.inference import detect_all
 from ..engine.intervals import with_intervals
 from ..engine.pooled_map import pooled_map
 from .inputs import Inputs
-from .rounds import fingerprint
+from .rounds import fingerprints
 
 
 def _scorable(inputs: Inputs) -> tuple[dict[str, Knowledge], list[Record]]:
@@ -30,10 +31,10 @@ def evaluation_records(inputs: Inputs) -> list[Record]:
     return _scorable(inputs)[1]
 
 
-def evaluation_fingerprint(inputs: Inputs) -> str:
-    """Return a digest of the evaluation labels. A round whose `evaluated_on` differs has to be scored again."""
+def evaluation_fingerprints(inputs: Inputs) -> Iterator[str]:
+    """Return the `fingerprints` of the evaluation labels. A round whose `evaluated_on` is none is scored again."""
     truth, test = _scorable(inputs)
-    return fingerprint(truth, len(test))
+    return fingerprints(truth, len(test))
 
 
 def assess(cfg: CfgNode, model: nn.Module, inputs: Inputs) -> dict[str, Any]:

@@ -27,6 +27,8 @@ _NOT_IN_VERSION_1 = (
     *("BAOD.COST.", "BAOD.STRATEGY.", "BAOD.LEARN.", "BAOD.ALLOCATOR", "BAOD.CAMPAIGN."),
     *("BAOD.CACHE.DIR", "BAOD.CACHE.MAX_GB"),
 )
+# The first fingerprints of version 2 were made when a box had no score.
+_CELLS_BEFORE_THE_SCORE = 8
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,16 @@ def _digest(parts: Iterable[str]) -> str:
     return digest.hexdigest()
 
 
-def fingerprint(known: Mapping[str, Knowledge], *more: object) -> str:
-    """Return a digest of these labels, and of any further JSON values."""
+def fingerprints(known: Mapping[str, Knowledge], *more: object) -> Iterator[str]:
+    """Yield today's digest of these labels and of any further JSON values, and then the one that was stored before."""
     short = functools.cache(lambda classes: _digest([json.dumps(sorted(classes))]))
-    rows = (
-        [key, facts.boxes, facts.points, facts.rejected, facts.loose]
-        + [short(classes) for classes in (facts.present, facts.searched, facts.boxed, facts.clicked)]
-        for key, facts in known.items()
-    )
-    return _digest(json.dumps(row, sort_keys=True, default=astuple) for part in (rows, more) for row in part)
+    for cells in (astuple, lambda mark: astuple(mark)[:_CELLS_BEFORE_THE_SCORE]):
+        rows = (
+            [key, facts.boxes, facts.points, facts.rejected, facts.loose]
+            + [short(classes) for classes in (facts.present, facts.searched, facts.boxed, facts.clicked)]
+            for key, facts in known.items()
+        )
+        yield _digest(json.dumps(row, sort_keys=True, default=cells) for part in (rows, more) for row in part)
 
 
 def _fingerprint_of_version_1(inputs: Inputs) -> str:
@@ -73,10 +76,10 @@ def _fingerprint_of_version_1(inputs: Inputs) -> str:
     return _digest(pieces())
 
 
-def _fingerprint_of(inputs: Inputs, version: int = FORMAT_VERSION) -> str:
+def _fingerprints_of(inputs: Inputs, version: int = FORMAT_VERSION) -> Iterator[str]:
     if version == 1:
-        return _fingerprint_of_version_1(inputs)
-    return fingerprint(inputs.snapshot.known, inputs.snapshot.classes, affecting_training(inputs.settings))
+        return iter([_fingerprint_of_version_1(inputs)])
+    return fingerprints(inputs.snapshot.known, inputs.snapshot.classes, affecting_training(inputs.settings))
 
 
 def _network(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,12 +113,12 @@ def round_to_train(inputs: Inputs, iterations: int) -> Round:
     """Return the last round if it has the same labels, finished or not; otherwise a new one of so many iterations."""
     rounds = _stored_rounds(inputs.folder)
     number = max(rounds, default=0)
-    if not number or rounds[number]["fingerprint"] != _fingerprint_of(inputs, rounds[number]["version"]):
+    if not number or rounds[number]["fingerprint"] not in _fingerprints_of(inputs, rounds[number]["version"]):
         number += not number or (round_folder(inputs.folder, number) / _MODEL_FILE).exists()
         shutil.rmtree(round_folder(inputs.folder, number), ignore_errors=True)
         rounds[number] = {
             "version": FORMAT_VERSION,
-            "fingerprint": _fingerprint_of(inputs),
+            "fingerprint": next(_fingerprints_of(inputs)),
             "detector": [inputs.snapshot.classes, _network(inputs.settings)],
             "iterations": iterations,
         }

@@ -33,7 +33,7 @@ from ..modeling.weights import publish
 from ..report.results import RESULT_FILE, write_result, write_rounds_csv
 from ..seeds import derive_seed
 from ..selection.label_errors import LabelErrorSampling
-from .assessment import assess, evaluation_fingerprint, evaluation_records
+from .assessment import assess, evaluation_fingerprints, evaluation_records
 from .final_model import FinalRequest
 from .inputs import Inputs
 from .logging_predictions import (
@@ -126,8 +126,8 @@ def train(inputs: Inputs) -> None:
         current = on_first_rank(lambda: round_to_train(inputs, iterations))
         cfg = with_resolution(_config_of_round(campaign_cfg, current), snapshot)
         model, mined = train_round(cfg, snapshot, f"Training round {current.number}")
-        evaluated_on, stored, result = evaluation_fingerprint(inputs), current.folder / RESULT_FILE, None
-        if on_first_rank(lambda: not stored.exists() or read_json(stored)["evaluated_on"] != evaluated_on):
+        evaluated_on, stored, result = list(evaluation_fingerprints(inputs)), current.folder / RESULT_FILE, None
+        if on_first_rank(lambda: not stored.exists() or read_json(stored)["evaluated_on"] not in evaluated_on):
             result = {
                 "round": current.number,
                 "spent_seconds": inputs.spent_seconds,
@@ -137,7 +137,7 @@ def train(inputs: Inputs) -> None:
                 **assess(cfg, model, inputs),
                 **mined,
                 "iterations": current.iterations,
-                "evaluated_on": evaluated_on,
+                "evaluated_on": evaluated_on[0],
             }
         thresholds = _enter_in_log(cfg, model, inputs, current)
         on_first_rank(lambda: _publish(campaign_cfg, inputs, current, result, thresholds))

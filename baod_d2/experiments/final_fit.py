@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, astuple, fields, make_dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,10 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 
 from .. import terminal
-from ..budget import Box, Knowledge
 from ..budget.ledger import POOL, Ledger
 from ..budget.snapshot import Snapshot
 from ..campaign.final_model import FinalRequest
-from ..campaign.rounds import LATEST_MODEL_FILE, fingerprint
+from ..campaign.rounds import LATEST_MODEL_FILE
 from ..data.catalog import Record, to_records
 from ..engine.distributed import on_first_rank
 from ..engine.final_plan import FinalPlan, Times, describe, make_plan, require_time_to_finish, time_of
@@ -32,49 +31,12 @@ from ..guards import logging_to, sole_writer
 from ..modeling.weights import publish
 from ..report.results import FINAL_MODEL_FILE, LEDGER_FILE, RESULT_FILE, write_result
 from ..seeds import derive_seed
-from ..settings.scope import affecting_training
-from .run_folder import settings_of
+from .final_name import name_of_fit
 from .simulation import simulate
 from .simulation_data import open_test_set
 
 FORMAT_VERSION = 1
 _PLAN_FILE = "plan.json"
-# The settings that the first release with a final fit lacked, at the values with which it trained.
-_ADDED_SETTINGS = {
-    "BAOD.TRAIN.STARTER": False,
-    "BAOD.FEATURES.WINDOWS": 0,
-    "BAOD.FEATURES.SECOND_LOOK": 0,
-    "BAOD.FEATURES.BOX_PASSES": 1,
-    "BAOD.FEATURES.KERNEL_PATCHES": 0,
-    "BAOD.FEATURES.PRESENCE_IMAGES": 0,
-}
-# In that release, a box ended before its score.
-_FIELDS_BEFORE_THE_SCORE = [field.name for field in fields(Box)[:8]]
-_EarlierBox = make_dataclass("_EarlierBox", _FIELDS_BEFORE_THE_SCORE)
-
-
-def _without_scores(known: Knowledge) -> Knowledge:
-    def earlier(boxes: Sequence[Box]) -> tuple[Any, ...]:
-        return tuple(_EarlierBox(*astuple(box)[: len(_FIELDS_BEFORE_THE_SCORE)]) for box in boxes)
-
-    return replace(known, boxes=earlier(known.boxes), rejected=earlier(known.rejected), loose=earlier(known.loose))
-
-
-def _name_of_fit(cfg: CfgNode, snapshot: Snapshot, request: FinalRequest) -> Path:
-    """Return the fit's folder within `OUTPUT_DIR`, which is named after all that decides its result."""
-    home, asked = Path(cfg.OUTPUT_DIR), (dict(cfg.BAOD.FINAL), request.minutes, request.encoder)
-
-    def name_for(known: Mapping[str, Knowledge], settings: Mapping[str, Any]) -> Path:
-        return Path("final", fingerprint(known, snapshot.classes, settings, asked)[:12])
-
-    settings = affecting_training(settings_of(cfg))
-    if (home / (name := name_for(snapshot.known, settings))).exists():
-        return name
-    earlier_name = name_for(
-        {key: _without_scores(known) for key, known in snapshot.known.items()},
-        {key: value for key, value in settings.items() if (key, value) not in _ADDED_SETTINGS.items()},
-    )
-    return earlier_name if (home / earlier_name).exists() else name
 
 
 def _stored_plan(folder: Path) -> FinalPlan | None:
@@ -119,7 +81,7 @@ def fit_final(
     home = Path(cfg.OUTPUT_DIR)
     if request.encoder and cfg.MODEL.BACKBONE.NAME != "build_frozen_backbone":
         raise InputError(f"{home}: its detector has a backbone of its own, and takes no --encoder.")
-    name = on_first_rank(lambda: _name_of_fit(cfg, snapshot, request))
+    name = on_first_rank(lambda: name_of_fit(cfg, snapshot, request))
     folder = home / name
 
     def finish(stage: CfgNode, result: dict[str, Any]) -> None:

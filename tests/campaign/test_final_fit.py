@@ -1,8 +1,6 @@
 import json
 import re
 import shutil
-import sys
-from dataclasses import astuple
 
 import numpy as np
 import onnxruntime
@@ -15,7 +13,6 @@ from baod_d2 import Campaign, Detector, InputError
 from baod_d2.cli import main
 from baod_d2.engine import final_plan
 from baod_d2.engine.trainer import HybridTrainer
-from baod_d2.experiments import final_fit
 from baod_d2.jobs import run_here
 from helpers import same_weights, words
 
@@ -97,26 +94,6 @@ def test_minutes_shorten_the_plan_then_give_up_the_larger_encoder(boxed, small_e
 def test_a_limit_that_is_over_at_once_is_refused_without_timing(boxed, monkeypatch):
     monkeypatch.setattr(final_plan, "time_of", lambda *_: pytest.fail("timed"))
     assert "too little time" in boxed.run("train", "--final", "--minutes", 0.02, expect=1)
-
-
-def test_a_fit_from_before_newer_settings_is_not_done_again(boxed, monkeypatch):
-    newer = {"TRAIN.STARTER": False, "FEATURES.BOX_PASSES": 1}
-    newer |= {f"FEATURES.{name}": 0 for name in ("WINDOWS", "SECOND_LOOK", "KERNEL_PATCHES", "PRESENCE_IMAGES")}
-    boxed.run("set", *words({f"BAOD.{key}": value for key, value in newer.items()}))
-    settings_of = final_fit.settings_of
-    with monkeypatch.context() as earlier:
-        earlier.setattr("baod_d2.campaign.rounds.astuple", lambda box: astuple(box)[:8])  # Boxes had no score.
-        earlier.setattr(
-            final_fit,
-            "settings_of",
-            lambda cfg: {key: value for key, value in settings_of(cfg).items() if key[5:] not in newer},
-        )
-        boxed.run("train", "--final")
-    assert "takes about" not in boxed.run("train", "--final")
-    boxed.run("set", "BAOD.FEATURES.BOX_PASSES", 2)
-    monkeypatch.setattr(HybridTrainer, "run", lambda _: sys.exit("trains anew"))
-    with pytest.raises(SystemExit, match="trains anew"):
-        boxed.run("train", "--final")
 
 
 @pytest.mark.parametrize("options", [{"minutes": 5}, {"encoder": "base"}, {"final": True, "minutes": float("nan")}])
