@@ -1,6 +1,6 @@
 """The processor's time to detect in new images, features included, against that of a detector that looks only once.
 
-The baseline has tiles where the objects are small, one pass of the box head, and no kernel.
+The baseline has tiles where the objects are small, one pass of the box head, no kernel and no pixel stage.
 """
 
 import argparse

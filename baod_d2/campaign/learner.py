@@ -42,7 +42,11 @@ _MESSAGES = {
     "failed": "Training failed. You can go on annotating, and it will be tried again.",
 }
 # For the parts of a training that take long, by what the worker calls them.
-_PARTS = {"Caching features": "Looking closely at the images, before training.", "Evaluating": "Testing the new model."}
+_PARTS = {
+    "Caching features": "Looking closely at the images, before training.",
+    "Fitting the edges": "Learning how tightly you draw, before training.",
+    "Evaluating": "Testing the new model.",
+}
 _LOADING = "Loading the model that looks at the images. You can go on drawing; suggestions come when it is ready."
 _DOWNLOADING = "Downloading {}, the model that looks at the images. This happens once, and you can go on drawing."
 _FINAL_FAILED = "The final fit failed. The model is as it was."

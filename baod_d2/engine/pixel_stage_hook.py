@@ -17,6 +17,7 @@ from ..data.catalog import Record, corners_of, image_of, is_boxed, key_of, recor
 from ..modeling.edge.pixel_stage import MAGNIFICATION, PixelStage
 from ..modeling.features import Features
 from ..seeds import derive_seed
+from .distributed import on_first_rank
 from .hooks import HOOK_REGISTRY
 from .inference import unwrapped
 
@@ -29,27 +30,32 @@ _MOST_OBJECTS, _OBJECTS_A_STEP, _COPIES = 600, 6, 3
 # In sides of a box: how far each edge is moved for practice, and how far the strips of such a box can reach.
 _MOST_JITTER, _REACH = 0.14, 0.42
 _LEAST_PIXELS = 4
+# On average, and more than a whole picture has without tiles. With them, a large object can take sixteen times that.
+_BYTES_AN_OBJECT = 1.7e6
+
+
+def _drawn_boxes(record: Record) -> list[list[float]]:
+    """Return the boxes that people drew. A kept suggestion has the model's own edges, and would keep them loose."""
+    return [corners_of(one) for one in record["annotations"] if not (one.get("by_model") or one.get("iscrowd"))]
 
 
 def _drawn_objects(features: Features, records: Sequence[Record], most: int, seed: int) -> list[tuple[Tensor, Tensor]]:
-    """Return random drawn objects: the uint8 pixels around each, and its box (1, 4) as shares of their sides.
-
-    A suggestion that was kept has the model's own edges, and would teach it to stay as loose as it is.
-    """
+    """Return random drawn objects: the uint8 pixels around each, and its box (1, 4) as shares of their sides."""
     boxed = sorted(filter(is_boxed, records), key=key_of)
+    shuffled = list(filter(_drawn_boxes, (boxed[row] for row in np.random.default_rng(seed).permutation(len(boxed)))))
     objects: list[tuple[Tensor, Tensor]] = []
-    for position in np.random.default_rng(seed).permutation(len(boxed)):
-        record = boxed[position]
-        drawn = [corners_of(one) for one in record["annotations"] if not (one.get("by_model") or one.get("iscrowd"))]
-        if not drawn or len(objects) >= most:
-            continue
-        pixels = features.pixels(image_of(record), MAGNIFICATION)
+    room = most * _BYTES_AN_OBJECT
+    for record, pixels in zip(shuffled, features.decoded(map(image_of, shuffled), MAGNIFICATION), strict=True):
         size = np.array(pixels.shape[1::-1])
-        for box in np.reshape(drawn, (-1, 2, 2))[: most - len(objects)] * size / (record["width"], record["height"]):
-            if (sides := box[1] - box[0]).min() >= _LEAST_PIXELS:
+        boxes = np.reshape(_drawn_boxes(record), (-1, 2, 2)) * size / (record["width"], record["height"])
+        for box in boxes[: most - len(objects)].clip(0, size):
+            if room > 0 and (sides := box[1] - box[0]).min() >= _LEAST_PIXELS:
                 start, end = (box + np.outer([-_REACH, _REACH], sides)).round().clip(0, size).astype(int)
                 shares = torch.tensor((box - start) / (end - start), dtype=torch.float32).reshape(1, 4)
                 objects.append((pixels[start[1] : end[1], start[0] : end[0]].clone(), shares))
+                room -= objects[-1][0].nbytes
+        if len(objects) >= most or room <= 0:
+            break
     return objects
 
 
@@ -89,9 +95,13 @@ class PixelStageHook(HookBase):
 
     def before_train(self) -> None:
         detector: Any = unwrapped(self.trainer.model)
-        stage = getattr(detector, "pixel_stage", None)
         # A checkpoint holds the fitted stage.
-        if stage is not None and not self.trainer.start_iter:
-            steps = round(min(self.trainer.max_iter, _MOST_STEPS) * (_PART_FOR_ADAPTING if stage.is_fitted else 1))
-            records = records_of(self.cfg.DATASETS.TRAIN)
-            fit_pixel_stage(detector, records, steps, derive_seed(self.cfg.SEED, "pixel stage"))
+        if getattr(detector, "pixel_stage", None) is not None and not self.trainer.start_iter:
+            # GPUs do not repeat a training exactly, and every rank must predict with the weights that are saved.
+            detector.pixel_stage.load_state_dict(on_first_rank(lambda: self._fitted_weights(detector)))
+
+    def _fitted_weights(self, detector: Any) -> dict[str, Tensor]:
+        stage = detector.pixel_stage
+        steps = round(min(self.trainer.max_iter, _MOST_STEPS) * (_PART_FOR_ADAPTING if stage.is_fitted else 1))
+        fit_pixel_stage(detector, records_of(self.cfg.DATASETS.TRAIN), steps, derive_seed(self.cfg.SEED, "pixel stage"))
+        return {name: weight.cpu() for name, weight in stage.state_dict().items()}

@@ -124,12 +124,16 @@ class Features:
         """Turn uint8 (N, H, W, 3) into the encoder's input (N, 3, H, W), on its device."""
         return ((self._to_device(pixels) - self._mean) / self._std).permute(0, 3, 1, 2)
 
-    def pictures(self, images: Sequence[Image], magnification: int) -> Iterator[Tensor]:
-        """Yield each image's normalised `pixels` (1, 3, H, W), while threads decode the next."""
+    def decoded(self, images: Iterable[Image], magnification: int) -> Iterator[Tensor]:
+        """Yield each image's `pixels`, while threads decode the next."""
         cores = torch.get_num_threads()
         with ThreadPoolExecutor(cores) as threads:
             for job in _ahead((threads.submit(self.pixels, image, magnification) for image in images), cores):
-                yield self.normalised(job.result()[None])
+                yield job.result()
+
+    def pictures(self, images: Iterable[Image], magnification: int) -> Iterator[Tensor]:
+        """Return each image's normalised `pixels` (1, 3, H, W) in turn."""
+        return (self.normalised(pixels[None]) for pixels in self.decoded(images, magnification))
 
     def _encode(self, pixels: Iterable[Tensor], tiles: int) -> Tensor:
         return in_tiles(self.encoder, self.normalised(torch.stack(list(pixels))), tiles)

@@ -10,10 +10,11 @@ from torchvision.ops import box_iou
 from baod_d2.budget.knowledge import Knowledge
 from baod_d2.data.catalog import image_of, registered, to_records
 from baod_d2.engine.inference import build_detector, detect_all
-from baod_d2.engine.pixel_stage_hook import fit_pixel_stage
+from baod_d2.engine.pixel_stage_hook import _drawn_objects, fit_pixel_stage
 from baod_d2.engine.trainer import HybridTrainer
 from baod_d2.formats.records import Box, Image
 from baod_d2.modeling.edge.pixel_stage import MAGNIFICATION
+from baod_d2.modeling.features import open_features
 from baod_d2.modeling.starter import load_starter
 from baod_d2.modeling.weights import load_weights, save_weights
 
@@ -59,6 +60,21 @@ def test_it_learns_the_margin_that_people_leave_but_not_from_kept_suggestions(ma
     fit_pixel_stage(detector, boxed_as(roomy), 25, seed=0)
     wanted = torch.tensor([roomy.corners], dtype=torch.float32)
     assert box_iou(tightened(detector, boxed_as(roomy)[0], wanted + MOVES / 2), wanted).min() > 0.95
+
+
+@pytest.mark.parametrize("corners", [(400, 60, 500, 160), (90, -200, 230, -100), (90, 60, 90, 160), (230, 160, 90, 60)])
+def test_a_box_without_pixels_in_a_users_own_dicts_teaches_nothing(make_cfg, boxed_as, corners):
+    detector = build_detector(make_cfg(), "")
+    fit_pixel_stage(detector, boxed_as(Box("a", *corners)), 1, seed=0)
+    assert not detector.pixel_stage.is_fitted
+
+
+@pytest.mark.parametrize(("tiles", "kept"), [(1, 12), (4, 2)])
+def test_large_objects_in_tiles_take_no_more_memory_than_without(make_cfg, boxed_as, tiles, kept):
+    features = open_features(make_cfg({"BAOD.FEATURES.PATCHES": 540, "BAOD.FEATURES.TILES": tiles}))
+    [record] = boxed_as(Box("a", 20, 20, 300, 220))
+    objects = _drawn_objects(features, [record | {"annotations": record["annotations"] * 20}], most=12, seed=0)
+    assert len(objects) == kept
 
 
 def test_training_fits_it_from_nothing(make_cfg, shape_records):
