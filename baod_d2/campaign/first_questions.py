@@ -27,7 +27,8 @@ def first_questions(cfg: CfgNode, inputs: Inputs, candidates: Sequence[Image]) -
     snapshot, known = inputs.snapshot, inputs.snapshot.known
     seen = {box.name for facts in known.values() for box in facts.boxes}
     has_leads = any(facts.present and not facts.boxed for facts in known.values())
-    if not cfg.BAOD.STRATEGY.COVER_FIRST or has_leads or seen.issuperset(snapshot.classes):
+    # Without the cache, the first training would wait for features that it has no use for.
+    if not (cfg.BAOD.STRATEGY.COVER_FIRST and cfg.BAOD.CACHE.ENABLED) or has_leads or seen.issuperset(snapshot.classes):
         return []
     drawn = images_to_draw(inputs, _IMAGES * inputs.costs.box)
     # Some of them are enough: a pool with hundreds of answers and no model is one of empty images.

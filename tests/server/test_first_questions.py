@@ -50,6 +50,12 @@ def test_rare_classes_come_early_and_then_random_images_again(coloured):
         assert not PlannedQuestions(coloured).questions
 
 
+def test_a_detector_without_cached_features_gets_no_cover(coloured):
+    Campaign.open(coloured).set(settings={"BAOD.CACHE.ENABLED": False})
+    assert not planning.plan(coloured, 900, 20, 100, seed=0)
+    assert not PlannedQuestions(coloured).questions
+
+
 @pytest.mark.parametrize(("quick_learner", "due_at"), [(True, 4), (False, 15)])
 def test_crowded_images_get_their_first_model_sooner(folder, clock, quick_learner, due_at):
     Campaign.open(folder).set(settings={"BAOD.CAMPAIGN.QUICK_LEARNER": quick_learner})
