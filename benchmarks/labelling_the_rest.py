@@ -10,8 +10,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from page_annotator import DRAW, LOOK, VERDICT
-from stated_quality import against_truth, comparisons
 
 import five_sets
 from baod_d2 import Detector, load_config
@@ -25,6 +23,8 @@ from baod_d2.engine.inference import build_detector, detect_all
 from baod_d2.engine.resolution import at_trained_resolution
 from baod_d2.selection.candidates import Candidates
 from baod_d2.selection.label_errors import LabelErrorSampling
+from page_annotator import DRAW, LOOK, VERDICT
+from stated_quality import against_truth, comparisons
 
 
 def seconds_to_check(comparison):

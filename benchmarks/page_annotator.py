@@ -2,8 +2,6 @@
 
 import collections
 
-from two_cores import in_a_thread
-
 import common  # noqa: F401  (puts the package on the path)
 from baod_d2.annotators.page.replies import Asked, box_fields, reply_from
 from baod_d2.annotators.simulated import simulated_reply
@@ -13,6 +11,7 @@ from baod_d2.budget.actions.person import AnnotatorErrors, SimulatedPerson
 from baod_d2.budget.actions.verify import LOOSE, NO, YES, judge
 from baod_d2.campaign.answering import facts_of
 from baod_d2.campaign.rounds import last_finished_round
+from two_cores import in_a_thread
 
 # All of these are assumptions. Renaming a suggestion takes a second verdict.
 LOOK, DRAW, VERDICT, CLICK, PICK, CLASS_TAG = 3.0, 7.0, 1.5, 2.4, 2.5, 1.0

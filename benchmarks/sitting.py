@@ -17,16 +17,15 @@ import os
 import shutil
 from pathlib import Path
 
-from page_annotator import Sitting
-from stated_quality import against_truth
-from two_cores import Machine
-
 import common  # noqa: F401  (puts the package on the path)
 import five_sets
 from baod_d2 import Campaign
 from baod_d2.annotators.page.campaign import LiveCampaign
 from baod_d2.campaign.rounds import last_finished_round
 from baod_d2.report.results import round_folder
+from page_annotator import Sitting
+from stated_quality import against_truth
+from two_cores import Machine
 
 # For each way: the config file, the settings on top, and whether a drawn box suggests those like it.
 WAYS = {

@@ -11,7 +11,7 @@ from detectron2.utils.registry import Registry
 from numpy.typing import NDArray
 
 from ..budget import Offer
-from ..budget.actions import CORRECT
+from ..budget.actions import BOX, CORRECT
 from ..data.predictions import Detections
 from .candidates import Candidates
 
@@ -32,7 +32,9 @@ def build_strategy(cfg: CfgNode) -> Strategy:
 @STRATEGY_REGISTRY.register()
 class RandomSampling:
     def __init__(self, cfg: CfgNode | None = None) -> None:
-        self.corrects = cfg is not None and CORRECT.name in cfg.BAOD.STRATEGY.ACTIONS
+        actions = () if cfg is None else cfg.BAOD.STRATEGY.ACTIONS
+        # The recipe lists both, and under it this strategy is still random boxing.
+        self.corrects = CORRECT.name in actions and BOX.name not in actions
 
     def __call__(self, candidates: Candidates, rng: np.random.Generator) -> Offer:
         scores = rng.random(len(candidates.records))

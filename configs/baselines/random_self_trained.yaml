@@ -1,4 +1,4 @@
-# Random boxing that also learns from the images without an answer, as the recipe does.
+# Random boxing that also learns from the images without an answer.
 _BASE_: random.yaml
 OUTPUT_DIR: output/random_self_trained
 BAOD:

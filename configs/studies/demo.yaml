@@ -1,4 +1,4 @@
-# `make demo`: the recipe beside random boxing, in two or three minutes on two cores. datasets/make_shapes.py makes the data.
+# `make demo`: the recipe beside random boxing, in a few minutes on two cores. datasets/make_shapes.py makes the data.
 OUTPUT_DIR: output/demo_study
 DATASETS:
   TRAIN: [datasets/hard_shapes/ImageSets/Main/train.txt]

@@ -154,4 +154,5 @@ def test_the_recipe_buys_only_boxes_and_corrections_unless_more_is_named(order, 
         return {question.action for question in order(varied, 300, recipe | more)}
 
     assert bought({}) <= {"box", "correct"}
+    assert bought({"BAOD.STRATEGY.NAME": "RandomSampling", "BAOD.STRATEGY.TAG_SHARE": 0.0}) == {"box"}
     assert "tag" in bought({"BAOD.STRATEGY.TAG_SHARE": 0.3}) & bought({"BAOD.STRATEGY.ACTIONS": ("box", "tag")})
