@@ -99,6 +99,8 @@ def small_settings(shapes, small_encoder, tmp_path_factory):
         "BAOD.FEATURES.PRESENCE_IMAGES": 0,
         "BAOD.FEATURES.KERNEL_PATCHES": 300,
         "BAOD.FEATURES.SECOND_LOOK": 2,
+        # It cannot be made smaller, and would take most of the time.
+        "BAOD.FEATURES.PIXEL_STAGE": False,
         "BAOD.CACHE.DIR": tmp_path_factory.mktemp("cache"),
         "BAOD.SEGMENTER.MODEL": "",
         "BAOD.MINING.SCORE_THRESH": 0,

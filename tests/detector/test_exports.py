@@ -22,7 +22,7 @@ def untrained(make_cfg, tmp_path):
 
     def make(more=None, config="baod.yaml"):
         torch.manual_seed(0)
-        cfg = make_cfg(more, config)
+        cfg = make_cfg({"BAOD.FEATURES.PIXEL_STAGE": True} | (more or {}), config)
         model = build_detector(cfg, "")
         for name, tensor in model.state_dict().items():
             if re.search("presence|cls_score|bbox_pred|objectness|pixel_stage.bids", name):

@@ -58,7 +58,8 @@ def test_a_killed_worker_stops_the_run_and_it_resumes(small_settings, gloo_on_lo
     # One image for each rank: in the second round, one rank has only boxed images and the other only tagged ones,
     # some with nothing to mine.
     more = {"OUTPUT_DIR": run, "SOLVER.IMS_PER_BATCH": 2, "SOLVER.MAX_ITER": 20, "BAOD.MINING.SCORE_THRESH": 0.15}
-    arguments = ["simulate", "--num-gpus", "2", "--resume", *words(small_settings | more)]
+    with_every_stage = {"BAOD.FEATURES.PIXEL_STAGE": True}
+    arguments = ["simulate", "--num-gpus", "2", "--resume", *words(small_settings | more | with_every_stage)]
 
     def step_or_die(trainer):
         if os.environ["RANK"] == "1" and (run / "rounds/002/checkpoint.pth").exists():

@@ -25,6 +25,11 @@ MOVES = torch.tensor([[-8.0, 4, -7, 6], [7, -6, 5, -3]])
 
 
 @pytest.fixture
+def make_cfg(make_cfg):
+    return lambda more=None: make_cfg({"BAOD.FEATURES.PIXEL_STAGE": True} | (more or {}))
+
+
+@pytest.fixture
 def boxed_as(tmp_path):
     picture = PIL.Image.new("RGB", (320, 240), "grey")
     picture.paste("red", tuple(map(int, PATCH.corners)))
