@@ -54,7 +54,7 @@ def test_the_walk_through_of_the_docs_runs_and_prints_nothing(player, shapes, tm
     (tmp_path / "example.py").write_text(prelude + example + checks)
     result = run_python("example.py", cwd=tmp_path)
     assert result.returncode == 0 and not result.stdout + result.stderr, result.stderr
-    assert (tmp_path / "model/model.ts").exists()
+    assert (tmp_path / "model/model.onnx").exists()
 
 
 def test_values_have_the_fields_of_the_commands_and_stay_text_in_a_notebook(player, shapes):
