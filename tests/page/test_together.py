@@ -180,7 +180,10 @@ def test_the_budget_follows_another_programs_order_and_its_cancelling_leaves_the
     person.press("Enter")
     person.sees("15 min left")
     person.saved()
-    second = person.question(after=first)
+    person.question(after=first)
+    # The page may still show a question of the lease that was given up, which the server has since asked anew.
+    person.page.reload()
+    second = person.question()
     campaign.cancel()
     person.sees("20 min left")
     person.page.reload()
