@@ -13,11 +13,16 @@ from ..formats.images.grid import STRIDE
 from ..formats.records import Image
 from .backbone import OUTPUT
 from .edge.box_head import EVIDENCE
-from .edge.geometry import centres_and_sizes, inside_image, pool, scaled
+from .edge.geometry import areas, centres_and_sizes, inside_image, intersections, pool, scaled
+from .edge.pixel_stage import LEAST_SCORE, MAGNIFICATION
 
 # The part of a box that tells what it holds.
 _CORE = 0.7
 _MOST_COPIES, _PLACES_IN_A_PATCH, _BOX_PASSES = 100, 4, 2
+# A copy that the box head has not fitted is mostly the looser box, and should lose to a fitted one.
+_WEIGHT_OF_A_PLAIN_COPY = 0.7
+# Two boxes are on one object if so much of the smaller one lies in the other.
+_SHARED_BY_ONE_OBJECT = 0.6
 
 
 def _descriptions(patches: Tensor, boxes: Tensor) -> Tensor:
@@ -42,9 +47,31 @@ def _copies(patches: Tensor, example: Tensor) -> tuple[Tensor, Tensor]:
     return example + STRIDE * shifts.repeat(1, 2), best[:_MOST_COPIES].clamp(0, 1)
 
 
+def _on_distinct_objects(boxes: Tensor, scores: Tensor, example: Tensor) -> Tensor:
+    """Return the rows of the best box on each object but the example. Its parts, and groups with it, do not count."""
+    rows = scores.argsort(descending=True)[: int((scores > LEAST_SCORE).sum())]
+    ranked = torch.cat([example, boxes[rows]])
+    smaller = torch.minimum(areas(ranked)[:, None], areas(ranked))
+    clashes = (intersections(ranked[:, None], ranked) >= _SHARED_BY_ONE_OBJECT * smaller).cpu().numpy()
+    kept = [0]
+    for rank in range(1, len(ranked)):
+        if not clashes[rank, kept].any():
+            kept.append(rank)
+    return rows[[rank - 1 for rank in kept[1:]]]
+
+
+def _tightened(detector: Any, image: Image, shares: Tensor) -> Tensor:
+    """Return boxes (N, 4), in shares of the image's sides, as the pixel stage would move them."""
+    if (stage := detector.pixel_stage) is None or not stage.is_fitted or not len(shares):
+        return shares
+    [picture] = detector.backbone.features.pictures([image], MAGNIFICATION)
+    tight: Tensor = stage(stage.strips(picture, shares), shares)
+    return tight
+
+
 @torch.no_grad()
 def boxes_like(detector: Any, image: Image, corners: Sequence[float]) -> tuple[Tensor, Tensor]:
-    """Return boxes (N, 4) in the image's pixels, and scores (N,) for being tight boxes on objects like the example.
+    """Return boxes (N, 4) in the image's pixels, and scores (N,) for being tight boxes on other objects like one.
 
     The candidates are the default detector's proposals and copies of the example, each fitted to its object by the
     box head. The copies also compete as they are, since the heads may never have seen such an object.
@@ -67,9 +94,11 @@ def boxes_like(detector: Any, image: Image, corners: Sequence[float]) -> tuple[T
         _, tightness, refined = detector.roi_heads.box_predictor(cells, evidence, boxes[None])
         boxes = inside_image(refined[None], size[:, 1:], size[:, :1])[0]
     boxes = torch.cat([boxes, inside_image(copies[None], size[:, 1:], size[:, :1])[0]])
-    quality = torch.cat([tightness.sigmoid().sqrt(), matches])
+    quality = torch.cat([tightness.sigmoid().sqrt(), _WEIGHT_OF_A_PLAIN_COPY * matches])
 
-    likeness = (_descriptions(patches, boxes) @ wanted).clamp(min=0)
+    likeness = (_descriptions(patches, boxes) @ wanted).clamp(min=0).sqrt()
     ratios = centres_and_sizes(boxes)[1] / centres_and_sizes(example)[1]
     fit_of_size = (-ratios.clamp(min=1e-3).log().square().mean(dim=1)).exp()
-    return (boxes / scale).cpu(), (likeness * fit_of_size * quality).cpu()
+    scores = likeness * fit_of_size * quality
+    rows, sides = _on_distinct_objects(boxes, scores, example), size.repeat(1, 2)
+    return (_tightened(detector, image, boxes[rows] / sides) * sides / scale).cpu(), scores[rows].cpu()
