@@ -15,8 +15,6 @@ import five_sets
 from baod_d2 import Detector, load_config
 from baod_d2.campaign.inputs import read_inputs
 from baod_d2.campaign.logging_predictions import logged_pairs
-from baod_d2.campaign.quality import Answers, quality_of
-from baod_d2.campaign.rounds import last_finished_round
 from baod_d2.campaign.store import Store
 from baod_d2.data.catalog import to_records
 from baod_d2.engine.inference import build_detector, detect_all
@@ -47,13 +45,12 @@ def main():
     campaign, (pool, _) = options.run / "campaign", five_sets.pool_and_test_set(options.set)
     detector, weights = Detector.load(campaign), campaign / "model_final.pth"
     with Store.open(campaign) as store:
-        inputs, answers = read_inputs(store), Answers.of(store)
+        inputs = read_inputs(store)
     images = [image for image in inputs.snapshot.pool if image.key not in inputs.snapshot.known][: options.images]
     cfg = at_trained_resolution(load_config(campaign / "config.yaml", []), weights)
     records = to_records(images, pool.labels, detector.classes)
     detections = detect_all(cfg, build_detector(cfg, str(weights)), records, "Labelling")
-    stated = quality_of(answers, last_finished_round(campaign), detector.thresholds)
-    print(f"on {len(images)} unanswered images:", against_truth(stated, detector, records, detections))
+    print(f"on {len(images)} unanswered images:", against_truth(campaign, records, detections))
 
     known = {"logged": lambda: logged_pairs(inputs), "thresholds": [*detector.thresholds.values()]}
     candidates = Candidates(to_records(images, {}, ()), lambda: detections, 0, **known)

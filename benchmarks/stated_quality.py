@@ -3,6 +3,9 @@
 import numpy as np
 
 import common  # noqa: F401  (puts the package on the path)
+from baod_d2 import Detector
+from baod_d2.campaign.models import expected_quality
+from baod_d2.campaign.store import Store
 from baod_d2.data.completion import as_detections
 from baod_d2.data.mistakes import compare
 
@@ -16,8 +19,11 @@ def comparisons(detector, records, detections):
     ]
 
 
-def against_truth(stated, detector, records, detections):
-    """Return a line with the true precision and recall, and whether the stated intervals hold them."""
+def against_truth(campaign, records, detections):
+    """Return a line with the true precision and recall of a campaign's model, and whether its intervals hold them."""
+    detector = Detector.load(campaign)
+    with Store.open(campaign) as store:
+        stated = expected_quality(store, detector.thresholds)
     compared = comparisons(detector, records, detections)
     hits, wrong, unfound = np.sum([[one.hits.sum(), one.wrong.sum(), one.unfound.sum()] for one in compared], axis=0)
     parts = []

@@ -116,11 +116,11 @@ def expectation(figures: Mapping[str, Any]) -> str:
     if quality["model"] == QUICK_LEARNER:
         # It can be far from the detector, above all on the first few images.
         return (
-            f"{_NOT_SCORED} until {LEAST_IMAGES} random images with objects have been boxed after the first training. "
+            f"{_NOT_SCORED} until {LEAST_IMAGES} images with objects have been boxed after the first training. "
             "The figures so far are those of another model, the quick learner, which made the suggestions. "
-            + in_words(figures, f"On {quality['images']} random images, that one")
+            + in_words(figures, f"On {quality['images']} images, that one")
         )
-    return in_words(figures, f"Expected recall and precision, from {quality['images']} random images: the model")
+    return in_words(figures, f"Expected recall and precision, from {quality['images']} images: the model")
 
 
 def record_final_fit(folder: Path, trained: TrainedState) -> None:
@@ -143,6 +143,6 @@ def quality_in_words(store: Store, model: Model) -> str:
     if result.exists() and (mean_ap := read_json(result)["map"]) is not None:
         sentences.append(f"On the evaluation images its mAP is {mean_ap:.1f}.")
     if expected and expected["quality"]["model"] == DETECTOR:
-        subject = f"On {expected['quality']['images']} random images, the model before it"
+        subject = f"On {expected['quality']['images']} images, the model before it"
         sentences += ["It cannot be scored on the images that it has learnt from.", in_words(expected, subject)]
     return " ".join(sentences) or f"{_NOT_SCORED}: it has learnt from all images that could score it."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..budget import Knowledge
 from ..data.mistakes import compare
 from ..data.predictions import Detections
 from ..errors import InputError
-from ..report.precision_recall import Estimate, ScoredImage, mistakes_in_an_image, recent_count
+from ..report.precision_recall import LEAST_RECENT, Estimate, ScoredImage, mistakes_in_an_image, recent_count
 from ..report.quality import DETECTOR, LEAST_IMAGES, QUICK_LEARNER, images_with_objects, quality_figures, withheld
 from .prediction_log import Prediction, PredictionLog
 from .store import Store
@@ -80,7 +80,7 @@ def score(prediction: Prediction, known: Knowledge, answers: Answers, thresholds
 def _scored(
     answers: Answers, by_detector: bool, thresholds: Mapping[str, float]
 ) -> tuple[list[ScoredImage], list[ScoredImage], list[ScoredImage]]:
-    """Return the recent random images, the earlier ones, and recent ones that were chosen."""
+    """Return the recent images that count, the earlier ones, and other recent ones, which were chosen."""
     log = PredictionLog(answers.folder)
     labels = {key: value for key, value in log.images(by_detector).items() if can_score(answers.known.get(key))}
     drawn = log.drawn() | answers.held_out
@@ -95,7 +95,11 @@ def _scored(
 
     # Today's thresholds would not suit the scores of much older models.
     earlier = scored(random[count : count + _MOST_OTHER_IMAGES], {})
-    return scored(random[:count], thresholds), earlier, scored(chosen[:_MOST_OTHER_IMAGES], thresholds)
+    # A short sitting has so few random images, and those so early, that chance misleads more than choosing does.
+    lacking = max(LEAST_RECENT - count, 0)
+    filling = [replace(one, was_chosen=True) for one in scored(chosen[:lacking], thresholds)]
+    others = scored(chosen[lacking:_MOST_OTHER_IMAGES], thresholds)
+    return scored(random[:count], thresholds) + filling, earlier, others
 
 
 def _errors_left(answers: Answers, an_image: Estimate, expected: Mapping[str, float]) -> dict[str, Any]:

@@ -18,14 +18,15 @@ from ..data.mistakes import Comparison
 Floats = NDArray[np.float64]
 _DRAWS = 1000
 # The images that count are those of models with at least this share of the newest one's labels, within these numbers.
-_RECENT_SHARE, _LEAST_RECENT, _MOST_RECENT = 0.5, 8, 300
+_RECENT_SHARE, LEAST_RECENT, _MOST_RECENT = 0.5, 8, 300
 # A bootstrap knows only the mistakes that it has seen. So the lower end has this much of an image added on which the
 # model fails, and the upper end of one on which it succeeds.
 _UNSEEN_IMAGE = 0.5
 # People who are shown suggestions are taken to let up to this share of the mistakes pass. It has not been measured.
 _MOST_LET_PASS = 0.3
-# Mistakes may have fallen by this power of the labels since the scored models were trained.
-_POWER_OF_LEARNING = 0.3
+# Mistakes may have fallen by this power of the labels since the scored models were trained. From 10 to 40 boxed
+# images, they fall about so fast on three of the four small sets in `docs/results.md`.
+_POWER_OF_LEARNING = 0.5
 _LEAST_FOR_A_TREND, _SURE_OF_A_TREND = 5, 0.9
 # More time does not pay once doubling the labels adds less than this to F1.
 _GAIN_THAT_PAYS = 0.03
@@ -38,11 +39,13 @@ class ScoredImage:
     Attributes:
         labels: how much the model had learnt from, in boxes.
         kept: (classes,) the person's boxes that are suggestions which they left as they were.
+        was_chosen: whether BAOD chose the image, and did not draw it at random.
     """
 
     comparison: Comparison
     labels: float
     kept: NDArray[np.int64]
+    was_chosen: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Estimate:
 def recent_count(labels: Sequence[float]) -> int:
     """Return how many images stand for the newest model, given each one's `ScoredImage.labels`, highest first."""
     recent = sum(one >= _RECENT_SHARE * labels[0] for one in labels)
-    return min(max(recent, _LEAST_RECENT), _MOST_RECENT, len(labels))
+    return min(max(recent, LEAST_RECENT), _MOST_RECENT, len(labels))
 
 
 def _counts(images: Sequence[ScoredImage], classes: int | slice = slice(None)) -> Floats:
@@ -68,6 +71,11 @@ def _counts(images: Sequence[ScoredImage], classes: int | slice = slice(None)) -
 
 def _log_of_labels(images: Sequence[ScoredImage]) -> float:
     return float(np.mean([math.log(max(one.labels, 1)) for one in images]))
+
+
+def growth_of_labels(images: Sequence[ScoredImage], labels_now: float) -> float:
+    """Return how many times as much the newest model has learnt from as those that were scored on these images."""
+    return max(labels_now / math.exp(_log_of_labels(images)), 1)
 
 
 def precision_and_recall(
@@ -97,8 +105,7 @@ def precision_and_recall(
         value = hits.sum() / totals.sum()
         low = min(np.quantile((right - false_hits) / (total + uncounted), 0.05), value)
         high = max(np.quantile((right + added) / total, 0.95), value)
-        growth = max(labels_now / math.exp(_log_of_labels(images)), 1)
-        high = 1 - (1 - high) * growth**-_POWER_OF_LEARNING
+        high = 1 - (1 - high) * growth_of_labels(images, labels_now) ** -_POWER_OF_LEARNING
         return Estimate(*(round(100 * float(share), 1) for share in (value, low, high)))
 
     return estimate(hits + wrong, 0.0), estimate(hits + unfound, overlooked)

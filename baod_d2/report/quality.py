@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..data.mistakes import Mistakes
-from .precision_recall import Estimate, ScoredImage, more_time_pays, precision_and_recall
+from .precision_recall import Estimate, ScoredImage, growth_of_labels, more_time_pays, precision_and_recall
 
 DETECTOR, QUICK_LEARNER = "detector", "quick learner"
 LEAST_IMAGES = 3
 _LEAST_OBJECTS_OF_A_CLASS, _LEAST_CONFUSIONS = 5, 2
-_TOO_FEW = f"it takes {LEAST_IMAGES} random images with objects, boxed after a model has looked at them"
+_GROWTH_WORTH_SAYING = 1.5
+_TOO_FEW = f"it takes {LEAST_IMAGES} images with objects, boxed after a model has looked at them"
 _KINDS = {
     "missed": "objects that it misses",
     "badly_placed": "boxes that fit badly",
@@ -81,12 +82,20 @@ def in_words(figures: Mapping[str, Any], subject: str) -> str:
     return f"{subject} finds {share('recall')} of the objects, and {share('precision')} of its boxes are right."
 
 
-def _summary(figures: Mapping[str, Any], quality: Mapping[str, Any], kept: int) -> list[str]:
-    sentences = [
-        in_words(figures, f"The {quality['model']}"),
-        f"That was counted on {quality['images']} random images with {quality['objects']} objects, before it had "
-        "learnt from them.",
-    ]
+def _basis(images: Sequence[ScoredImage], objects: int, labels_now: float) -> str:
+    """Return what the figures were counted on, and how that may differ from what they stand for."""
+    chosen = sum(one.was_chosen for one in images)
+    kind = "images" if chosen else "random images"
+    text = f"That was counted on {len(images)} {kind} with {objects} objects, before it had learnt from them."
+    if chosen:
+        text += f" Random ones are few so far, so BAOD's own choice fills in with {chosen}, which may be harder."
+    if growth_of_labels(images, labels_now) >= _GROWTH_WORTH_SAYING:
+        text += " It has learnt much since, and is probably better now."
+    return text
+
+
+def _summary(figures: Mapping[str, Any], quality: Mapping[str, Any], basis: str, kept: int) -> list[str]:
+    sentences = [in_words(figures, f"The {quality['model']}"), basis]
     mistakes = quality["mistakes"]
     if any(mistakes.values()):
         kind = max(mistakes, key=mistakes.get)
@@ -121,7 +130,7 @@ def quality_figures(
     Args:
         model: `DETECTOR` or `QUICK_LEARNER`.
         labels_now: how much the newest such model has learnt from, in boxes.
-        recent, earlier: random images, scored with the last few models and with those before.
+        recent, earlier: the images that count, scored with the last few models and with those before.
         chosen: recent images that were not drawn at random. They only help to find the commonest confusion.
     """
     if images_with_objects(recent) < LEAST_IMAGES:
@@ -139,5 +148,6 @@ def quality_figures(
         "more_time_pays": more_time_pays(recent, earlier),
         "withheld": None,
     }
-    summary = _summary(figures, quality, sum(int(one.kept.sum()) for one in recent))
+    basis = _basis(recent, sum(one["objects"] for one in by_class.values()), labels_now)
+    summary = _summary(figures, quality, basis, sum(int(one.kept.sum()) for one in recent))
     return figures | {"quality": quality | {"summary": summary}}

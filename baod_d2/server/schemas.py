@@ -296,7 +296,7 @@ class Confusion(BaseModel):
 
 
 class Quality(BaseModel):
-    """What lies behind precision and recall: random images that the model predicted before it learnt from them."""
+    """What lies behind precision and recall: images that the model predicted before it learnt from them."""
 
     model: Literal["detector", "quick learner"] | None
     images: int

@@ -69,7 +69,7 @@ def test_models_are_scored_before_they_learn_and_labels_are_bought_by_their_erro
     assert log.learnt_by(1) == first
     written = export_labels(campaign.folder, "yolo", tmp_path / "all", all_images=True, labels_only=True)
     assert written.filled_in.expected["recall_interval"] == campaign.status().recall_interval
-    assert "from 3 random images" in str(written)
+    assert "from 3 images" in str(written)
 
     campaign.set(goal="labels", settings={"BAOD.STRATEGY.ACTIONS": ()})
     assert planning.plan(campaign.folder, 800, 100, 100, 0)

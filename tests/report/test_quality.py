@@ -85,7 +85,7 @@ def test_the_worst_class_and_the_confusion_are_named():
     assert "It took tern for gull 4 times" in " ".join(quality["summary"])
     too_few = quality_figures(DETECTOR, ["gull", "tern", "skua"], 10, images[:2])
     assert (too_few["recall"], too_few["precision_interval"]) == (None, None)
-    assert "3 random images" in too_few["quality"]["withheld"]
+    assert "3 images" in too_few["quality"]["withheld"]
 
 
 def test_a_model_that_finds_nothing_has_a_recall_and_no_precision():

@@ -76,19 +76,27 @@ def test_the_figures_follow_renamed_removed_and_added_classes(campaign):
     }
 
 
-def test_the_detector_takes_over_at_its_thresholds_and_only_random_images_count(campaign):
-    _, keys = answer_some(campaign, 6)
+def test_the_detector_takes_over_at_its_thresholds_and_chosen_images_only_make_up_for_too_few_random_ones(campaign):
+    _, keys = answer_some(campaign, 12)
     log = PredictionLog(campaign.folder)
     found, nothing = (
         Prediction.of_suggestions(Suggestions("round 1", scores, 0.2), CLASSES, 30) for scores in (SCORES, {})
     )
-    log.add(dict.fromkeys(keys[:3], found) | dict.fromkeys(keys[3:], nothing), by_detector=True)
-    assert campaign.status().recall == 37.5
-    with sqlite3.connect(log.path) as database:
-        database.executemany("DELETE FROM drawn_at_random WHERE image = ?", zip(keys[3:]))
-    database.close()
-    status = campaign.status()
-    assert (status.quality["model"], status.quality["images"], status.recall) == ("detector", 3, 75)
+    log.add(dict.fromkeys(keys[:8], found) | dict.fromkeys(keys[8:], nothing), by_detector=True)
+    assert campaign.status().recall == 50
+
+    def status_once_chosen(some):
+        with sqlite3.connect(log.path) as database:
+            database.executemany("DELETE FROM drawn_at_random WHERE image = ?", zip(some))
+        database.close()
+        return campaign.status()
+
+    status = status_once_chosen(keys[8:])
+    assert (status.quality["model"], status.quality["images"], status.recall) == ("detector", 8, 75)
+    assert "counted on 8 random images" in str(status)
+    status = status_once_chosen(keys[:3])
+    assert status.quality["images"] == 8
+    assert "counted on 8 images" in str(status) and "BAOD's own choice fills in with 3" in str(status)
     assert log.newest(keys[:1])[keys[0]].boxes() == pytest.approx(SCORES)
 
 
