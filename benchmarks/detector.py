@@ -56,9 +56,7 @@ def main():
     for name in options.sets:
         pool, test = five_sets.pool_and_test_set(name)
         records = five_sets.test_records(test, options.test_images)
-        # The starter weights have learnt from VOC's pool, of which the mosaics are made too.
-        unseen_by_the_starter = name in five_sets.NAMES and name != "voc"
-        settings = [*options.settings, *([] if unseen_by_the_starter else ["BAOD.TRAIN.STARTER", "False"])]
+        settings = [*options.settings, *(["BAOD.TRAIN.STARTER", "False"] if five_sets.starter_has_seen(name) else [])]
         for images, seed in itertools.product(options.images, options.seeds):
             run = options.folder / f"{Path(name).name}-{images}-{seed}"
             result_file = run / f"scores-{len(records)}.json"

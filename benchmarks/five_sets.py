@@ -47,6 +47,11 @@ def pool_and_test_set(name):
     return with_classes(pool, classes), with_classes(merged(test), classes)
 
 
+def starter_has_seen(name):
+    """The starter weights have learnt from VOC's pool, of which the mosaics are made too."""
+    return name == "voc" or name not in NAMES
+
+
 def randomly_boxed(pool, count, seed):
     """Return a snapshot in which `count` random images are boxed, and there are no others."""
     keys = random.Random(seed).sample(sorted(pool.labels), count)

@@ -52,9 +52,9 @@ WAYS = {
 }
 
 
-def scores_of(campaign, round_number, records, classes, stated=None):
-    """Score a round's model. Given the precision and recall that the page `stated`, say whether those hold."""
-    from baod_d2 import Detector, load_config
+def scores_of(campaign, round_number, records, classes):
+    """Score a round's model. For the newest, say whether the stated precision and recall hold."""
+    from baod_d2 import load_config
     from baod_d2.engine.evaluation import evaluate
     from baod_d2.engine.inference import build_detector, detect_all
     from baod_d2.engine.resolution import at_trained_resolution
@@ -65,20 +65,21 @@ def scores_of(campaign, round_number, records, classes, stated=None):
     detections = detect_all(cfg, build_detector(cfg, str(weights)), records, "Evaluating")
     scores = evaluate(records, detections, classes)
     line = f"mAP {scores['map']:.1f}, COCO AP {scores['coco_ap']:.1f}, on {len(records)} images"
-    return f"{line}; {against_truth(stated, Detector.load(campaign), records, detections)}" if stated else line
+    is_newest = round_number == last_finished_round(campaign)
+    return f"{line}; {against_truth(campaign, records, detections)}" if is_newest else line
 
 
 def median(values):
     return round(sorted(values)[len(values) // 2], 2) if values else None
 
 
-def sit(folder, pool, way, seed, minutes, pool_images):
+def sit(folder, pool, way, seed, minutes, pool_images, more_settings):
     """Play one sitting, and return its figures without the models' scores."""
     config, settings, asks_for_alike = WAYS[way]
     (folder / "photos").mkdir(parents=True)
     for key in sorted(pool.labels)[:pool_images]:
         (folder / "photos" / f"{key}{Path(pool.images[key].path).suffix}").symlink_to(pool.images[key].path)
-    settings = settings | {"SEED": seed, "MODEL.DEVICE": "cpu", "BAOD.CACHE.DIR": folder / "cache"}
+    settings = settings | more_settings | {"SEED": seed, "MODEL.DEVICE": "cpu", "BAOD.CACHE.DIR": folder / "cache"}
     campaign, machine = folder / "campaign", Machine()
     Campaign.create(campaign, folder / "photos", pool.classes, 60 * minutes, config_file=config, settings=settings)
     with LiveCampaign.open(campaign, learn=False, clock=machine.clock, run=machine.run) as live:
@@ -127,13 +128,15 @@ def main():
     for name in options.sets:
         pool, test = five_sets.pool_and_test_set(name)
         records = five_sets.test_records(test, options.test_images)
+        settings = {"BAOD.TRAIN.STARTER": False} if five_sets.starter_has_seen(name) else {}
         for way, seed in itertools.product(options.ways, options.seeds):
             run = options.folder.absolute() / f"{Path(name).name}-{way}-{options.minutes}-{seed}"
             figures_file, campaign = run / "sitting.json", run / "campaign"
             if not figures_file.exists():
                 # What an interrupted run has cached would spoil the measurement.
                 shutil.rmtree(run, ignore_errors=True)
-                figures_file.write_text(json.dumps(sit(run, pool, way, seed, options.minutes, options.pool_images)))
+                figures = sit(run, pool, way, seed, options.minutes, options.pool_images, settings)
+                figures_file.write_text(json.dumps(figures))
             figures = json.loads(figures_file.read_text())
             rounds = figures.pop("rounds")
             print(f"{run.name}, by a simulated annotator:", json.dumps(figures, indent=2), flush=True)
@@ -141,7 +144,7 @@ def main():
                 print(f"from minute {minute:.1f}:", scores_of(campaign, int(number), records, pool.classes), flush=True)
             if figures["objects"]:
                 Campaign.open(campaign).train()
-                scores = scores_of(campaign, last_finished_round(campaign), records, pool.classes, figures["stated"])
+                scores = scores_of(campaign, last_finished_round(campaign), records, pool.classes)
                 print("trained on all answers, after the sitting:", scores, flush=True)
 
 
