@@ -4,7 +4,7 @@
 
 The clock advances by the annotator's seconds. In each of them, each of the two workers gets one second of processor
 time, and is then suspended. So the result does not depend on how busy the machine is, but does on its speed. The
-server's own time is not charged.
+server's own time is not charged. VOC goes without the starter weights, which have seen it.
 
 Each run prints its figures and keeps them in FOLDER, so the command resumes.
 """

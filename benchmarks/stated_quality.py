@@ -31,4 +31,4 @@ def against_truth(campaign, records, detections):
         true, interval = 100 * hits / max(total, 1), stated[f"{name}_interval"]
         verdict = interval and f"{interval}, which {'holds' if interval[0] <= true <= interval[1] else 'fails'}"
         parts.append(f"{name} {true:.0f}, stated as {verdict}")
-    return "; ".join(parts)
+    return "; ".join([*parts, f"stated for the {stated['quality']['model']}"])

@@ -108,6 +108,11 @@ def expected_quality(store: Store, thresholds: Mapping[str, float]) -> dict[str,
     return quality_of(answers, number) if figures["quality"]["withheld"] else figures
 
 
+def _images_counted(quality: Mapping[str, Any]) -> str:
+    chosen = f" ({quality['chosen_images']} of them chosen, and perhaps harder)" if quality["chosen_images"] else ""
+    return f"{quality['images']} images{chosen}"
+
+
 def expectation(figures: Mapping[str, Any]) -> str:
     """Return the figures of `expected_quality` in words."""
     quality = figures["quality"]
@@ -118,9 +123,9 @@ def expectation(figures: Mapping[str, Any]) -> str:
         return (
             f"{_NOT_SCORED} until {LEAST_IMAGES} images with objects have been boxed after the first training. "
             "The figures so far are those of another model, the quick learner, which made the suggestions. "
-            + in_words(figures, f"On {quality['images']} images, that one")
+            + in_words(figures, f"On {_images_counted(quality)}, that one")
         )
-    return in_words(figures, f"Expected recall and precision, from {quality['images']} images: the model")
+    return in_words(figures, f"Expected recall and precision, from {_images_counted(quality)}: the model")
 
 
 def record_final_fit(folder: Path, trained: TrainedState) -> None:
@@ -143,6 +148,6 @@ def quality_in_words(store: Store, model: Model) -> str:
     if result.exists() and (mean_ap := read_json(result)["map"]) is not None:
         sentences.append(f"On the evaluation images its mAP is {mean_ap:.1f}.")
     if expected and expected["quality"]["model"] == DETECTOR:
-        subject = f"On {expected['quality']['images']} images, the model before it"
+        subject = f"On {_images_counted(expected['quality'])}, the model before it"
         sentences += ["It cannot be scored on the images that it has learnt from.", in_words(expected, subject)]
     return " ".join(sentences) or f"{_NOT_SCORED}: it has learnt from all images that could score it."

@@ -85,10 +85,9 @@ def _scored(
     labels = {key: value for key, value in log.images(by_detector).items() if can_score(answers.known.get(key))}
     drawn = log.drawn() | answers.held_out
     random = [key for key in labels if key in drawn]
-    if not random:
-        return [], [], []
+    chosen = [key for key in labels if key not in drawn]
     count = recent_count([labels[key] for key in random])
-    chosen = [key for key in labels if key not in drawn and labels[key] >= labels[random[count - 1]]]
+    oldest = labels[random[count - 1]] if random else 0
 
     def scored(keys: Sequence[str], least: Mapping[str, float]) -> list[ScoredImage]:
         return [score(one, answers.known[key], answers, least) for key, one in log.newest(keys, by_detector).items()]
@@ -98,7 +97,7 @@ def _scored(
     # A short sitting has so few random images, and those so early, that chance misleads more than choosing does.
     lacking = max(LEAST_RECENT - count, 0)
     filling = [replace(one, was_chosen=True) for one in scored(chosen[:lacking], thresholds)]
-    others = scored(chosen[lacking:_MOST_OTHER_IMAGES], thresholds)
+    others = scored([key for key in chosen[lacking:_MOST_OTHER_IMAGES] if labels[key] >= oldest], thresholds)
     return scored(random[:count], thresholds) + filling, earlier, others
 
 
@@ -128,7 +127,9 @@ def _figures(answers: Answers, round_number: int, thresholds: Mapping[str, float
     figures = quality_figures(model, answers.classes, labels, recent, earlier, chosen)
     if not figures["quality"]["withheld"]:
         expected = log.expected_errors(round_number) if model == DETECTOR else {}
-        figures |= _errors_left(answers, mistakes_in_an_image(recent), expected)
+        # Images are chosen for having many objects or errors, which matters far more to a count than to a share.
+        typical = [one for one in recent if not one.was_chosen] or recent
+        figures |= _errors_left(answers, mistakes_in_an_image(typical), expected)
         if answers.goal == "labels":
             low, high = figures["errors_left_interval"]
             figures["quality"]["summary"].append(

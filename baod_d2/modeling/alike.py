@@ -48,7 +48,7 @@ def _copies(patches: Tensor, example: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _on_distinct_objects(boxes: Tensor, scores: Tensor, example: Tensor) -> Tensor:
-    """Return the rows of the best box on each object but the example. Its parts, and groups with it, do not count."""
+    """Return the rows of the boxes that clash with neither the example nor a better one, as its parts and groups do."""
     rows = scores.argsort(descending=True)[: int((scores > LEAST_SCORE).sum())]
     ranked = torch.cat([example, boxes[rows]])
     smaller = torch.minimum(areas(ranked)[:, None], areas(ranked))

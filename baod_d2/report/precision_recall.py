@@ -1,4 +1,4 @@
-"""Precision and recall with 90% intervals, from random images that were predicted before they were learnt from.
+"""Precision and recall with 90% intervals, from images that were predicted before they were learnt from.
 
 The intervals come from a Bayesian bootstrap over whole images, since the objects of one image fail together.
 `benchmarks/coverage_of_precision.py` checks how often they hold.
@@ -39,7 +39,7 @@ class ScoredImage:
     Attributes:
         labels: how much the model had learnt from, in boxes.
         kept: (classes,) the person's boxes that are suggestions which they left as they were.
-        was_chosen: whether BAOD chose the image, and did not draw it at random.
+        was_chosen: whether BAOD or a person chose the image, so that it was not drawn at random.
     """
 
     comparison: Comparison

@@ -88,7 +88,7 @@ def _basis(images: Sequence[ScoredImage], objects: int, labels_now: float) -> st
     kind = "images" if chosen else "random images"
     text = f"That was counted on {len(images)} {kind} with {objects} objects, before it had learnt from them."
     if chosen:
-        text += f" Random ones are few so far, so BAOD's own choice fills in with {chosen}, which may be harder."
+        text += f" Random ones are few so far, so chosen ones fill in: {chosen}, which may be harder."
     if growth_of_labels(images, labels_now) >= _GROWTH_WORTH_SAYING:
         text += " It has learnt much since, and is probably better now."
     return text
@@ -112,8 +112,9 @@ def _summary(figures: Mapping[str, Any], quality: Mapping[str, Any], basis: str,
 def withheld(reason: str = _TOO_FEW) -> dict[str, Any]:
     """Return the fields of `quality_figures` for a campaign that has none."""
     nothing = dict.fromkeys(("model", "mistakes", "worst_class", "confusion", "more_time_pays"))
+    counts = dict.fromkeys(("images", "chosen_images", "objects"), 0)
     summary = [f"No precision and recall yet: {reason}."]
-    quality = nothing | {"images": 0, "objects": 0, "classes": {}, "withheld": reason, "summary": summary}
+    quality = nothing | counts | {"classes": {}, "withheld": reason, "summary": summary}
     return _fields(None, None) | {"quality": quality}
 
 
@@ -131,7 +132,7 @@ def quality_figures(
         model: `DETECTOR` or `QUICK_LEARNER`.
         labels_now: how much the newest such model has learnt from, in boxes.
         recent, earlier: the images that count, scored with the last few models and with those before.
-        chosen: recent images that were not drawn at random. They only help to find the commonest confusion.
+        chosen: further recent images that were not drawn at random. They only help to find the commonest confusion.
     """
     if images_with_objects(recent) < LEAST_IMAGES:
         return withheld()
@@ -140,6 +141,7 @@ def quality_figures(
     quality = {
         "model": model,
         "images": len(recent),
+        "chosen_images": sum(one.was_chosen for one in recent),
         "objects": sum(one["objects"] for one in by_class.values()),
         "classes": by_class,
         "mistakes": dict(zip(Mistakes._fields, mistakes, strict=True)),

@@ -300,6 +300,7 @@ class Quality(BaseModel):
 
     model: Literal["detector", "quick learner"] | None
     images: int
+    chosen_images: int = Field(description="Those of the images that fill in while random ones are few.")
     objects: int
     classes: dict[str, ClassQuality]
     mistakes: dict[str, int] | None

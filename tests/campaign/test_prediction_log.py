@@ -56,8 +56,9 @@ def test_models_are_scored_before_they_learn_and_labels_are_bought_by_their_erro
     second = answer(campaign, proposal.questions, truth)
     assert log.images(by_detector=True).keys() == second
     status = campaign.status()
-    assert status.quality["images"] == len(log.drawn()) == 3 < len(second)
-    assert status.quality["objects"] == sum(len(truth[key].boxes) for key in log.drawn())
+    assert status.quality["images"] - status.quality["chosen_images"] == len(log.drawn()) == 3 < len(second)
+    filling = [key for key in log.images(by_detector=True) if key not in log.drawn()][:5]
+    assert status.quality["objects"] == sum(len(truth[key].boxes) for key in (*log.drawn(), *filling))
     assert status.recall_interval[0] <= status.recall < status.recall_interval[1]
 
     # Images that no model had predicted when they were boxed are predicted before the next training.
@@ -69,7 +70,7 @@ def test_models_are_scored_before_they_learn_and_labels_are_bought_by_their_erro
     assert log.learnt_by(1) == first
     written = export_labels(campaign.folder, "yolo", tmp_path / "all", all_images=True, labels_only=True)
     assert written.filled_in.expected["recall_interval"] == campaign.status().recall_interval
-    assert "from 3 images" in str(written)
+    assert "from 8 images (5 of them chosen" in str(written)
 
     campaign.set(goal="labels", settings={"BAOD.STRATEGY.ACTIONS": ()})
     assert planning.plan(campaign.folder, 800, 100, 100, 0)

@@ -88,6 +88,12 @@ def test_the_worst_class_and_the_confusion_are_named():
     assert "3 images" in too_few["quality"]["withheld"]
 
 
+@pytest.mark.parametrize(("labels_now", "is_said"), [(120, False), (200, True)])
+def test_the_summary_says_when_the_model_has_outgrown_its_figures(labels_now, is_said):
+    summary = quality_figures(DETECTOR, ["gull"], labels_now, [image(3, 1, 1)] * 4)["quality"]["summary"]
+    assert ("learnt much since" in " ".join(summary)) == is_said
+
+
 def test_a_model_that_finds_nothing_has_a_recall_and_no_precision():
     figures = quality_figures(DETECTOR, ["gull"], 10, [image(0, unfound=3)] * 4)
     assert (figures["precision"], figures["recall"]) == (None, 0)

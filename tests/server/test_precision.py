@@ -95,8 +95,13 @@ def test_the_detector_takes_over_at_its_thresholds_and_chosen_images_only_make_u
     assert (status.quality["model"], status.quality["images"], status.recall) == ("detector", 8, 75)
     assert "counted on 8 random images" in str(status)
     status = status_once_chosen(keys[:3])
-    assert status.quality["images"] == 8
-    assert "counted on 8 images" in str(status) and "BAOD's own choice fills in with 3" in str(status)
+    # The three newest chosen images, on which nothing was found, join five with three hits of four.
+    assert (status.quality["images"], status.quality["chosen_images"], status.recall) == (8, 3, 46.9)
+    assert "counted on 8 images" in str(status) and "chosen ones fill in: 3" in str(status)
+    assert "8 images (3 of them chosen" in expectation(status.as_dict())
+    assert status.errors_left == 1 * 36
+    status = status_once_chosen(keys)
+    assert (status.quality["model"], status.quality["chosen_images"], status.recall) == ("detector", 8, 37.5)
     assert log.newest(keys[:1])[keys[0]].boxes() == pytest.approx(SCORES)
 
 

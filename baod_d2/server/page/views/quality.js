@@ -1,4 +1,4 @@
-// Precision and recall, which the server counts on random images before the model has learnt from them.
+// Precision and recall, which the server counts on images before the model has learnt from them.
 
 import { h } from "../ui/dom.js";
 import { panel, tile } from "../ui/panels.js";
