@@ -6,10 +6,12 @@ The clock advances by the annotator's seconds. In each of them, each of the two 
 time, and is then suspended. So the result does not depend on how busy the machine is, but does on its speed. The
 server's own time is not charged. VOC goes without the starter weights, which have seen it.
 
-Each run prints its figures and keeps them in FOLDER, so the command resumes.
+Each run prints its figures and keeps them in FOLDER, so the command resumes. `FOLDER/sittings.csv` has a row for each,
+which `sitting_chart.py` draws.
 """
 
 import argparse
+import csv
 import itertools
 import json
 import logging
@@ -53,7 +55,7 @@ WAYS = {
 
 
 def scores_of(campaign, round_number, records, classes):
-    """Score a round's model. For the newest, say whether the stated precision and recall hold."""
+    """Return a round's scores, and a line that for the newest also says whether the stated precision and recall hold."""
     from baod_d2 import load_config
     from baod_d2.engine.evaluation import evaluate
     from baod_d2.engine.inference import build_detector, detect_all
@@ -66,7 +68,7 @@ def scores_of(campaign, round_number, records, classes):
     scores = evaluate(records, detections, classes)
     line = f"mAP {scores['map']:.1f}, COCO AP {scores['coco_ap']:.1f}, on {len(records)} images"
     is_newest = round_number == last_finished_round(campaign)
-    return f"{line}; {against_truth(campaign, records, detections)}" if is_newest else line
+    return scores, f"{line}; {against_truth(campaign, records, detections)}" if is_newest else line
 
 
 def median(values):
@@ -112,6 +114,16 @@ def sit(folder, pool, way, seed, minutes, pool_images, more_settings):
     }
 
 
+def keep_row(run, row):
+    """Keep a run's row, and write the table of all runs beside it."""
+    (run / "row.json").write_text(json.dumps(row))
+    rows = [json.loads(file.read_text()) for file in sorted(run.parent.glob("*/row.json"))]
+    with (run.parent / "sittings.csv").open("w", newline="") as file:
+        table = csv.DictWriter(file, row, lineterminator="\n")
+        table.writeheader()
+        table.writerows(rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="for the campaigns and their caches")
@@ -141,11 +153,15 @@ def main():
             rounds = figures.pop("rounds")
             print(f"{run.name}, by a simulated annotator:", json.dumps(figures, indent=2), flush=True)
             for number, minute in rounds.items() if options.every_round else ():
-                print(f"from minute {minute:.1f}:", scores_of(campaign, int(number), records, pool.classes), flush=True)
+                _, line = scores_of(campaign, int(number), records, pool.classes)
+                print(f"from minute {minute:.1f}:", line, flush=True)
             if figures["objects"]:
                 Campaign.open(campaign).train()
-                scores = scores_of(campaign, last_finished_round(campaign), records, pool.classes)
-                print("trained on all answers, after the sitting:", scores, flush=True)
+                scores, line = scores_of(campaign, last_finished_round(campaign), records, pool.classes)
+                print("trained on all answers, after the sitting:", line, flush=True)
+                row = {"set": name, "way": way, "minutes": options.minutes, "seed": seed, "objects": figures["objects"]}
+                row |= {key: round(scores[key], 1) for key in ("map", "coco_ap")}
+                keep_row(run, row | {"test_images": len(records)})
 
 
 if __name__ == "__main__":
