@@ -55,7 +55,7 @@ WAYS = {
 
 
 def scores_of(campaign, round_number, records, classes):
-    """Return a round's scores, and a line that for the newest also says whether the stated precision and recall hold."""
+    """Return a round's scores, and a line of them. For the newest it says whether the stated intervals hold."""
     from baod_d2 import load_config
     from baod_d2.engine.evaluation import evaluate
     from baod_d2.engine.inference import build_detector, detect_all
