@@ -62,6 +62,8 @@ def main():
     orders = (np.random.default_rng(seed).permutation(len(errors)) for seed in range(200))
     at_random = np.mean([left_at_half_time(order, errors, seconds) for order in orders])
     print(f"of {errors.sum():.0f} errors, {chosen:.0%} are left, against {at_random:.0%}: {chosen / at_random:.2f}x")
+    best = left_at_half_time(np.argsort(-errors / seconds), errors, seconds)
+    print(f"an order that knew the true boxes would leave {best / at_random:.2f}x")
 
 
 if __name__ == "__main__":
