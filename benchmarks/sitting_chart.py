@@ -37,6 +37,7 @@ def draw_panel(axes, rows, column):
     axes.set_title(PANELS[column], loc="left")
     axes.set_xticks(range(len(SETS)), [title.replace(" ", "\n") for title in SETS.values()])
     axes.set_yticks([])
+    axes.margins(y=0.12)
     axes.spines[["top", "right", "left"]].set_visible(False)
 
 
