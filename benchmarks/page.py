@@ -14,7 +14,7 @@ from serving import annotate
 
 # Several times as fast as a person, which leaves the learner and the prefetching less time.
 SECONDS_TO_BOX, SECONDS_FOR_OTHERS = 2, 0.5
-BOXED_IMAGES, KEYS_IN_TRAINING = 30, 100
+KEYS_IN_TRAINING = 100
 # From a key's own timestamp to the end of the first frame that shows another question. Shift, which changes nothing,
 # is timed to the end of the next frame.
 TIME_KEYS = """() => {
@@ -63,21 +63,23 @@ def main():
                 time.sleep(seconds - MILLISECONDS_TO_LOOK / 1000)
                 person.press("Shift")
                 person.answer(question, dataset.labels[question["image"]["key"]].boxes, dataset.classes)
+                # The page takes no answer just after it has suggested the boxes like a drawn one.
+                while page.locator(f'[data-questions="{question["id"]}"] .hint', has_text="More boxes").count():
+                    person.look()
+                    person.press("Enter")
                 return person.question(after=question)
 
             def has_suggestions(question):
                 return any((box["score"] or 0) >= max(question["threshold"], 1e-6) for box in question["boxes"])
 
-            boxed, thirtieth = 0, None
+            boxed, first_question_at = 0, time.perf_counter()
             while not has_suggestions(question):
                 boxed += question["action"] == "box"
                 question = answer(question)
-                if boxed == BOXED_IMAGES and not thirtieth:
-                    thirtieth = time.perf_counter()
                 if page.locator("#learning").inner_text() == "Training failed":
                     sys.exit("The training failed.")
-            waited = time.perf_counter() - thirtieth if thirtieth else 0
-            report("From the 30th boxed image to suggestions, against importing Detectron2", waited, importing, "s")
+            waited = time.perf_counter() - first_question_at
+            report("From the first question to suggestions, against importing Detectron2", waited, importing, "s")
             print(f"  they came after {boxed} boxed images")
             note_load()
 

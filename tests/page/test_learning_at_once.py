@@ -53,3 +53,20 @@ def test_a_drawn_box_suggests_those_like_it_and_the_next_image_gets_its_suggesti
     person.press("Enter")
     person.saved()
     assert project.boxes(second) == [("square", 20, 50, 60, 90)]
+
+
+def test_done_does_not_keep_boxes_that_were_suggested_a_moment_ago(project, person):
+    first = person.question()
+    person.page.evaluate("{ const frozen = performance.now(); performance.now = () => frozen; }")
+    person.drag(10, 10, 40, 40)
+    person.counts("3 boxes")
+    person.press("Enter")
+    person.sees("More boxes have just been suggested")
+    person.press("z")
+    person.counts("1 box")
+    person.page.evaluate("delete performance.now")
+    person.page.wait_for_timeout(700)
+    person.press("Enter")
+    person.question(after=first)
+    person.saved()
+    assert project.boxes(first) == [("circle", 10, 10, 40, 40)]
