@@ -128,7 +128,8 @@ def _figures(answers: Answers, round_number: int, thresholds: Mapping[str, float
     if not figures["quality"]["withheld"]:
         expected = log.expected_errors(round_number) if model == DETECTOR else {}
         # Images are chosen for having many objects or errors, which matters far more to a count than to a share.
-        typical = [one for one in recent if not one.was_chosen] or recent
+        random = [one for one in recent if not one.was_chosen]
+        typical = random if len(random) >= LEAST_IMAGES else recent
         figures |= _errors_left(answers, mistakes_in_an_image(typical), expected)
         if answers.goal == "labels":
             low, high = figures["errors_left_interval"]

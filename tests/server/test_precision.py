@@ -100,6 +100,8 @@ def test_the_detector_takes_over_at_its_thresholds_and_chosen_images_only_make_u
     assert "counted on 8 images" in str(status) and "chosen ones fill in: 3" in str(status)
     assert "8 images (3 of them chosen" in expectation(status.as_dict())
     assert status.errors_left == 1 * 36
+    # Two random images are too few to count errors on: four images with one error and four with four stand in.
+    assert status_once_chosen(keys[:6]).errors_left == 2.5 * 36
     status = status_once_chosen(keys)
     assert (status.quality["model"], status.quality["chosen_images"], status.recall) == ("detector", 8, 37.5)
     assert log.newest(keys[:1])[keys[0]].boxes() == pytest.approx(SCORES)
