@@ -1,6 +1,7 @@
 """One sitting of a simulated annotator at the code that the page runs, from a cold cache, on two simulated cores.
 
-    python benchmarks/sitting.py FOLDER --sets cards chess --ways baod plain released --seeds 0 1 2
+    python benchmarks/sitting.py FOLDER --sets cards chess --ways baod plain --seeds 0 1 2
+    python benchmarks/sitting.py FOLDER --sets cards chess --ways released --minutes 20 --seeds 0 1 2
 
 The clock advances by the annotator's seconds. In each of them, each of the two workers gets one second of processor
 time, and is then suspended. So the result does not depend on how busy the machine is, but does on its speed. The

@@ -32,8 +32,9 @@ def draw_panel(axes, rows, column):
             runs = [row for row in rows if (row["set"], row["way"], row["minutes"]) == (name, *way)]
             if runs:
                 heights[place + (number - 1) * width] = statistics.fmean(float(row[column]) for row in runs)
-        bars = axes.bar([*heights], [*heights.values()], width, color=colour, label=label)
-        axes.bar_label(bars, fmt="%.0f", fontsize=8)
+        if heights:
+            bars = axes.bar([*heights], [*heights.values()], width, color=colour, label=label)
+            axes.bar_label(bars, fmt="%.0f", fontsize=8)
     axes.set_title(PANELS[column], loc="left")
     axes.set_xticks(range(len(SETS)), [title.replace(" ", "\n") for title in SETS.values()])
     axes.set_yticks([])
