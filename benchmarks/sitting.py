@@ -12,7 +12,6 @@ which `sitting_chart.py` draws.
 """
 
 import argparse
-import csv
 import itertools
 import json
 import logging
@@ -25,6 +24,7 @@ import five_sets
 from baod_d2 import Campaign
 from baod_d2.annotators.page.campaign import LiveCampaign
 from baod_d2.campaign.rounds import last_finished_round
+from baod_d2.formats.tables import write_csv
 from baod_d2.report.results import round_folder
 from page_annotator import Sitting
 from stated_quality import against_truth
@@ -119,10 +119,7 @@ def keep_row(run, row):
     """Keep a run's row, and write the table of all runs beside it."""
     (run / "row.json").write_text(json.dumps(row))
     rows = [json.loads(file.read_text()) for file in sorted(run.parent.glob("*/row.json"))]
-    with (run.parent / "sittings.csv").open("w", newline="") as file:
-        table = csv.DictWriter(file, row, lineterminator="\n")
-        table.writeheader()
-        table.writerows(rows)
+    write_csv(run.parent / "sittings.csv", list(row), rows)
 
 
 def main():

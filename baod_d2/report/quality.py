@@ -82,14 +82,14 @@ def in_words(figures: Mapping[str, Any], subject: str) -> str:
     return f"{subject} finds {share('recall')} of the objects, and {share('precision')} of its boxes are right."
 
 
-def _basis(images: Sequence[ScoredImage], objects: int, labels_now: float) -> str:
+def _basis(quality: Mapping[str, Any], growth: float) -> str:
     """Return what the figures were counted on, and how that may differ from what they stand for."""
-    chosen = sum(one.was_chosen for one in images)
+    images, chosen, objects = quality["images"], quality["chosen_images"], quality["objects"]
     kind = "images" if chosen else "random images"
-    text = f"That was counted on {len(images)} {kind} with {objects} objects, before it had learnt from them."
+    text = f"That was counted on {images} {kind} with {objects} objects, before it had learnt from them."
     if chosen:
         text += f" Random ones are few so far, so chosen ones fill in: {chosen}, which may be harder."
-    if growth_of_labels(images, labels_now) >= _GROWTH_WORTH_SAYING:
+    if growth >= _GROWTH_WORTH_SAYING:
         text += " It has learnt much since, and is probably better now."
     return text
 
@@ -150,6 +150,6 @@ def quality_figures(
         "more_time_pays": more_time_pays(recent, earlier),
         "withheld": None,
     }
-    basis = _basis(recent, sum(one["objects"] for one in by_class.values()), labels_now)
+    basis = _basis(quality, growth_of_labels(recent, labels_now))
     summary = _summary(figures, quality, basis, sum(int(one.kept.sum()) for one in recent))
     return figures | {"quality": quality | {"summary": summary}}
