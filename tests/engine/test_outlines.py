@@ -14,10 +14,12 @@ from helpers import detections
 
 
 @pytest.fixture
-def cfg(make_cfg, monkeypatch):
+def cfg(make_cfg, monkeypatch, tmp_path):
     """With the real SAM 2.1, on few and small images."""
     monkeypatch.setattr(outlines, "_IMAGES_TRIED", 3)
-    return make_cfg({"BAOD.SEGMENTER.MODEL": "facebook/sam2.1-hiera-tiny", "BAOD.SEGMENTER.SIDE": 256})
+    segmenter = {"BAOD.SEGMENTER.MODEL": "facebook/sam2.1-hiera-tiny", "BAOD.SEGMENTER.SIDE": 256}
+    # The usual cache is shared, and holds the outlines of whichever tests ran before.
+    return make_cfg(segmenter | {"BAOD.CACHE.DIR": tmp_path / "cache"})
 
 
 def clicked(record):
